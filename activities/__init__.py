@@ -1,0 +1,1 @@
+"""What workflows have done for them: persistence, model calls and tools."""

@@ -1,0 +1,1 @@
+"""The `evaluable` command: an HTTP client, and the embedded stack."""

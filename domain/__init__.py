@@ -1,0 +1,1 @@
+"""Pure rules, and the names and payloads of workflows. No I/O."""

@@ -1,0 +1,92 @@
+"""What an agent means: its capabilities, constraints and completion criteria, and what it is bound to."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from domain import limits
+from domain.base import Model, Name, Trimmed
+
+Capability = Literal[
+    "read_files", "modify_files", "run_commands", "network", "skills", "knowledge", "delegation"
+]
+CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
+SandboxProfile = Literal["restricted", "standard", "privileged"]
+
+Rule = Annotated[Trimmed, StringConstraints(max_length=limits.RULE_CHARACTERS)]
+Rules = Annotated[
+    list[Rule], Field(max_length=limits.RULES), AfterValidator(lambda rules: [rule for rule in rules if rule])
+]
+PromptText = Annotated[Trimmed, StringConstraints(max_length=limits.PROMPT_CHARACTERS)]
+Names = Annotated[list[Name], Field(max_length=200)]
+
+
+class Capabilities(Model):
+    read_files: bool = True
+    modify_files: bool = True
+    run_commands: bool = True
+    network: bool = True
+    skills: bool = True
+    knowledge: bool = True
+    delegation: bool = False
+
+    def allows(self, capability: Capability) -> bool:
+        return bool(getattr(self, capability))
+
+    def __and__(self, other: "Capabilities") -> "Capabilities":
+        return Capabilities(**{name: self.allows(name) and other.allows(name) for name in CAPABILITIES})
+
+
+class Definition(Model):
+    """Validation normalises it, so two definitions that mean the same are equal."""
+
+    capabilities: Capabilities = Capabilities()
+    constraints: Rules = Field(default_factory=list)
+    completion: Rules = Field(default_factory=list)
+    prompt_override: PromptText = ""
+
+
+class ModelSettings(Model):
+    """Whatever is None is left to the provider's configuration, or not sent."""
+
+    provider: Name | None = None
+    model: Name | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    max_tokens: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
+
+
+class Bindings(ModelSettings):
+    max_turns: Annotated[int, Field(ge=1, le=limits.TURNS)] = 8
+    sandbox_profile: SandboxProfile = "standard"
+    skills: Names = Field(default_factory=list)
+    mcp_servers: Names = Field(default_factory=list)
+    tools: Names = Field(default_factory=list)
+    """An allow-list. Empty means every tool."""
+
+
+TOOL_CAPABILITY: dict[str, Capability | None] = {
+    "read_file": "read_files",
+    "list_files": "read_files",
+    "write_file": "modify_files",
+    "edit_file": "modify_files",
+    "run_command": "run_commands",
+    "fetch_url": "network",
+    "delegate": "delegation",
+    "agent_propose": None,
+}
+
+_PROFILES: dict[SandboxProfile, Capabilities] = {
+    "restricted": Capabilities(modify_files=False, run_commands=False, network=False, delegation=True),
+    "standard": Capabilities(network=False, delegation=True),
+    "privileged": Capabilities(delegation=True),
+}
+
+
+def effective_capabilities(intent: Capabilities, bindings: Bindings) -> Capabilities:
+    """Intent, cut down by the sandbox profile and by an allow-list that names none of a capability's tools."""
+    allowed = intent & _PROFILES[bindings.sandbox_profile]
+    if not bindings.tools:
+        return allowed
+    listed = {TOOL_CAPABILITY.get(tool) for tool in bindings.tools}
+    unlisted = {name for name in TOOL_CAPABILITY.values() if name and name not in listed}
+    return allowed.model_copy(update=dict.fromkeys(unlisted, False))

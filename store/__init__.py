@@ -1,0 +1,1 @@
+"""Tables and queries, a module for each feature."""

@@ -1,0 +1,1 @@
+"""Temporal workflows. They only orchestrate, and pass ids and counts."""
