@@ -83,7 +83,7 @@ _PROFILES: dict[SandboxProfile, Capabilities] = {
 
 
 def effective_capabilities(intent: Capabilities, bindings: Bindings) -> Capabilities:
-    """Intent, cut down by the sandbox profile and by an allow-list that names none of a capability's tools."""
+    """Intent, cut down by the sandbox profile and by an allow-list with none of a capability's tools."""
     allowed = intent & _PROFILES[bindings.sandbox_profile]
     if not bindings.tools:
         return allowed
