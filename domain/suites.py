@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from pydantic import model_validator
 
 from domain import limits
-from domain.base import Record, clip, digest
+from domain.base import Model, Record, Text, clip, digest
 from domain.cases import Case
 from domain.checks import fold
 from domain.errors import Invalid, TooLarge
+from domain.paging import Paging
 
 
 class StoredCase(NamedTuple):
@@ -75,3 +78,20 @@ def prepare(cases: Sequence[Case]) -> list[StoredCase]:
 
 def revision_of(case_ids: Sequence[int]) -> str:
     return digest(case_ids)[:16]
+
+
+class SuiteEdit(Model):
+    cases: list[Case]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_read_only(cls, data: Any) -> Any:
+        """Lets what a GET returned be PUT back."""
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if key not in SuiteSummary.model_fields}
+
+
+class CaseQuery(Paging):
+    search: Text | None = None
+    """Part of the name, a tag or the start of the input."""

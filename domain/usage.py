@@ -1,0 +1,59 @@
+"""Tokens and their cost."""
+
+from datetime import date
+from typing import Literal, NamedTuple
+
+from domain.base import Model, Record, Text
+
+
+class Usage(Record):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """Of the calls whose price is known, in the currency of the providers' configuration."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=sum(costs) if costs else None,
+        )
+
+
+Purpose = Literal["evaluation", "judge", "draft", "run", "improvement"]
+
+
+class Account(NamedTuple):
+    """Whom a model call is charged to."""
+
+    purpose: Purpose
+    agent_id: str | None
+    org_unit_id: str | None
+
+
+class Charge(NamedTuple):
+    account: Account
+    provider: str
+    model: str
+    usage: Usage
+
+
+class UsageQuery(Model):
+    agent_id: Text | None = None
+    since: date | None = None
+    """The first day, in UTC. By default, 30 days ago."""
+    until: date | None = None
+
+
+class UsageLine(Usage):
+    day: date
+    agent_id: str | None
+    purpose: Purpose
+
+
+class UsageReport(Record):
+    usage: list[UsageLine]
+    total: Usage

@@ -1,0 +1,54 @@
+"""A variant: everything that decides how an agent behaves, pinned so that later edits do not touch it."""
+
+from domain.agents import Agent, AgentFields
+from domain.base import Record
+from domain.compiler import Source
+from domain.definitions import Bindings, Capabilities, ModelSettings, effective_capabilities
+from domain.versions import Version
+
+
+class Variant(Bindings, Record):
+    agent_id: str
+    version: int | None
+    """None for a change that is not saved."""
+    proposal_id: str | None = None
+    source: Source
+    prompt: str
+    variables: list[str]
+    capabilities: Capabilities
+    """Effective when it was pinned. A run cuts them down further to what the agent may do by then."""
+
+    @property
+    def settings(self) -> ModelSettings:
+        return ModelSettings(**self.model_dump(include=set(ModelSettings.model_fields)))
+
+
+def unsaved_variant(agent_id: str, fields: AgentFields, proposal_id: str | None = None) -> Variant:
+    text, source = fields.prompt
+    return Variant(
+        **fields.settable(),
+        agent_id=agent_id,
+        version=None,
+        proposal_id=proposal_id,
+        source=source,
+        prompt=text,
+        capabilities=fields.allowed,
+    )
+
+
+def latest_variant(agent: Agent) -> Variant:
+    return unsaved_variant(agent.id, agent).model_copy(update={"version": agent.definition_version})
+
+
+def version_variant(agent: Agent, version: Version) -> Variant:
+    """A version's stored text, with the agent's bindings of today."""
+    then = agent.edited(version.model_dump(include={"definition", "system_prompt"}))
+    is_latest = version.version == agent.definition_version
+    return unsaved_variant(agent.id, then).model_copy(
+        update={
+            "version": version.version,
+            "prompt": version.compiled_prompt,
+            "variables": agent.variables if is_latest else sorted({*version.variables, *agent.variables}),
+            "capabilities": effective_capabilities(version.definition.capabilities, agent) & agent.allowed,
+        }
+    )
