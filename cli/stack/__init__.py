@@ -1,0 +1,1 @@
+"""The embedded stack: everything that `evaluable up` installs and runs."""
