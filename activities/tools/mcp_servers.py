@@ -1,0 +1,137 @@
+"""Sessions with MCP servers. Each run has its own, so a server can keep state and runs share none."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
+
+from domain.errors import Unavailable
+from domain.mcp_servers import McpConnection, McpServer
+from domain.tools import COMMAND_SECONDS, Tool, ToolResult, mcp_tool_name
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+_CONNECT_SECONDS = 30
+# A run that ended on another worker never says so here.
+_IDLE_SECONDS = 2 * COMMAND_SECONDS
+_TOOLS = 1000
+
+
+class McpSessions:
+    def __init__(self) -> None:
+        self._sessions: dict[tuple[str, str], _Session] = {}
+
+    async def list_tools(self, run_id: str, server: McpServer, connection: McpConnection) -> list[Tool]:
+        tools: list[Tool] = []
+        cursor = None
+        async with self._client(run_id, server.name, connection, _CONNECT_SECONDS) as client:
+            while len(tools) < _TOOLS:
+                page = await client.list_tools(cursor=cursor)
+                tools += [
+                    Tool(
+                        name=mcp_tool_name(server.name, tool.name),
+                        description=tool.description or "",
+                        parameters=tool.input_schema,
+                        needs=server.needs,
+                        server=server.name,
+                        remote_name=tool.name,
+                    )
+                    for tool in page.tools
+                ]
+                if not (cursor := page.next_cursor):
+                    break
+        return tools
+
+    async def call(
+        self, run_id: str, tool: Tool, connection: McpConnection, arguments: dict[str, Any]
+    ) -> ToolResult:
+        async with self._client(run_id, str(tool.server), connection, COMMAND_SECONDS) as client:
+            result = await client.call_tool(tool.remote_name, arguments)
+        parts = [
+            getattr(getattr(part, "resource", part), "text", f"[{part.type} left out]")
+            for part in result.content
+        ]
+        text = "\n".join(parts) or to_json(result.structured_content or "").decode()
+        return ToolResult(status="error" if result.is_error else "ok", content=text)
+
+    async def close(self, run_id: str | None = None) -> None:
+        """One run's sessions, or all of them."""
+        await asyncio.gather(
+            *(each.close() for key, each in self._sessions.items() if run_id in (key[0], None))
+        )
+
+    @asynccontextmanager
+    async def _client(
+        self, run_id: str, server: str, connection: McpConnection, seconds: float
+    ) -> AsyncIterator["Client"]:
+        self._sessions = {key: each for key, each in self._sessions.items() if not each.task.done()}
+        session = self._sessions.get((run_id, server))
+        if not session:
+            session = self._sessions[run_id, server] = _Session(connection)
+        try:
+            session.used.set()
+            client = await asyncio.wait_for(asyncio.shield(session.client), _CONNECT_SECONDS)
+            async with asyncio.timeout(seconds):
+                yield client
+        except Exception as error:
+            # Whatever state the server is in now, the next call gets a new session.
+            await session.close()
+            raise Unavailable("MCP server {name} failed: {cause}", name=server, cause=_cause(error)) from None
+
+
+class _Session:
+    """The SDK wants a client entered and left by one task, and a session outlives each activity's."""
+
+    def __init__(self, connection: McpConnection) -> None:
+        self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        self.used = asyncio.Event()
+        self.task = asyncio.create_task(self._hold(connection))
+
+    async def _hold(self, connection: McpConnection) -> None:
+        try:
+            async with _connect(connection) as client:
+                self.client.set_result(client)
+                with suppress(TimeoutError):
+                    while await asyncio.wait_for(self.used.wait(), _IDLE_SECONDS):
+                        self.used.clear()
+        except Exception as error:
+            if not self.client.done():
+                self.client.set_exception(error)
+
+    async def close(self) -> None:
+        if not self.task.cancelling():
+            self.task.cancel()
+        await asyncio.wait([self.task])
+
+
+@asynccontextmanager
+async def _connect(connection: McpConnection) -> AsyncIterator["Client"]:
+    # The SDK takes most of a second to import, and many workers never need it.
+    import httpx2
+    from mcp import Client, StdioServerParameters
+    from mcp.client.streamable_http import streamable_http_client
+
+    if connection.command:
+        program, *arguments = connection.command
+        async with Client(
+            StdioServerParameters(command=program, args=arguments, env=connection.env)
+        ) as client:
+            yield client
+    else:
+        async with (
+            httpx2.AsyncClient(headers=connection.headers, timeout=COMMAND_SECONDS) as http,
+            Client(streamable_http_client(str(connection.url), http_client=http)) as client,
+        ):
+            yield client
+
+
+def _cause(error: BaseException) -> str:
+    """Only the protocol's errors are quoted: others may name the URL or the command, and so a key."""
+    from mcp import MCPError
+
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) if isinstance(error, MCPError) else type(error).__name__

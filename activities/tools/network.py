@@ -1,0 +1,104 @@
+"""An agent's way out to the network, for `fetch_url` and for the proxy that commands use."""
+
+import asyncio
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
+
+import aiohttp
+import psutil
+
+from domain.addresses import AddressRules, Place, split_place
+from domain.errors import Forbidden, Invalid
+from domain.tools import OUTPUT_CHARACTERS, FetchUrl, ToolResult
+
+_FETCH_SECONDS = 30
+_CONNECT_SECONDS = 10
+
+
+class Network:
+    """`allowed` and `own` hold hosts, host:port pairs and CIDR blocks."""
+
+    def __init__(self, allowed: Sequence[str] = (), own: Sequence[str] = ()) -> None:
+        self._allowed = [split_place(text) for text in allowed]
+        self._own = [split_place(text) for text in own]
+        self._resolved: dict[str, list[str]] = {}
+
+    async def fetch_url(self, call: FetchUrl) -> ToolResult:
+        rules = await self._rules()
+        denials: list[Forbidden] = []
+
+        def checked_socket(target: aiohttp.AddrInfoType) -> socket.socket:
+            # Every connection, a redirect's too, gets its socket here, with the address already resolved.
+            family, kind, protocol, _, (host, port, *_) = target
+            if denial := rules.denial(ip_address(host), port):
+                denials.append(denial)
+                raise PermissionError(str(denial))
+            return socket.socket(family, kind, protocol)
+
+        try:
+            async with (
+                aiohttp.ClientSession(
+                    connector=aiohttp.TCPConnector(socket_factory=checked_socket),
+                    timeout=aiohttp.ClientTimeout(total=_FETCH_SECONDS),
+                ) as session,
+                session.get(call.url) as response,
+            ):
+                return await _page(response)
+        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError) as error:
+            if denials and isinstance(error, aiohttp.ClientConnectorError):
+                raise denials[-1] from None
+            cause = f"{type(error).__name__} {error}".strip()
+            raise Invalid("{url} could not be fetched: {cause}", url=call.url, cause=cause) from None
+
+    async def connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        """Resolves once and connects by number, so that a name cannot change its answer after the check."""
+        rules = await self._rules()
+        addresses = await _resolve(host)
+        denials = [rules.denial(ip_address(address), port) for address in addresses]
+        permitted = [address for address, denial in zip(addresses, denials, strict=True) if not denial]
+        if not permitted:
+            raise next(filter(None, denials))
+        for address in permitted[:-1]:
+            with suppress(OSError):
+                return await asyncio.wait_for(asyncio.open_connection(address, port), _CONNECT_SECONDS)
+        return await asyncio.wait_for(asyncio.open_connection(permitted[-1], port), _CONNECT_SECONDS)
+
+    async def _rules(self) -> AddressRules:
+        machine = [
+            ip_address(address.address.partition("%")[0])
+            for interface in psutil.net_if_addrs().values()
+            for address in interface
+            if address.family in (socket.AF_INET, socket.AF_INET6)
+        ]
+        return AddressRules(await self._places(self._allowed), await self._places(self._own), machine)
+
+    async def _places(self, entries: Sequence[tuple[str, int | None]]) -> list[Place]:
+        places = []
+        for host, port in entries:
+            try:
+                places.append(Place(ip_network(host, strict=False), port))
+            except ValueError:
+                # The last answer stands in for a failed look-up, which must not open the service's own ports.
+                with suppress(OSError):
+                    self._resolved[host] = await _resolve(host)
+                places += [Place(ip_network(address), port) for address in self._resolved.get(host, [])]
+        return places
+
+
+async def _resolve(host: str) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
+async def _page(response: aiohttp.ClientResponse) -> ToolResult:
+    try:
+        body = await response.content.readexactly(OUTPUT_CHARACTERS + 1)
+    except asyncio.IncompleteReadError as short:
+        body = short.partial
+    text = body[:OUTPUT_CHARACTERS].decode(response.charset or "utf-8", "replace")
+    rest = "\n[The rest was left out.]" if len(body) > OUTPUT_CHARACTERS else ""
+    return ToolResult(
+        status="ok" if response.ok else "error", content=f"HTTP {response.status}\n{text}{rest}"
+    )

@@ -1,0 +1,210 @@
+"""Commands, under bubblewrap.
+
+There are two layers. The outer one makes the network namespace, where launcher.py sets the limits and opens
+the proxy's port. The inner one hides the host.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import socket
+import sys
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from activities.tools import launcher
+from activities.tools.network import Network
+from activities.tools.proxy import serve_proxy
+from domain import limits
+from domain.errors import Invalid, Unavailable
+from domain.tools import OUTPUT_CHARACTERS, WORKSPACE, RunCommand, ToolResult
+
+# Of /etc, only what programs need in order to start: the rest holds passwords and keys.
+SYSTEM_PATHS = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
+    *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/passwd", "/etc/group"),
+    *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust"),
+    *("/etc/ca-certificates", "/etc/java*", "/etc/fonts"),
+)
+_ENVIRONMENT = {
+    "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin",
+    "HOME": "/tmp",
+    "LANG": "C.UTF-8",
+}
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+_NOBODY = ("--unshare-user", "--uid", "65534", "--gid", "65534", "--die-with-parent")
+_WATCH_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    workspace: Path | None
+    """None gives the command an empty folder instead."""
+    writable: bool = False
+    network: Network | None = None
+    hidden: Sequence[Path] = ()
+    """Folders to cover even where they lie under a system folder."""
+    system_paths: Sequence[str] = SYSTEM_PATHS
+    memory_bytes: int = 2048 * limits.MIB
+    tasks: int = 512
+    file_bytes: int = 1024 * limits.MIB
+    output_bytes: int = 16 * limits.MIB
+
+    async def run(self, call: RunCommand) -> ToolResult:
+        async with AsyncExitStack() as stack:
+            ours, theirs = (stack.enter_context(end) for end in socket.socketpair())
+            reports, reporter = (stack.enter_context(end) for end in socket.socketpair())
+            channel = theirs.fileno() if self.network else -1
+            try:
+                process = await asyncio.create_subprocess_exec(
+                    *self._command_line(channel, reporter.fileno(), call.command),
+                    stdin=asyncio.subprocess.DEVNULL,
+                    stdout=asyncio.subprocess.PIPE,
+                    stderr=asyncio.subprocess.STDOUT,
+                    env={},
+                    cwd="/",
+                    pass_fds=[fd for fd in (channel, reporter.fileno()) if fd >= 0],
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise Invalid("The command did not start: {cause}.", cause=error.strerror) from None
+            stack.push_async_callback(_stop, process)
+            theirs.close()
+            reporter.close()
+            if self.network:
+                _, listeners, _, _ = await asyncio.to_thread(socket.recv_fds, ours, 1, 1)
+                for listener in listeners:
+                    os.set_inheritable(listener, False)
+                    await stack.enter_async_context(serve_proxy(socket.socket(fileno=listener), self.network))
+            output = _Output()
+            if excess := await self._supervise(process, output, call.timeout_seconds):
+                return ToolResult(status="error", content=f"Stopped: {excess}.\n{output}")
+            with reports.makefile() as lines:
+                ran = any("exit-code" in json.loads(line) for line in lines)
+        if not ran:
+            raise Unavailable("The command did not start: {cause}", cause=str(output).strip())
+        status = process.returncode
+        return ToolResult(status="error" if status else "ok", content=f"Exit status {status}.\n{output}")
+
+    async def _supervise(
+        self, process: asyncio.subprocess.Process, output: "_Output", seconds: float
+    ) -> str | None:
+        """Collects output until the command ends, or returns the limit that it went past."""
+
+        async def collect() -> str | None:
+            assert process.stdout
+            while chunk := await process.stdout.read(64 * limits.KIB):
+                output.add(chunk)
+                if output.size > self.output_bytes:
+                    return f"it printed more than {self.output_bytes // limits.MIB} MiB"
+            await process.wait()
+            return None
+
+        async def watch() -> str | None:
+            # Resource limits bind each process alone, and the kernel does not count root's processes.
+            while True:
+                await asyncio.sleep(_WATCH_SECONDS)
+                memory, tasks = await asyncio.to_thread(_usage, process.pid)
+                if tasks > self.tasks:
+                    return f"it had more than {self.tasks} processes and threads"
+                if memory > self.memory_bytes:
+                    return f"it used more than {self.memory_bytes // limits.MIB} MiB of memory"
+
+        jobs = [asyncio.create_task(collect()), asyncio.create_task(watch())]
+        try:
+            done, _ = await asyncio.wait(jobs, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            return done.pop().result() if done else f"it ran for more than {seconds:g} seconds"
+        finally:
+            for job in jobs:
+                job.cancel()
+            await asyncio.wait(jobs)
+
+    def _command_line(self, channel: int, reporter: int, command: list[str]) -> list[str]:
+        bwrap = shutil.which(os.environ.get("EVALUABLE_BWRAP") or "bwrap")
+        if not bwrap:
+            raise Unavailable("Commands are refused: this worker has no bubblewrap sandbox.")
+        environment = dict(_ENVIRONMENT)
+        if self.network:
+            environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{launcher.PROXY_PORT}")
+        return [
+            *(bwrap, *_NOBODY, "--unshare-net", "--dev-bind", "/", "/", "--cap-add", "CAP_SYS_ADMIN"),
+            *(sys.executable, "-I", "-S", launcher.__file__),
+            *map(str, (channel, self.memory_bytes, self.tasks, self.file_bytes)),
+            *(bwrap, *_NOBODY, "--unshare-all", "--share-net", "--disable-userns", "--hostname", "sandbox"),
+            *("--json-status-fd", str(reporter)),
+            *(word for name, value in environment.items() for word in ("--setenv", name, value)),
+            *self._mounts(),
+            *("--chdir", WORKSPACE, "--", *command),
+        ]
+
+    def _mounts(self) -> list[str]:
+        in_memory = ("--size", str(self.memory_bytes // 4), "--tmpfs")
+        mounts = ["--proc", "/proc", "--dev", "/dev", *in_memory, "/dev/shm", *in_memory, "/tmp"]
+        covers: list[Path] = []
+        # Sorted, so that a folder comes before those inside it.
+        hidden = sorted({folder.resolve() for folder in self.hidden if os.path.isdir(folder)})  # noqa: PTH112
+        for path in (found for pattern in self.system_paths for found in Path("/").glob(pattern[1:])):
+            source = path.resolve()
+            if not source.exists() or any(source.is_relative_to(folder) for folder in hidden):
+                continue
+            mounts += ["--ro-bind", str(source), str(path)]
+            for inside in (path / each.relative_to(source) for each in hidden if each.is_relative_to(source)):
+                if not any(inside.is_relative_to(cover) for cover in covers):
+                    covers.append(inside)
+                    mounts += ["--tmpfs", str(inside), "--remount-ro", str(inside)]
+        if self.workspace:
+            mounts += ["--bind" if self.writable else "--ro-bind", str(self.workspace), WORKSPACE]
+        else:
+            mounts += ["--dir", WORKSPACE]
+        return [*mounts, "--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"]
+
+
+class _Output:
+    """The start and the end of what a command printed: a failure is usually explained at one of them."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._kept = bytearray()
+
+    def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        self._kept += chunk
+        del self._kept[OUTPUT_CHARACTERS // 2 : -OUTPUT_CHARACTERS // 2]
+
+    def __str__(self) -> str:
+        half, cut = OUTPUT_CHARACTERS // 2, self.size - len(self._kept)
+        gap = f"\n[{cut} bytes left out]\n".encode() if cut else b""
+        return (self._kept[:half] + gap + self._kept[half:]).decode(errors="replace")
+
+
+def _descendants(pid: int) -> list[psutil.Process]:
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).children(recursive=True)
+    return []
+
+
+def _usage(pid: int) -> tuple[int, int]:
+    memory = tasks = 0
+    for process in _descendants(pid):
+        with suppress(psutil.Error):
+            memory += process.memory_info().rss
+            tasks += process.num_threads()
+    return memory, tasks
+
+
+async def _stop(process: asyncio.subprocess.Process) -> None:
+    """The sandbox's first process is among those killed, and its namespace's others die with it."""
+    if process.returncode is None:
+        descendants = _descendants(process.pid)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        for descendant in descendants:
+            with suppress(psutil.Error):
+                descendant.kill()
+    await process.communicate()

@@ -1,0 +1,49 @@
+"""MCP servers, which admins register and agents name in their bindings."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from domain.base import Model, Note, Record, Slug, Text
+from domain.definitions import CAPABILITIES, Capability
+from domain.errors import Invalid
+
+Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")]
+HeaderValue = Annotated[str, StringConstraints(pattern=r"^[!-~]([ -~]*[!-~])?$")]
+
+
+class McpConnection(Model):
+    """How to reach a server. Any part of it may hold a key, so it is never shown again."""
+
+    command: Annotated[list[Text], Field(min_length=1)] | None = None
+    """A program that workers start and speak to over stdio."""
+    env: dict[Variable, Text] = Field(default_factory=dict)
+    url: Annotated[Text, StringConstraints(pattern=r"^https?://\S+$")] | None = None
+    """A streamable HTTP endpoint."""
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.command or self.env) == bool(self.url or self.headers) or not (self.command or self.url):
+            raise Invalid("give either a command, with its env, or a url, with its headers")
+        return self
+
+
+class McpServerFields(Model):
+    name: Slug
+    description: Note = ""
+    needs: list[Capability] = Field(default_factory=lambda: list(CAPABILITIES))
+    """A run gets the server's tools only if it has all of these: the server itself is not sandboxed."""
+    org_unit_id: Slug | None = None
+
+
+class NewMcpServer(McpServerFields, McpConnection):
+    pass
+
+
+class McpServer(McpServerFields, Record):
+    transport: str
+    author: str
+    created_at: datetime
