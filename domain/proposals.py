@@ -1,9 +1,10 @@
 """Proposals: changes to an agent's meaning that anyone may suggest and only a person applies."""
 
 from datetime import datetime
+from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from merge3 import Merge3
 from pydantic import StringConstraints
 
 from domain.agents import Agent, AgentFields
@@ -138,14 +139,25 @@ def _carry(base: list[str], proposed: list[str], current: list[str]) -> list[str
 
 def _merge(field: str, base: str, proposed: str, current: str) -> str:
     """Merges line by line, and refuses where both sides changed the same lines."""
-    merge = Merge3(*(f"{text}\n".splitlines(keepends=True) for text in (base, proposed, current)))
-    if any(region[0] == "conflict" for region in merge.merge_regions()):
+    lines = base.split("\n")
+    edits = sorted(_line_edits(lines, proposed) | _line_edits(lines, current))
+    if any(start < end or start == earlier for (earlier, end, _), (start, _, _) in pairwise(edits)):
         raise Conflict(
             "{field}: the proposal and a later edit changed the same text. File a new proposal.",
             field=field,
             code="rebase_conflict",
         )
-    return "".join(merge.merge_lines()).strip()
+    for start, end, replacement in reversed(edits):
+        lines[start:end] = replacement
+    return "\n".join(lines)
+
+
+def _line_edits(base: list[str], text: str) -> set[tuple[int, int, tuple[str, ...]]]:
+    lines = text.split("\n")
+    opcodes = SequenceMatcher(None, base, lines).get_opcodes()
+    return {
+        (start, end, tuple(lines[first:last])) for tag, start, end, first, last in opcodes if tag != "equal"
+    }
 
 
 class ReviewProposalInput(WorkflowInput):
