@@ -1,9 +1,10 @@
 """Locks between processes. The system frees one when its holder dies, however it dies."""
 
-import asyncio
 import fcntl
 from pathlib import Path
 from typing import IO
+
+from domain.errors import Conflict
 
 
 def try_lock(path: Path) -> IO[str] | None:
@@ -18,7 +19,11 @@ def try_lock(path: Path) -> IO[str] | None:
     return file
 
 
-async def lock(path: Path) -> IO[str]:
-    while not (held := try_lock(path)):
-        await asyncio.sleep(0.1)
-    return held
+def hold_data_dir(folder: Path) -> IO[str]:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if held := try_lock(folder / "lock"):
+        return held
+    raise Conflict(
+        "{folder} is in use by another evaluable command. Stop that one, or choose another --data-dir.",
+        folder=folder,
+    )

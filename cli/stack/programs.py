@@ -2,12 +2,12 @@
 
 import asyncio
 import os
-import shutil
 import sys
 from pathlib import Path
+from typing import IO
 
 from cli.paths import cache_dir
-from cli.stack.locks import lock
+from cli.stack.cache import build_once, run_module
 from domain.errors import Unavailable
 
 POSTGRESQL = "postgresql ==18.6"
@@ -25,32 +25,15 @@ PACKAGES = {
 async def program(name: str) -> Path:
     package = PACKAGES[name]
     prefix = cache_dir() / "programs" / package.replace(" ==", "-").split()[0]
-    complete = prefix / ".complete"
-    if not complete.exists():
-        with await lock(prefix.with_name(f"{prefix.name}.lock")) as held:
-            if not complete.exists():
-                shutil.rmtree(prefix, ignore_errors=True)
-                await _install_apart(package, prefix, held.fileno())
-                complete.touch()
+
+    async def install(held: IO[str]) -> None:
+        print(f"Installing {prefix.name} into {prefix.parent}", file=sys.stderr)
+        # In another process, since rattler's threads can crash an interpreter as it exits.
+        if not await run_module(__name__, package, prefix, sharing=held):
+            raise Unavailable("Could not install {package} from conda-forge.", package=prefix.name)
+
+    await build_once(prefix, install)
     return prefix / "bin" / name
-
-
-async def _install_apart(package: str, prefix: Path, held_lock: int) -> None:
-    """Install in another process: rattler's threads can crash the interpreter as it exits.
-
-    That process shares the lock, so nobody starts over while it still writes, even if this one is killed.
-    """
-    print(f"Installing {package.split()[0]} into {prefix}", file=sys.stderr)
-    installer = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", __name__, package, prefix, pass_fds=[held_lock], stdout=2
-    )
-    try:
-        status = await installer.wait()
-    except asyncio.CancelledError:
-        installer.kill()
-        raise
-    if status:
-        raise Unavailable("Could not install {package} from conda-forge.", package=package)
 
 
 async def _install(package: str, prefix: Path) -> None:

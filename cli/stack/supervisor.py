@@ -12,12 +12,15 @@ from typing import Any, ClassVar, Self
 
 import psutil
 
+from cli.stack.ports import HOST
 from domain.errors import Unavailable
 
 # Inherited by all that a child starts. Unlike a pid, which the system reuses, it proves whose a process is.
 OWNER_VARIABLE = "EVALUABLE_STACK_CHILD"
 QUICK_DEATH_SECONDS = 10
-QUICK_DEATHS_ALLOWED = 5
+QUICK_DEATHS_ALLOWED = 4
+# The second is how bubblewrap reports the first.
+KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 START_SECONDS = 180
 STOP_SECONDS = 20
 LOG_BYTES = 16 * 2**20
@@ -108,7 +111,8 @@ class Child:
         while True:
             started = time.monotonic()
             status = await self._process.wait()
-            quick_deaths = quick_deaths + 1 if time.monotonic() - started < QUICK_DEATH_SECONDS else 0
+            failed_to_start = status not in KILLED and time.monotonic() - started < QUICK_DEATH_SECONDS
+            quick_deaths = quick_deaths + 1 if failed_to_start else 0
             if quick_deaths >= QUICK_DEATHS_ALLOWED:
                 raise Unavailable("{name} keeps stopping. The end of {log}:\n{tail}", **self._last_words())
             with suppress(OSError):  # Nobody may be reading any more.
@@ -117,23 +121,34 @@ class Child:
             await self._start()
 
     async def _end_leftovers(self) -> None:
-        while leftovers := [process for process in psutil.process_iter() if self._is_leftover(process)]:
-            for process in leftovers:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-            while any(map(_holds_resources, leftovers)):
-                await asyncio.sleep(0.02)
+        await _kill_all(self.owns)
         self._pid_file.unlink(missing_ok=True)
-
-    def _is_leftover(self, process: psutil.Process) -> bool:
-        try:
-            return self.owns(process) and process.uids().real == os.getuid()
-        except (psutil.Error, OSError):
-            return False
 
     def _last_words(self) -> dict[str, Any]:
         lines = self.log.read_text(errors="replace").splitlines()
         return {"name": self.name, "log": str(self.log), "tail": "\n".join(lines[-20:])}
+
+
+async def end_leftovers(folder: Path) -> None:
+    """End whatever a killed stack left running in this folder. The caller holds the folder's lock."""
+    await _kill_all(lambda process: Path(process.environ().get(OWNER_VARIABLE, "")).parent == folder / "run")
+    for pid_file in folder.glob("run/*.pid"):
+        pid_file.unlink()
+
+
+async def _kill_all(owned: Callable[[psutil.Process], bool]) -> None:
+    def is_leftover(process: psutil.Process) -> bool:
+        try:
+            return process.uids().real == os.getuid() and owned(process)
+        except (psutil.Error, OSError):
+            return False
+
+    while leftovers := list(filter(is_leftover, psutil.process_iter())):
+        for process in leftovers:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        while any(map(_holds_resources, leftovers)):
+            await asyncio.sleep(0.02)
 
 
 def _holds_resources(process: psutil.Process) -> bool:
@@ -147,7 +162,12 @@ def _holds_resources(process: psutil.Process) -> bool:
 
 
 def environment_without(*prefixes: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+    """Ours, less some variables, and with loopback kept away from the user's proxy."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+    direct = environment.get("no_proxy") or environment.get("NO_PROXY")
+    if direct != "*":
+        environment["no_proxy"] = environment["NO_PROXY"] = f"{direct},{HOST}" if direct else HOST
+    return environment
 
 
 def write_private(path: Path, text: str) -> None:

@@ -4,11 +4,16 @@ import signal
 
 import asyncpg
 import psutil
+import pytest
 from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 from temporalio.client import Client
 
+from cli.stack.cache import build_once
+from cli.stack.ports import reserved_port
 from cli.stack.postgres import answers, running_postgres
+from cli.stack.supervisor import Child
 from cli.stack.temporal import running_temporal
+from domain.errors import Unavailable
 
 
 async def query(url, sql):
@@ -59,3 +64,29 @@ async def test_temporal_mends_an_interrupted_first_start_and_keeps_workflows(tmp
         assert {"AgentId", "AgentVersion"} <= set(found.custom_attributes)
         listening = psutil.Process(int((tmp_path / "run/temporal.pid").read_text())).net_connections("inet")
         assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+
+
+async def test_a_child_that_keeps_dying_is_given_up_with_its_last_words(tmp_path):
+    async with Child("frail", tmp_path, ["sh", "-c", "echo no such setting; exit 1"], os.environ) as child:
+        with pytest.raises(Unavailable, match=r"(?s)frail keeps stopping.*no such setting"):
+            await child.watch()
+
+
+async def test_a_cache_folder_is_built_once_and_anew_after_an_interruption(tmp_path):
+    folder = tmp_path / "tool"
+    folder.mkdir()
+    (folder / "half-written").touch()
+    builds = []
+
+    async def build(_):
+        builds.append(folder.exists())
+        await asyncio.sleep(0)
+        folder.mkdir()
+
+    await asyncio.gather(*(build_once(folder, build) for _ in range(3)))
+    assert builds == [False]
+
+
+def test_a_reserved_port_is_not_handed_out_twice():
+    with reserved_port() as first, reserved_port(first) as second:
+        assert first != second
