@@ -1,0 +1,1 @@
+"""Timings of Evaluable and its peers. Nothing here runs in the tests."""
