@@ -27,6 +27,7 @@ class Scenario(NamedTuple):
     repeats: int = 1
     drifted: int = 0
     """This many cases always passed when the base was evaluated, and now half the time on both sides."""
+    contemporary: bool = True
     mirrored: bool = False
     must_name: bool = False
     most_calls: float = float("inf")
@@ -52,7 +53,8 @@ SCENARIOS = [
     Scenario("nothing changed, 2,000 cases", cases=2000),
     Scenario("nothing changed, every case flaky", flaky=1),
     Scenario("nothing changed, 5 repeats", repeats=5),
-    Scenario("nothing changed, the provider drifted", drifted=30),
+    Scenario("nothing changed, the provider drifted", drifted=30, contemporary=False),
+    Scenario("nothing changed, the provider drifted within the hour", drifted=30),
     Scenario("1 case of 2,000 always fails now", 0.95, changed=1, cases=2000, must_name=True),
     Scenario("70 cases always fail now", 0.95, changed=70),
     Scenario("every case always fails now", 1, changed=100),
@@ -87,7 +89,7 @@ def _compare(scenario, dice):
             cases[case] = Counts(case, first)
     while True:
         evidence = Evidence(
-            cases.values(), budget=default_budget(scenario.cases), contemporary=not scenario.drifted
+            cases.values(), budget=default_budget(scenario.cases), contemporary=scenario.contemporary
         )
         if not (chosen := evidence.next_round()):
             break

@@ -14,6 +14,7 @@ from domain.comparisons import ROUND, Finding, Verdict
 
 _CASE_LEVEL = 0.025
 _BROAD_LEVEL = 0.02
+_FRESH_LEVEL = 0.04
 _FEWEST_SAMPLES = 9
 _HOPELESS = 0.2
 
@@ -122,9 +123,7 @@ class Evidence:
             if self._is_confirmed(each):
                 findings[each.case] = "broken" if each.direction > 0 else "fixed"
 
-        # Testing before the last round too would be a second chance of a false alarm.
-        pooled = self._pool_is_alive and self._pool[0].resampled >= self._samples
-        worse, better = pooled and self._worse <= _BROAD_LEVEL, pooled and self._better <= _BROAD_LEVEL
+        worse, better = self._broad_changes()
         found = set(findings.values())
         verdict: Verdict
         if worse or "broken" in found:
@@ -143,6 +142,17 @@ class Evidence:
             if each.resampled < self._samples
             and (position < pooled or not each.resampled or each.fresh.fall * each.direction >= 2 / 3)
         ]
+
+    def _broad_changes(self) -> tuple[bool, bool]:
+        # Testing before the last round too would be a second chance of a false alarm.
+        if not self._pool_is_alive or self._pool[0].resampled < self._samples:
+            return False, False
+        # A provider can also drift within minutes, so first samples may support a finding but not carry it.
+        fresh_worse, fresh_better = _tails([each.fresh for each in self._pool], [])
+        return (
+            self._worse <= _BROAD_LEVEL and fresh_worse <= _FRESH_LEVEL,
+            self._better <= _BROAD_LEVEL and fresh_better <= _FRESH_LEVEL,
+        )
 
     def _is_confirmed(self, each: Counts) -> bool:
         if each.resampled < self._samples:

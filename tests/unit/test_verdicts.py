@@ -57,9 +57,10 @@ def test_a_broad_mild_fall_is_a_regression_though_no_case_is_broken():
     assert set(conclusion.findings.values()) == {"flaky"}
 
 
-def test_first_samples_from_different_times_are_no_evidence():
-    drifted = [(FELL, "-", "-")] * 30
-    assert compare(drifted, contemporary=False)[0].verdict == "no_change"
+@pytest.mark.parametrize(("contemporary", "calls"), [(True, 30 * 18), (False, 30 * 6)])
+def test_a_fall_that_both_sides_share_by_now_is_drift(contemporary, calls):
+    conclusion, made = compare([(FELL, "-", "-")] * 30, contemporary=contemporary)
+    assert (conclusion.verdict, made) == ("no_change", calls)
 
 
 def test_thousands_of_flips_get_as_many_samples_as_their_threshold_needs():
