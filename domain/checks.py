@@ -1,20 +1,27 @@
 """Checks on an answer. All but `judge` are decided here, in time linear in the answer."""
 
 import unicodedata
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, NoReturn, Self
+from urllib.parse import unquote
 
 import jsonschema_rs
 import re2
 from pydantic import model_validator
 from pydantic_core import from_json, to_json
 
+from domain import limits
 from domain.base import Json, Model, clip
 from domain.errors import Invalid
 
 CheckType = Literal[
     "equals", "contains", "contains_any", "starts_with", "regex", "json", "max_words", "judge"
 ]
+
+# The time for an answer is its length times the size of the pattern or schema, so both sizes are bounded.
+REGEX_INSTRUCTIONS = 20_000
+SCHEMA_PARTS = 10_000
 
 
 class Check(Model):
@@ -78,7 +85,8 @@ def run_check(check: Check, answer: str) -> CheckResult:
         case "starts_with":
             return check_result(check, form(answer).lstrip().startswith(form(check.value).lstrip()))
         case "regex":
-            return check_result(check, bool(_pattern(check.value, check.ignore_case).search(answer)))
+            pattern = _pattern(check.value, check.ignore_case)
+            return check_result(check, bool(pattern.search(fold(answer, ignore_case=False))))
         case "max_words":
             words = len(answer.split())
             return check_result(check, words <= check.value, f"{words} words")
@@ -107,10 +115,49 @@ def _pattern(source: str, ignore_case: bool) -> Any:
     options = re2.Options()
     options.case_sensitive, options.log_errors = not ignore_case, False
     try:
-        return re2.compile(source, options)
+        pattern = re2.compile(fold(source, ignore_case=False), options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
         raise Invalid("the regex is not in RE2 syntax: {cause}", cause=cause) from None
+    if pattern.programsize > REGEX_INSTRUCTIONS:
+        raise Invalid("the regex is too large: lower its repeat counts")
+    return pattern
+
+
+def json_pointer(document: Any, pointer: str) -> Any:
+    """What a reference such as `#/a/0` names."""
+    head, *parts = unquote(pointer).split("/")
+    if head == "#":
+        with suppress(LookupError, TypeError, ValueError):
+            for part in parts:
+                key = part.replace("~1", "/").replace("~0", "~")
+                document = document[int(key) if isinstance(document, list) else key]
+            return document
+    raise Invalid("$ref {path} names nothing here, and nothing is fetched.", path=clip(pointer, 80))
+
+
+def _check_references(schema: dict[str, Any]) -> None:
+    """References that multiply or loop can take a validator exponential time."""
+    parts, pending = 0, [(schema, 1, 0)]
+    while pending:
+        part, visits, depth = pending.pop()
+        children = [*part.values()] if isinstance(part, dict) else [*part]
+        if isinstance(part, dict):
+            for keyword in ("$dynamicRef", "$recursiveRef", *(("$id", "id") if depth else ())):
+                # Only draft 4, which `$schema` must ask for, takes `id` as a base for references.
+                if isinstance(part.get(keyword), str) and (keyword != "id" or "draft-04" in str(schema.get("$schema"))):
+                    raise Invalid("{keyword} is not supported inside a JSON Schema", keyword=keyword)
+            if isinstance(part.get("$ref"), str):
+                children.append(json_pointer(schema, part["$ref"]))
+            if part.keys() & {"unevaluatedProperties", "unevaluatedItems"}:
+                visits *= 2  # These keywords validate their neighbours again.
+        parts += visits * len(children)
+        if parts > SCHEMA_PARTS or depth > 2 * limits.NESTING:
+            raise Invalid(
+                "a JSON Schema cannot refer to itself, or have over {limit} parts with references written out",
+                limit=SCHEMA_PARTS,
+            )
+        pending += [(child, visits, depth + 1) for child in children if isinstance(child, dict | list)]
 
 
 def _refuse_reference(uri: str) -> NoReturn:
@@ -122,6 +169,7 @@ def _schema(source: bytes) -> jsonschema_rs.Validator:
     schema = from_json(source)
     if not isinstance(schema, dict):
         raise Invalid("json needs a JSON Schema object as its value, or none")
+    _check_references(schema)
     try:
         # The default engine for `pattern` backtracks; this one is linear.
         linear = jsonschema_rs.RegexOptions()

@@ -1,0 +1,93 @@
+"""What an import is asked, and what it answers."""
+
+from pathlib import PurePath
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from domain.base import Model, Text, clip, storable
+from domain.errors import Invalid, Refusal
+
+SuiteFormat = Literal["csv", "json", "jsonl", "yaml", "xlsx"]
+
+EXTENSIONS: dict[str, SuiteFormat] = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".txt": "csv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+}
+
+
+def format_of(filename: str) -> SuiteFormat:
+    if known := EXTENSIONS.get(PurePath(filename).suffix.lower()):
+        return known
+    raise Invalid(
+        "format: the file name “{filename}” does not tell it. Choose csv, json, jsonl, yaml or xlsx.",
+        filename=filename,
+    )
+
+
+class ImportOptions(Model):
+    filename: Text = ""
+    """Its extension gives the format, when that is absent."""
+    format: SuiteFormat | None = None
+    input_column: Text | None = None
+    """The column or variable that holds the input."""
+    template: Text | None = None
+    """The input, with {{name}} for a column or variable."""
+    sheet: Text | None = None
+    """The sheet to read, when several in a workbook hold cases."""
+    encoding: Text | None = None
+    """For text that is not Unicode, such as windows-1251."""
+    skip_unsupported: bool = False
+    """Leave out the checks that cannot be honoured, and keep a note of each in its case."""
+    dry_run: bool = False
+    """Save nothing, and list every problem."""
+
+    @model_validator(mode="after")
+    def _one_source_of_input(self) -> Self:
+        if self.input_column and self.template:
+            raise Invalid("give input_column or template, not both")
+        return self
+
+
+class Unsupported(Invalid):
+    """A check that cannot be honoured, and that `skip_unsupported` may leave out."""
+
+    code = "unsupported_check"
+
+
+class Problem(Model):
+    place: str
+    """Such as “row 7”; empty when the whole file is at fault."""
+    cause: str
+    code: str
+    refusal: Any = Field(default=None, exclude=True, repr=False)
+    """The cause as a template and values, for pages to translate."""
+
+    @classmethod
+    def of(cls, place: str, refusal: Refusal) -> Self:
+        cause = storable(clip(str(refusal), 600))
+        return cls(place=place, cause=cause, code=refusal.code, refusal=refusal.with_traceback(None))
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}" if self.place else self.cause
+
+
+class ImportReport(Model):
+    agent_id: str
+    saved: bool
+    revision: str | None
+    """Of the suite that the agent has now."""
+    size: int
+    """How many cases were read."""
+    skipped_checks: int
+    problems: list[Problem]
+    notes: list[str]
+    """Parts of the file that are not cases, and were passed over."""
