@@ -1,6 +1,7 @@
 """Building blocks of every model: storable text, ids and digests."""
 
 import hashlib
+import math
 import re
 import secrets
 from typing import Annotated, Any
@@ -36,6 +37,8 @@ def storable(text: str) -> str:
 def _check_json(value: Any, depth: int = 1) -> Any:
     if isinstance(value, str) and _UNSTORABLE.search(value):
         raise Invalid("text cannot hold a NUL character or a lone surrogate")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Invalid("a number must be finite")
     if isinstance(value, dict | list):
         if depth > limits.NESTING:
             raise Invalid("nesting is limited to {limit} levels", limit=limits.NESTING)

@@ -138,14 +138,17 @@ def json_pointer(document: Any, pointer: str) -> Any:
 
 def _check_references(schema: dict[str, Any]) -> None:
     """References that multiply or loop can take a validator exponential time."""
-    parts, pending = 0, [(schema, 1, 0)]
+    parts = 0
+    pending: list[tuple[Any, int, int]] = [(schema, 1, 0)]
     while pending:
         part, visits, depth = pending.pop()
         children = [*part.values()] if isinstance(part, dict) else [*part]
         if isinstance(part, dict):
             for keyword in ("$dynamicRef", "$recursiveRef", *(("$id", "id") if depth else ())):
                 # Only draft 4, which `$schema` must ask for, takes `id` as a base for references.
-                if isinstance(part.get(keyword), str) and (keyword != "id" or "draft-04" in str(schema.get("$schema"))):
+                if isinstance(part.get(keyword), str) and (
+                    keyword != "id" or "draft-04" in str(schema.get("$schema"))
+                ):
                     raise Invalid("{keyword} is not supported inside a JSON Schema", keyword=keyword)
             if isinstance(part.get("$ref"), str):
                 children.append(json_pointer(schema, part["$ref"]))
@@ -154,7 +157,7 @@ def _check_references(schema: dict[str, Any]) -> None:
         parts += visits * len(children)
         if parts > SCHEMA_PARTS or depth > 2 * limits.NESTING:
             raise Invalid(
-                "a JSON Schema cannot refer to itself, or have over {limit} parts with references written out",
+                "a JSON Schema cannot refer to itself, or have over {limit} parts once $refs are written out",
                 limit=SCHEMA_PARTS,
             )
         pending += [(child, visits, depth + 1) for child in children if isinstance(child, dict | list)]

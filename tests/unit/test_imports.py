@@ -259,7 +259,7 @@ def test_one_of_several_sheets_must_be_named():
 
 @pytest.mark.parametrize("format", ["json", "yaml"])
 def test_deep_nesting_is_refused(format):
-    with pytest.raises(Invalid, match="(?i)nesting"):
+    with pytest.raises(Invalid, match=r"(?i)nesting"):
         read("[" * 1_000_000, format)
 
 
