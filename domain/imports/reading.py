@@ -16,7 +16,7 @@ from domain.imports.promptfoo import Promptfoo, is_promptfoo_test
 from domain.imports.tables import Row, Table, csv_rows
 from domain.imports.values import Budget, as_list
 from domain.imports.workbooks import Unreadable, xlsx_rows
-from domain.suites import Suite, check_size
+from domain.suites import StoredCase, Suite, check_size, prepare
 
 _PROBLEMS_IN_A_REFUSAL = 5
 
@@ -45,6 +45,11 @@ def read_suite(data: bytes, options: ImportOptions) -> Reading:
     if reading.problems and not options.dry_run:
         raise _refusal(reading.problems)
     return reading
+
+
+def prepare_import(data: bytes, options: ImportOptions) -> tuple[list[StoredCase], list[Problem], list[str]]:
+    reading = read_suite(data, options)
+    return prepare(reading.cases), reading.problems, reading.notes
 
 
 def _refusal(problems: list[Problem]) -> Invalid:

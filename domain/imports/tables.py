@@ -25,6 +25,7 @@ _OUR_COLUMNS = (
     *("must_contain", "must_not_contain", "checks", "tags", "skipped_checks"),
 )
 _PROMPTFOO_COLUMNS = ("__expected", "__description", "__prefix", "__suffix", "__metric", "__threshold")
+_REMARK_COLUMN = re.compile("(note|remark|comment)s?")
 _JSON_LIST = re.compile(r"""\[\s*(["'“]|\]$)""")
 
 csv.field_size_limit(limits.SUITE_BYTES)
@@ -88,6 +89,11 @@ class Table:
         self.is_promptfoo = any(plain_name(title).startswith("__expected") for title in self.titles)
         self._others_are_vars = self.is_promptfoo or bool(options.input_column or options.template)
         self._columns = [self._meaning(title) for title in self.titles]
+        notes += [f"The column “{key}” was not read." for field, key in self._columns if field == "remark"]
+        # Checks keep the order of their columns' numbers, wherever those columns stand.
+        self._order = sorted(
+            range(len(cells)), key=lambda at: (len(self.titles[at]), self.titles[at].lower())
+        )
         single = Counter(
             (field, key.casefold())
             for field, key in self._columns
@@ -123,6 +129,8 @@ class Table:
         if name.startswith("__"):
             raise Invalid("The column “{column}” is unknown.", column=title)
         if not self._others_are_vars:
+            if _REMARK_COLUMN.fullmatch(name):
+                return "remark", title
             raise Invalid(
                 "The column “{column}” is unknown. Rename or remove it, or name the input column to keep "
                 "the other columns as variables.",
@@ -132,9 +140,10 @@ class Table:
 
     def fields(self, cells: list[str]) -> dict[str, Any]:
         fields: dict[str, Any] = {"vars": {}}
-        extra = len(cells) - len(self._columns)
-        cells = cells + [""] * -extra
-        for position, (field, key) in enumerate(self._columns + [("", "")] * extra):
+        width = len(self._columns)
+        cells = cells + [""] * (width - len(cells))
+        for position in [*self._order, *range(width, len(cells))]:
+            field, key = self._columns[position] if position < width else ("", "")
             # The space around a prefix or suffix is what sets it off from the input.
             cell = cells[position] if field in ("__prefix", "__suffix") else clean_cell(cells[position])
             if field == "vars.":
@@ -144,7 +153,7 @@ class Table:
                     "Column {column} has a value but no header. If a cell holds the separator, quote it.",
                     column=position + 1,
                 )
-            elif cell:
+            elif cell and field != "remark":
                 (_add_promptfoo_cell if self.is_promptfoo else _add_our_cell)(fields, field, key, cell)
         return fields
 

@@ -59,7 +59,7 @@ class Variables:
         return self.values.popitem()[1]
 
     def names(self) -> str:
-        return clip(", ".join(self.values), 200)
+        return clip(", ".join(sorted(self.values)), 200)
 
 
 def _variable_text(value: Any) -> str:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from domain import limits
+from domain.checks import fold
 from domain.errors import Invalid, TooLarge
 
 # A check's value may use the whole limit, and sits a few levels down in its file.
@@ -83,7 +84,7 @@ def as_mapping(value: Any, field: str) -> dict[str, Any]:
 
 def plain_name(name: str) -> str:
     """A column's name without its case and spacing."""
-    return re.sub(r"[\s-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s-]+", "_", fold(name).strip())
 
 
 @lru_cache(maxsize=1024)
@@ -91,4 +92,4 @@ def near_miss(word: str, known: Collection[str]) -> str | None:
     """The known word that this one looks like a misspelling of."""
     if len(word) > 40:
         return None
-    return next(iter(difflib.get_close_matches(word.strip().casefold(), known, n=1, cutoff=0.85)), None)
+    return next(iter(difflib.get_close_matches(fold(word).strip(), known, n=1, cutoff=0.85)), None)

@@ -73,6 +73,12 @@ def test_a_csv_reads_the_same_however_it_was_saved(data):
     assert read(data, "csv").cases == CASES
 
 
+def test_what_is_passed_over_is_noted():
+    reading = read("Title\nRemarks,must_contain 2,input,must_contain\nask Ann,c,a,b\n", "csv")
+    assert reading.cases == [Case(input="a", must_contain=["b", "c"])]
+    assert reading.notes == ["Row 1 is above the header.", "The column “Remarks” was not read."]
+
+
 def test_a_legacy_encoding_is_named_not_guessed():
     data = CSV.encode("windows-1252")
     assert "Line 2 is not utf-8" in problems(data, "csv")[0]
@@ -96,11 +102,11 @@ def test_the_file_name_gives_the_format():
         ("csv", "input,must_contain\na,\n", "row 2: a case needs at least one"),
         ("csv", "input,must_contain\na\0,b\n", "NUL"),
         ("csv", "input,must_contain,must_not_contian\na,b,c\n", "Is it must_not_contain?"),
-        ("csv", "input,must_contain,notes\na,b,c\n", "“notes” is unknown"),
+        ("csv", "input,must_contain,context\na,b,c\n", "“context” is unknown"),
         ("csv", "input,Input,must_contain\na,b,c\n", "“input” twice"),
         ("csv", "name,input,must_contain\nx,a,b\nx,c,d\n", "row 3: The name “x” is taken by row 2"),
         ("csv", "input,must_contain\na,\"['b', 'c']\"\n", "row 2: must_contain is not valid JSON"),
-        ("csv", "q,lang,__expected\na,en,b\n", "several variables (q, lang)"),
+        ("csv", "q,lang,__expected\na,en,b\n", "several variables (lang, q)"),
         ("csv", "q,__expected\na,Contains: b\n", "row 2: “Contains: b” looks like the check contains"),
         ("csv", "q,__expected\na,not contains: b\n", "looks like the check contains"),
         ("csv", "q,__expected\na,contains:\n", "row 2: contains needs text"),
