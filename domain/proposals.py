@@ -61,7 +61,7 @@ class Proposal(Record):
     status: ProposalStatus
     author: str
     org_unit_id: str | None
-    """The author's unit. Evidence may quote their runs, so it is shown to that unit and the agent's own."""
+    """The author's unit. A proposal may quote their runs, so only that unit and the agent's own see it."""
     created_at: datetime
     decided_at: datetime | None
     decided_by: str | None

@@ -1,0 +1,169 @@
+"""The engine, and what every feature's tables and queries are made of."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import asyncpg
+from pydantic import BaseModel
+from pydantic_core import from_json, to_json
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    ColumnElement,
+    DateTime,
+    Executable,
+    ForeignKey,
+    Identity,
+    Integer,
+    MetaData,
+    Select,
+    Text,
+    any_,
+    func,
+    literal,
+    true,
+)
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from domain.access import Actor
+from domain.paging import Page, Paging
+
+Tx = AsyncConnection
+Row = TypeVar("Row", bound=BaseModel)
+
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+# SQLSTATE classes: connection exception, insufficient resources, and the server shutting down or starting.
+_OUTAGE_STATES = ("08", "53", "57P")
+
+
+async def connect(url: str) -> asyncpg.Connection:
+    """asyncpg reads the URL itself, so every libpq form works, `sslmode` included."""
+    return await asyncpg.connect(url, timeout=5)
+
+
+def create_engine(url: str) -> AsyncEngine:
+    return create_async_engine(
+        "postgresql+asyncpg://",
+        async_creator=lambda: connect(url),
+        pool_size=16,
+        max_overflow=4,
+        pool_use_lifo=True,
+        hide_parameters=True,
+        json_serializer=lambda value: to_json(value).decode(),
+        json_deserializer=from_json,
+    )
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether an error from a connection means that the database is away, not that the query is wrong."""
+    if isinstance(error, DBAPIError):
+        return error.connection_invalidated or (error.orig is not None and is_outage(error.orig))
+    lost = isinstance(error, OSError | PoolTimeout | asyncpg.InterfaceError)
+    return lost or str(getattr(error, "sqlstate", "")).startswith(_OUTAGE_STATES)
+
+
+def text_column(name: str, *, nullable: bool = False) -> Column[str]:
+    return Column(name, Text, nullable=nullable)
+
+
+def json_column(name: str, *, nullable: bool = False) -> Column[Any]:
+    """JSON, as JSONB would lose the order of keys."""
+    return Column(name, JSON(none_as_null=nullable), nullable=nullable)
+
+
+def counter_column(name: str) -> Column[int]:
+    return Column(name, Integer, nullable=False, server_default="0")
+
+
+def time_column(name: str) -> Column[Any]:
+    return Column(name, DateTime(timezone=True))
+
+
+def created_column(name: str = "created_at") -> Column[Any]:
+    return Column(name, DateTime(timezone=True), nullable=False, server_default=func.now())
+
+
+def seq_column() -> Column[int]:
+    """The order of a list, and its cursor."""
+    return Column("seq", BigInteger, Identity(), nullable=False)
+
+
+def unit_column() -> Column[str]:
+    return Column("org_unit_id", Text, ForeignKey("org_units.id"))
+
+
+def agent_column(*, primary_key: bool = False) -> Column[str]:
+    return Column("agent_id", Text, ForeignKey("agents.id"), nullable=False, primary_key=primary_key)
+
+
+def job_columns() -> list[Column[Any]]:
+    """The columns of a `JobRecord`."""
+    return [
+        Column("id", Text, primary_key=True),
+        seq_column(),
+        Column("status", Text, nullable=False, server_default="running"),
+        text_column("workflow_id"),
+        text_column("author"),
+        unit_column(),
+        text_column("error", nullable=True),
+        created_column(),
+        time_column("finished_at"),
+    ]
+
+
+def among(column: ColumnElement[Any], values: Sequence[object]) -> ColumnElement[bool]:
+    """Like IN, but one parameter and one prepared statement however many values there are."""
+    return column == any_(literal(list(values), ARRAY(column.type)))
+
+
+def visible(org_unit_id: ColumnElement[Any], actor: Actor) -> ColumnElement[bool]:
+    """`Actor.sees` as a filter."""
+    return true() if actor.role == "admin" else org_unit_id.is_(None) | among(org_unit_id, actor.lineage)
+
+
+async def fetch_all(tx: Tx, model: type[Row], query: Executable, **parameters: object) -> list[Row]:
+    return [model.model_validate(row._asdict()) for row in await tx.execute(query, parameters)]
+
+
+async def fetch_first(tx: Tx, model: type[Row], query: Executable, **parameters: object) -> Row | None:
+    row = (await tx.execute(query, parameters)).first()
+    return None if row is None else model.model_validate(row._asdict())
+
+
+async def fetch_one(tx: Tx, model: type[Row], query: Executable, **parameters: object) -> Row:
+    return model.model_validate((await tx.execute(query, parameters)).one()._asdict())
+
+
+async def fetch_page(
+    tx: Tx,
+    model: type[Row],
+    query: Select[*tuple[Any, ...]],
+    key: ColumnElement[int],
+    paging: Paging,
+    *,
+    ascending: bool = False,
+) -> Page[Row]:
+    if paging.cursor:
+        cursor = literal(int(paging.cursor), BigInteger)
+        query = query.where(key > cursor if ascending else key < cursor)
+    query = query.add_columns(key.label("page_key")).order_by(key if ascending else key.desc())
+    rows = (await tx.execute(query.limit(paging.limit + 1))).all()
+    items = [model.model_validate(row._asdict()) for row in rows[: paging.limit]]
+    return Page(items, str(rows[-2].page_key) if len(rows) > paging.limit else None)
+
+
+async def lock(tx: Tx, name: str) -> None:
+    """Waits for, and holds until the transaction ends, a lock that belongs to no row."""
+    await tx.execute(func.pg_advisory_xact_lock(func.hashtextextended(name, 0)).select())

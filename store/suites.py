@@ -1,0 +1,175 @@
+"""Suites. A case is stored once under a digest of its content, and a revision is a list of such ids."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ForeignKeyConstraint,
+    Integer,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    func,
+    literal,
+    select,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array, insert
+
+from domain.base import Record
+from domain.cases import Case
+from domain.checks import fold
+from domain.paging import Page
+from domain.suites import CaseQuery, StoredCase, SuiteSummary, revision_of
+from store.base import (
+    Tx,
+    agent_column,
+    among,
+    created_column,
+    fetch_first,
+    fetch_one,
+    fetch_page,
+    metadata,
+    text_column,
+)
+
+cases = Table(
+    "cases",
+    metadata,
+    agent_column(primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    text_column("name"),
+    text_column("body"),
+    text_column("search"),
+    Column("skipped_checks", Integer, nullable=False),
+)
+
+revisions = Table(
+    "suite_revisions",
+    metadata,
+    agent_column(primary_key=True),
+    Column("revision", Text, primary_key=True),
+    Column("case_ids", ARRAY(BigInteger), nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("skipped_checks", Integer, nullable=False),
+)
+
+suites = Table(
+    "suites",
+    metadata,
+    agent_column(primary_key=True),
+    text_column("revision"),
+    created_column("updated_at"),
+    ForeignKeyConstraint(["agent_id", "revision"], [revisions.c.agent_id, revisions.c.revision]),
+)
+
+_SUMMARY = (revisions.c.agent_id, revisions.c.revision, revisions.c.size, revisions.c.skipped_checks)
+_CHUNK = 5_000
+_arrays = func.unnest(
+    *(bindparam(f"{name}s", type_=ARRAY(cases.c[name].type)) for name in StoredCase._fields)
+)
+_new_rows = _arrays.table_valued(*StoredCase._fields).render_derived()
+_add_cases = (
+    insert(cases)
+    .from_select(["agent_id", *StoredCase._fields], select(bindparam("agent", type_=Text), _new_rows))
+    .on_conflict_do_nothing()
+)
+
+
+class _Body(Record):
+    body: str
+
+
+async def add_cases(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> None:
+    for start in range(0, len(rows), _CHUNK):
+        columns = zip(StoredCase._fields, zip(*rows[start : start + _CHUNK], strict=True), strict=True)
+        await tx.execute(_add_cases, {"agent": agent_id} | {f"{name}s": list(each) for name, each in columns})
+
+
+async def add_revision(tx: Tx, agent_id: str, case_ids: list[int]) -> SuiteSummary:
+    """Stores a list of stored cases: a suite, a part of one, or one that is not saved."""
+    with_skips = select(cases.c.id, cases.c.skipped_checks).where(
+        cases.c.agent_id == agent_id, cases.c.skipped_checks > 0
+    )
+    skips = {row.id: row.skipped_checks for row in await tx.execute(with_skips)}
+    summary = SuiteSummary(
+        agent_id=agent_id,
+        revision=revision_of(case_ids),
+        size=len(case_ids),
+        skipped_checks=sum(skips.get(case_id, 0) for case_id in case_ids) if skips else 0,
+    )
+    values = summary.model_dump(exclude={"updated_at"}) | {"case_ids": case_ids}
+    await tx.execute(insert(revisions).on_conflict_do_nothing(), values)
+    return summary
+
+
+async def make_current(tx: Tx, agent_id: str, revision: str | None) -> None:
+    query = insert(suites).values(agent_id=agent_id, revision=revision)
+    changes = {"revision": revision, "updated_at": func.now()}
+    await tx.execute(query.on_conflict_do_update(index_elements=["agent_id"], set_=changes))
+
+
+async def current(tx: Tx, agent_id: str) -> SuiteSummary:
+    query = select(*_SUMMARY, suites.c.updated_at).join(suites).where(suites.c.agent_id == agent_id)
+    return await fetch_first(tx, SuiteSummary, query) or SuiteSummary(agent_id=agent_id)
+
+
+async def summary(tx: Tx, agent_id: str, revision: str) -> SuiteSummary:
+    query = select(*_SUMMARY).where(revisions.c.agent_id == agent_id, revisions.c.revision == revision)
+    return await fetch_one(tx, SuiteSummary, query)
+
+
+async def case_ids(tx: Tx, agent_id: str, revision: str | None) -> list[int]:
+    return await tx.scalar(_ids(agent_id, revision)) or []
+
+
+async def by_ids(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, Case]:
+    return {id_: Case.model_validate_json(body) for id_, body in (await _bodies(tx, agent_id, ids)).items()}
+
+
+async def in_chunks(tx: Tx, agent_id: str, revision: str | None) -> AsyncIterator[list[Case]]:
+    """Every case in order, without holding up other work for long."""
+    ids = await case_ids(tx, agent_id, revision)
+    for start in range(0, len(ids), 1000):
+        found = await by_ids(tx, agent_id, ids[start : start + 1000])
+        yield [found[case_id] for case_id in ids[start : start + 1000]]
+
+
+async def page(tx: Tx, suite: SuiteSummary, query: CaseQuery) -> Page[Case]:
+    listed = _positions(suite.agent_id, suite.revision)
+    found = (
+        select(cases.c.body).join(listed, listed.c.id == cases.c.id).where(cases.c.agent_id == suite.agent_id)
+    )
+    if query.search:
+        found = found.where(func.strpos(cases.c.search, fold(query.search)) > 0)
+    bodies = await fetch_page(tx, _Body, found, listed.c.position, query, ascending=True)
+    return Page([Case.model_validate_json(each.body) for each in bodies.items], bodies.next_cursor)
+
+
+async def ids_named(tx: Tx, agent_id: str, name: str) -> set[int]:
+    """Of every revision."""
+    return set(await tx.scalars(select(cases.c.id).where(cases.c.agent_id == agent_id, cases.c.name == name)))
+
+
+async def ids_tagged(tx: Tx, agent_id: str, tags: list[str]) -> set[int]:
+    """Of every revision."""
+    tagged = cases.c.body.cast(JSONB)["tags"].has_any(array(tags, type_=Text))
+    return set(await tx.scalars(select(cases.c.id).where(cases.c.agent_id == agent_id, tagged)))
+
+
+def _ids(agent_id: str, revision: str | None) -> Select[Any]:
+    return select(revisions.c.case_ids).where(
+        revisions.c.agent_id == agent_id, revisions.c.revision == literal(revision, Text)
+    )
+
+
+def _positions(agent_id: str, revision: str | None) -> Any:
+    listed = func.unnest(_ids(agent_id, revision).scalar_subquery())
+    return listed.table_valued("id", with_ordinality="position").render_derived()
+
+
+async def _bodies(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, str]:
+    query = select(cases.c.id, cases.c.body).where(cases.c.agent_id == agent_id, among(cases.c.id, ids))
+    return {row.id: row.body for row in await tx.execute(query)}
