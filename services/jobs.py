@@ -1,0 +1,58 @@
+"""Starting and stopping the workflow behind a record."""
+
+from datetime import timedelta
+from typing import TypeVar
+
+from domain.access import Actor
+from domain.base import digest, new_id
+from domain.errors import Conflict
+from domain.jobs import Job, JobRecord, Origin
+from services.backend import Tx, dispatch_after_commit
+from store import jobs
+
+Kept = TypeVar("Kept", bound=JobRecord)
+
+
+async def claim(tx: Tx, actor: Actor, origin: Origin, *request: object) -> tuple[str, bool]:
+    """An id for the request's record, and whether the record is still to be made."""
+    fresh = new_id()
+    if origin.key is None:
+        return fresh, True
+    asked = digest(*request)
+    first, record_id = await jobs.claim_key(tx, digest(actor.subject, origin.key), asked, fresh)
+    if first != asked:
+        raise Conflict("This Idempotency-Key was used for another request.", code="idempotency_key_reused")
+    return record_id, record_id == fresh
+
+
+async def start(tx: Tx, job: Job, origin: Origin) -> None:
+    await jobs.add(tx, job)
+    if origin.workflow_id is None:
+        dispatch_after_commit(tx, job)
+
+
+async def stop(tx: Tx, record_id: str) -> None:
+    """For a record that was ended from outside its workflow."""
+    if job := await jobs.mark_stopping(tx, record_id):
+        dispatch_after_commit(tx, job)
+
+
+async def close(tx: Tx, record_id: str) -> bool:
+    """For a workflow that is ending or has ended. False if the job was closed before."""
+    return await jobs.remove(tx, record_id)
+
+
+async def open_jobs(tx: Tx) -> list[Job]:
+    """Leaves out the newest, whose workflows are about to be started by whoever made them."""
+    return await jobs.open_for(tx, timedelta(seconds=2))
+
+
+async def with_waiting_on(tx: Tx, record: Kept) -> Kept:
+    if record.status == "running" and not await jobs.live_workers(tx):
+        return record.model_copy(update={"waiting_on": "no worker"})
+    return record
+
+
+live_workers = jobs.live_workers
+note_worker = jobs.note_worker
+forget_worker = jobs.forget_worker

@@ -1,0 +1,12 @@
+from domain.access import Actor
+from domain.usage import Usage, UsageQuery, UsageReport
+from services.backend import Tx
+from store import usage
+
+charge = usage.add
+spent_today = usage.spent_today
+
+
+async def report(tx: Tx, actor: Actor, query: UsageQuery) -> UsageReport:
+    lines = await usage.lines(tx, actor, query)
+    return UsageReport(usage=lines, total=sum(lines, Usage()))

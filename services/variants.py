@@ -1,0 +1,28 @@
+"""Which variant a version number, or none, stands for."""
+
+from domain.access import Actor
+from domain.agents import Agent
+from domain.errors import Invalid, NotFound
+from domain.variants import Variant, latest_variant, version_variant
+from services import agents, versions
+from services.backend import Tx
+
+
+async def live(tx: Tx, agent: Agent) -> Variant:
+    """What `/prompt` serves and runs use."""
+    return latest_variant(agent)
+
+
+async def numbered(tx: Tx, agent: Agent, number: int) -> Variant:
+    """For a version named in a request's body, where 0 means the latest."""
+    try:
+        return (
+            version_variant(agent, await versions.of(tx, agent, number)) if number else latest_variant(agent)
+        )
+    except NotFound as error:
+        raise Invalid(error.template, code=error.code, **error.values) from None
+
+
+async def served(tx: Tx, actor: Actor, agent_id: str, number: int | None = None) -> Variant:
+    agent = await agents.find(tx, actor, agent_id)
+    return version_variant(agent, await versions.of(tx, agent, number)) if number else await live(tx, agent)
