@@ -1,0 +1,44 @@
+from temporalio import activity
+
+from activities.models.client import Models
+from activities.models.endpoint import Request
+from activities.models.faults import CallFailed
+from activities.models.structured import ask_for
+from activities.origin import this_workflow
+from domain.definitions import ModelSettings
+from domain.drafts import BEGIN_DRAFT, SCHEMA, WRITE_DRAFT, Draft, DraftAgentInput, DraftReply, instructions
+from domain.usage import Account
+from services import drafts, users
+from services.backend import Backend
+
+
+class DraftActivities:
+    def __init__(self, backend: Backend, models: Models) -> None:
+        self._backend, self._models = backend, models
+
+    @activity.defn(name=BEGIN_DRAFT)
+    async def begin(self, request: DraftAgentInput) -> str:
+        async with self._backend.transaction() as tx:
+            actor = await users.actor_named(tx, request.actor)
+            return (await drafts.start(tx, actor, request, this_workflow())).id
+
+    @activity.defn(name=WRITE_DRAFT)
+    async def write(self, draft_id: str) -> Draft:
+        async with self._backend.reading() as tx:
+            draft = await drafts.load(tx, draft_id)
+        if draft.status != "running":
+            return draft
+        asked = draft.request
+        messages = [
+            {"role": "system", "content": instructions(asked.final)},
+            {"role": "user", "content": asked.description},
+        ]
+        try:
+            settings = self._models.resolve(ModelSettings(provider=asked.provider, model=asked.model))
+            request = Request(settings, messages, Account("draft", None, draft.org_unit_id), schema=SCHEMA)
+            reply, _ = await ask_for(DraftReply, self._models, request)
+        except CallFailed as error:
+            async with self._backend.transaction() as tx:
+                return await drafts.abandon(tx, draft_id, "failed", str(error))
+        async with self._backend.transaction() as tx:
+            return await drafts.complete(tx, draft_id, reply.tidied(asked, str(settings.model)))

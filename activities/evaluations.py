@@ -1,0 +1,99 @@
+from temporalio import activity
+
+from activities.batching import Batcher
+from activities.models.client import Models
+from activities.models.faults import ProviderRefused
+from activities.origin import this_workflow
+from activities.samples import Sampler
+from domain.base import new_id
+from domain.evaluations import (
+    BEGIN_EVALUATION,
+    EVALUATE_SAMPLE,
+    FINISH_EVALUATION,
+    Begun,
+    EvaluateAgentInput,
+    Evaluation,
+    Finish,
+    Sample,
+    SampleOutcome,
+)
+from services import evaluations, jobs, samples, users
+from services.backend import Backend, Tx
+
+_FIRST_WINDOW = 48
+_IDLE_SAMPLERS = 16
+
+
+class EvaluationActivities:
+    def __init__(self, backend: Backend, models: Models) -> None:
+        self._backend, self._models = backend, models
+        self._samplers: dict[str, Sampler] = {}
+        self._openings = Batcher(self._open, linger=0)
+        self._worker = new_id()[:6]
+
+    @activity.defn(name=BEGIN_EVALUATION)
+    async def begin(self, request: EvaluateAgentInput) -> Begun:
+        async with self._backend.transaction() as tx:
+            if request.evaluation_id:
+                evaluation = await evaluations.load(tx, request.evaluation_id)
+            else:
+                actor = await users.actor_named(tx, request.actor)
+                evaluation = await evaluations.start(tx, actor, request.agent_id, request, this_workflow())
+            try:
+                if evaluation.comparable_key is None:
+                    await self._pin_models(tx, evaluation)
+            except ProviderRefused as error:
+                evaluation = await evaluations.finish(tx, evaluation.id, "failed", str(error))
+        return Begun(
+            evaluation_id=evaluation.id,
+            agent_id=evaluation.agent_id,
+            agent_version=evaluation.agent_version,
+            samples=evaluation.total if evaluation.status == "running" else 0,
+            window=_window(evaluation.concurrency) if evaluation.concurrency else _FIRST_WINDOW,
+        )
+
+    @activity.defn(name=EVALUATE_SAMPLE)
+    async def evaluate(self, task: Sample) -> SampleOutcome:
+        sampler = self._samplers.get(task.evaluation_id) or await self._openings.submit(task.evaluation_id)
+        status = await sampler.evaluate(task.sample)
+        if status is None:
+            return SampleOutcome(status="stopped")
+        if fixed := sampler.evaluation.concurrency:
+            return SampleOutcome(status=status, window=_window(fixed))
+        # Evaluations on one model share its room evenly, so a small one never queues behind a large one.
+        gate = self._models.gate(sampler.settings)
+        others = [each for each in self._samplers.values() if each.is_busy and each is not sampler]
+        sharing = 1 + sum(self._models.gate(each.settings) is gate for each in others)
+        return SampleOutcome(status=status, worker=self._worker, window=_window(gate.room // sharing))
+
+    @activity.defn(name=FINISH_EVALUATION)
+    async def finish(self, finish: Finish) -> Evaluation:
+        async with self._backend.transaction() as tx:
+            cause = finish.ending and f"Its workflow was {finish.ending}."
+            evaluation = await evaluations.finish(tx, finish.evaluation_id, finish.ending, cause)
+            await jobs.close(tx, evaluation.id)
+        self._samplers.pop(evaluation.id, None)
+        return evaluation
+
+    async def _pin_models(self, tx: Tx, evaluation: Evaluation) -> None:
+        variant = await samples.variant_of(tx, evaluation.id)
+        settings = self._models.resolve(variant.settings)
+        judge = self._models.resolve_judge(evaluation.judge, settings)
+        await samples.pin_models(tx, evaluation, variant.model_copy(update=settings.model_dump()), judge)
+
+    async def _open(self, evaluation_ids: list[str]) -> list[Sampler]:
+        idle = [key for key, each in self._samplers.items() if not each.is_busy and key not in evaluation_ids]
+        for key in idle[:-_IDLE_SAMPLERS]:
+            del self._samplers[key]
+        opened = {key: self._samplers.get(key) for key in evaluation_ids}
+        for key, sampler in opened.items():
+            if sampler is None:
+                async with self._backend.reading() as tx:
+                    plan = await samples.plan(tx, await evaluations.load(tx, key))
+                opened[key] = self._samplers[key] = Sampler(self._backend, self._models, plan)
+        return [sampler for key in evaluation_ids if (sampler := opened[key])]
+
+
+def _window(calls: int) -> int:
+    """More samples are pending than calls are in flight, so the provider never waits for Temporal."""
+    return calls + calls // 2 + 8

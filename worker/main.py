@@ -1,0 +1,83 @@
+"""Runs a worker, with the reconciler beside it, until it is told to stop."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from datetime import timedelta
+
+from pydantic import ValidationError
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from activities.interceptor import HEARTBEAT_SECONDS, ActivityRules
+from activities.models.client import Models
+from activities.models.config import load_providers
+from domain.base import new_id
+from domain.errors import Unavailable
+from services import jobs, readiness
+from services.backend import Backend
+from services.reconciler import reconcile
+from worker import registry
+
+log = logging.getLogger(__name__)
+
+
+async def serve() -> None:
+    providers, worker_id = load_providers(), new_id()
+    async with Backend.connect() as backend, aclosing(Models(backend, providers)) as models:
+        worker = _worker(await readiness.wait_until_ready(backend), backend, models)
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+        async def report_presence() -> None:
+            async with backend.transaction() as tx:
+                await jobs.note_worker(tx, worker_id)
+
+        # What start-up made lives for good, so the collector need not walk it again and again.
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 20)
+        async with worker:
+            chores = asyncio.gather(_every(3, report_presence), _every(3, lambda: reconcile(backend)))
+            log.info("The worker is polling the task queue %s.", backend.task_queue)
+            await stop.wait()
+            chores.cancel()
+            with suppress(asyncio.CancelledError):
+                await chores
+        with suppress(Unavailable):
+            async with backend.transaction() as tx:
+                await jobs.forget_worker(tx, worker_id)
+
+
+def _worker(temporal: Client, backend: Backend, models: Models) -> Worker:
+    return Worker(
+        temporal,
+        task_queue=backend.task_queue,
+        workflows=registry.WORKFLOWS,
+        activities=registry.activities(backend, models),
+        workflow_runner=registry.WORKFLOW_RUNNER,
+        interceptors=[ActivityRules()],
+        # Bad input fails its workflow, which would otherwise be retried for ever.
+        workflow_failure_exception_types=[ValidationError],
+        # Activities mostly wait for a provider, whose gate is the real limit.
+        max_concurrent_activities=2000,
+        max_eager_activity_reservations_per_workflow_task=200,
+        max_cached_workflows=300,
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+        max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS - 1),
+        graceful_shutdown_timeout=timedelta(seconds=10),
+    )
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except Unavailable as error:
+            log.warning("%s", error)
+        except Exception:
+            log.exception("A periodic task failed.")
+        await asyncio.sleep(seconds)

@@ -1,0 +1,39 @@
+"""Everything that a worker hosts."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from activities.drafts import DraftActivities
+from activities.evaluations import EvaluationActivities
+from activities.models.client import Models
+from activities.proposals import ProposalActivities
+from services.backend import Backend
+from workflows.drafts import DraftAgent
+from workflows.evaluations import EvaluateAgent, EvaluateSamples
+from workflows.proposals import ReviewProposal
+
+WORKFLOWS: list[type] = [
+    DraftAgent,
+    EvaluateAgent,
+    EvaluateSamples,
+    ReviewProposal,
+]
+
+# The sandbox would import these afresh for each run, and they hold no state.
+WORKFLOW_RUNNER = SandboxedWorkflowRunner(
+    restrictions=SandboxRestrictions.default.with_passthrough_modules("domain", "pydantic", "pydantic_core")
+)
+
+
+def activities(backend: Backend, models: Models) -> list[Callable[..., Any]]:
+    """The public methods of these objects."""
+    groups = [
+        DraftActivities(backend, models),
+        EvaluationActivities(backend, models),
+        ProposalActivities(backend),
+    ]
+    members = [member for group in groups for member in inspect.getmembers(group, inspect.ismethod)]
+    return [method for name, method in members if not name.startswith("_")]
