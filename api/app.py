@@ -1,0 +1,67 @@
+"""Puts the routes together, and serves them."""
+
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI
+
+from api import (
+    agents,
+    drafts,
+    errors,
+    evaluations,
+    events,
+    health,
+    proposals,
+    suites,
+    usage,
+    users,
+    versions,
+)
+from api.limits import RequestLimits
+from services.backend import Backend
+
+PREFIX = "/v1/workspace"
+
+# Routes with a fixed word in the place of an agent's id come before `agents`.
+ROUTERS = [
+    drafts.router,
+    agents.router,
+    versions.router,
+    suites.router,
+    evaluations.router,
+    proposals.router,
+    events.router,
+    usage.router,
+    users.router,
+]
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async with Backend.connect() as app.state.backend:
+        # What start-up made lives for good, so the collector need not walk it again and again.
+        gc.freeze()
+        yield
+
+
+def create_app() -> FastAPI:
+    # FastAPI's own documentation pages load scripts from other hosts.
+    app = FastAPI(
+        title="Evaluable", version=version("evaluable"), lifespan=_lifespan, docs_url=None, redoc_url=None
+    )
+    for router in ROUTERS:
+        app.include_router(router, prefix=PREFIX, responses=errors.RESPONSES)
+    app.include_router(health.router)
+    app.add_middleware(RequestLimits)
+    errors.install(app)
+    return app
+
+
+def serve(host: str, port: int) -> None:
+    uvicorn.run(
+        create_app(), host=host, port=port, access_log=False, log_config=None, timeout_graceful_shutdown=5
+    )

@@ -1,0 +1,48 @@
+"""Puts the commands together. Their modules import only what is quick to load; the rest waits for a call."""
+
+import sys
+
+import click
+
+from cli import agents, evaluations, events, proposals, servers, suites, usage, users, versions
+from cli.output import ExitStatus, plain
+from cli.stack import commands as stack
+from domain.errors import Refusal
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="evaluable")
+def evaluable() -> None:
+    """Define LLM agents by meaning, evaluate each version, and decide on proposed changes.
+
+    Client commands read EVALUABLE_URL and EVALUABLE_TOKEN, or else find the stack that `up` started.
+    Exit status: 0 good, 1 a gate failed, 2 usage or connection, 3 incomplete.
+    """
+
+
+for command in (
+    *(stack.up, stack.backup, stack.restore),
+    *(servers.api, servers.worker, servers.migrate),
+    agents.agent,
+    suites.suite,
+    proposals.proposal,
+    events.events,
+    usage.usage,
+    users.user,
+    users.org_unit,
+):
+    evaluable.add_command(command)
+
+for command in (
+    *versions.COMMANDS,
+    *evaluations.COMMANDS,
+):
+    agents.agent.add_command(command)
+
+
+def main() -> None:
+    try:
+        evaluable(prog_name="evaluable")
+    except Refusal as refusal:
+        click.echo(f"Error: {plain(refusal)}", err=True)
+        sys.exit(ExitStatus.USAGE)

@@ -1,0 +1,118 @@
+"""Tables and progress on a terminal, and JSON elsewhere."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any
+
+import click
+
+from cli.client import Client, Json
+from domain.errors import Unavailable
+
+# A model's text must not reach a terminal as escape sequences.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_OUTAGE_SECONDS = 120
+
+Column = str | Callable[[Json], object]
+
+
+class ExitStatus(IntEnum):
+    GOOD = 0
+    GATE_FAILED = 1
+    USAGE = 2
+    INCOMPLETE = 3
+
+
+def _remember_format(context: click.Context, _: click.Parameter, as_json: bool | None) -> None:
+    context.meta["json"] = not sys.stdout.isatty() if as_json is None else as_json
+
+
+json_option = click.option(
+    "--json/--text",
+    default=None,
+    expose_value=False,
+    callback=_remember_format,
+    help="Default: text on a terminal, JSON elsewhere.",
+)
+limit_option = click.option("--limit", type=click.IntRange(0), default=50, help="Most rows, or 0 for all.")
+
+
+def plain(value: object) -> str:
+    return "" if value is None else _CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n"))
+
+
+def percent(rate: float | None) -> str:
+    if rate is None:
+        return "-"
+    # Neither one failure in a thousand nor one pass may round to all or none.
+    return f"{rate:.0%}" if rate in (0, 1) or 0.01 <= rate <= 0.99 else f"{rate:.3%}"
+
+
+def moment(timestamp: str | None) -> str:
+    return f"{timestamp[:16].replace('T', ' ')}Z" if timestamp else ""
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get("json"))
+
+
+def show(data: object, text: str | Callable[[], str]) -> None:
+    if wants_json():
+        click.echo(json.dumps(data, indent=2, ensure_ascii=False))
+    else:
+        click.echo(plain(text if isinstance(text, str) else text()))
+
+
+def show_table(key: str, rows: Iterable[Json], columns: Mapping[str, Column]) -> None:
+    """`columns` maps each heading to a key of the row, or to a function of it."""
+    if wants_json():
+        show({key: list(rows)}, "")
+        return
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, header_style="bold", pad_edge=False)
+    for heading in columns:
+        table.add_column(heading, overflow="fold", no_wrap=heading == "Id")
+    for row in rows:
+        cells = (row[column] if isinstance(column, str) else column(row) for column in columns.values())
+        table.add_row(*(Text(plain(cell)) for cell in cells))
+    Console().print(table if table.rows else f"No {key.replace('_', ' ')}.")
+
+
+def follow(client: Client, route: str, record: Json, describe: Callable[[Json], str]) -> Json:
+    """Waits for a record to end, through short outages, with a status line on a terminal."""
+    if record["status"] != "running":
+        return record
+    with _status_line() as update:
+        heard_at, said = time.monotonic(), None
+        while record["status"] == "running":
+            waiting_on = record.get("waiting_on")
+            update(describe(record) + (f", waiting: {waiting_on}" if waiting_on else ""))
+            if waiting_on and waiting_on != said and not sys.stderr.isatty():
+                click.echo(f"Waiting: {(said := waiting_on)}.", err=True)
+            try:
+                record, heard_at = client.get(route, wait=0.5 if sys.stderr.isatty() else 3), time.monotonic()
+            except Unavailable:
+                if time.monotonic() - heard_at > _OUTAGE_SECONDS:
+                    raise
+                time.sleep(0.5)
+    return record
+
+
+@contextmanager
+def _status_line() -> Iterator[Callable[[str], Any]]:
+    if not sys.stderr.isatty():
+        yield lambda text: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        yield lambda text: status.update(Text(plain(text)))

@@ -1,0 +1,72 @@
+import click
+
+from cli.client import Client, Json, given, path
+from cli.output import json_option, limit_option, show, show_table
+
+
+@click.group()
+def user() -> None:
+    """Users and their tokens."""
+
+
+@click.group("org-unit")
+def org_unit() -> None:
+    """The org tree."""
+
+
+def _show_token(record: Json) -> None:
+    show(record, f"The token of {record['subject']}, shown only now:\n{record['token']}")
+
+
+@user.command("list")
+@limit_option
+@json_option
+def list_users(limit: int) -> None:
+    """List the users."""
+    columns = {"Subject": "subject", "Kind": "kind", "Role": "role", "Org unit": "org_unit_id"}
+    show_table("users", Client().each("/users", "users", limit), columns)
+
+
+@user.command("create")
+@click.argument("subject")
+@click.option("--kind", type=click.Choice(["human", "service"]), required=True)
+@click.option("--role", type=click.Choice(["reader", "writer", "operator", "admin"]), required=True)
+@click.option("--org-unit", "org_unit_id")
+@json_option
+def create_user(**new: object) -> None:
+    """Create a user, and print their first token."""
+    _show_token(Client().post("/users", given(**new)))
+
+
+@user.command()
+@click.argument("subject")
+@json_option
+def token(subject: str) -> None:
+    """Issue another token."""
+    _show_token(Client().post(path("users", subject, "tokens")))
+
+
+@user.command()
+@click.argument("subject")
+def revoke(subject: str) -> None:
+    """Revoke all of a user's tokens."""
+    Client().call("DELETE", path("users", subject, "tokens"))
+
+
+@org_unit.command("list")
+@limit_option
+@json_option
+def list_units(limit: int) -> None:
+    """List the org units."""
+    units = Client().each("/org-units", "org_units", limit)
+    show_table("org_units", units, {"Id": "id", "Name": "name", "Parent": "parent_id"})
+
+
+@org_unit.command("create")
+@click.argument("name")
+@click.option("--parent", "parent_id")
+@json_option
+def create_unit(**new: object) -> None:
+    """Create an org unit."""
+    unit = Client().post("/org-units", given(**new))
+    show(unit, unit["id"])
