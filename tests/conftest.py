@@ -1,0 +1,62 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.scripted_model import DEFAULT_MODEL, ScriptedModel
+from tests.stack import Stack
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+API_KEY = "sk-key-that-must-stay-secret"
+PROVIDERS = """
+[impatient]
+base_url = "{url}"
+timeout = 2
+patience = 2
+
+[narrow]
+base_url = "{url}"
+max_concurrency = 3
+
+[metered]
+base_url = "{url}"
+daily_budget = 1.0
+prices = {{ priced = {{ input = 1000, output = 2000 }} }}
+
+[backend]
+base_url = "{url}"
+send_context = true
+"""
+
+
+@pytest.fixture(scope="session")
+def model():
+    with ScriptedModel() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def stack_env(model, tmp_path_factory):
+    providers = tmp_path_factory.mktemp("config") / "providers.toml"
+    providers.write_text(PROVIDERS.format(url=model.base_url))
+    return {
+        "EVALUABLE_MODEL": DEFAULT_MODEL,
+        "OPENAI_BASE_URL": model.base_url,
+        "OPENAI_API_KEY": API_KEY,
+        "EVALUABLE_PROVIDERS": str(providers),
+    }
+
+
+@pytest.fixture(scope="session")
+def stack(stack_env, tmp_path_factory):
+    """Shared by most tests. One that kills or counts things starts a `Stack` of its own."""
+    with Stack(tmp_path_factory.mktemp("stack"), stack_env) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def api(stack):
+    """As an admin."""
+    return stack.http

@@ -1,0 +1,133 @@
+"""A real `evaluable up`, and the ways in which users reach it."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import time
+from itertools import count
+from pathlib import Path
+
+import httpx2
+from temporalio.client import Client
+
+from cli.stack.programs import program
+
+EVALUABLE = [sys.executable, "-P", "-m", "cli"]
+_numbers = count(1)
+
+
+def eventually(probe, seconds=60):
+    """Polls until `probe` gives something true, and returns that."""
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"Nothing came of {probe.__qualname__} in {seconds} s."
+        time.sleep(0.05)
+    return found
+
+
+def ok(response, status=None):
+    """The body of a response that must have succeeded, or have had this status."""
+    assert response.status_code == status if status else response.is_success, (response, response.text)
+    return response.json() if response.content else None
+
+
+def cases(number, **fields):
+    """Cases that a model passes by echoing its input."""
+    return [
+        {"name": f"case-{n}", "input": f"Say word-{n}.", "must_contain": [f"word-{n}."], **fields}
+        for n in range(number)
+    ]
+
+
+class Api(httpx2.Client):
+    """The HTTP API as one user, with shorthands for what most tests begin with."""
+
+    def __init__(self, url, token, subject=None):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        super().__init__(base_url=f"{url}/v1/workspace", headers=headers, timeout=200, trust_env=False)
+        self.url, self.token, self.subject = url, token, subject
+
+    def new_user(self, role="writer", kind="human", org_unit_id=None):
+        new = {"subject": f"{role}-{next(_numbers)}", "kind": kind, "role": role, "org_unit_id": org_unit_id}
+        return Api(self.url, ok(self.post("/users", json=new))["token"], new["subject"])
+
+    def new_unit(self, parent_id=None):
+        return ok(self.post("/org-units", json={"name": f"Unit {next(_numbers)}", "parent_id": parent_id}))[
+            "id"
+        ]
+
+    def new_agent(self, suite=None, **fields):
+        """Returns its id."""
+        new = {"name": f"Agent {next(_numbers)}", "description": "Answers questions.", **fields}
+        agent_id = ok(self.post("/agents", json=new))["id"]
+        if suite:
+            ok(self.put(f"/agents/{agent_id}/evaluation-suite", json={"cases": suite}))
+        return agent_id
+
+    def edit(self, agent_id, **fields):
+        return ok(self.put(f"/agents/{agent_id}", json=fields))
+
+    def evaluate(self, agent_id, **options):
+        return ok(self.post(f"/agents/{agent_id}/evaluations?wait=150", json=options), 200)
+
+    def results(self, evaluation):
+        return self.every(f"/agents/{evaluation['agent_id']}/evaluations/{evaluation['id']}/cases", "cases")
+
+    def propose(self, agent_id, **fields):
+        new = {"problem": "Too long.", "change": "Add a rule.", "effect": "Shorter."}
+        new |= fields or {"definition": {"constraints": ["Answer in one sentence."]}}
+        return ok(self.post(f"/agents/{agent_id}/proposals", json=new), 201)
+
+    def every(self, route, key, **query):
+        page = ok(self.get(route, params={"limit": 1000, **query}))
+        rest = page["next_cursor"] and self.every(route, key, **query | {"cursor": page["next_cursor"]})
+        return page[key] + (rest or [])
+
+
+class Stack:
+    def __init__(self, data_dir, env=None, command=EVALUABLE, cwd=None):
+        self.data_dir, self._command, self._cwd = Path(data_dir), command, cwd
+        ours = ("EVALUABLE_", "OPENAI_", "DATABASE_URL")
+        kept = {key: value for key, value in os.environ.items() if not key.startswith(ours) or "CACHE" in key}
+        self.env = kept | {"EVALUABLE_DATA_DIR": str(data_dir)} | (env or {})
+
+    def __enter__(self):
+        self.process = subprocess.Popen(
+            [*self._command, "up"], env=self.env, cwd=self._cwd, stdout=subprocess.PIPE, text=True
+        )
+        self.output = ""
+        for line in self.process.stdout:
+            self.output += line
+            if "Ctrl-C" in line:
+                break
+        else:
+            raise AssertionError(f"`up` ended with {self.process.wait()}: {self.output}")
+        self.client = json.loads((self.data_dir / "client.json").read_text())
+        self.http = Api(self.client["url"], self.client["token"], self.client["subject"])
+        return self
+
+    def __exit__(self, *error):
+        self.http.close()
+        self.process.terminate()
+        self.process.communicate(timeout=60)
+
+    def cli(self, *arguments, token=None, **options):
+        env = self.env | ({"EVALUABLE_TOKEN": token} if token else {})
+        command = [*self._command, *map(str, arguments)]
+        return subprocess.run(command, env=env, capture_output=True, text=True, check=False, **options)
+
+    def temporal_cli(self, *arguments):
+        command = [asyncio.run(program("temporal")), *arguments, "--address", self.client["temporal_address"]]
+        return subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
+
+    async def temporal(self):
+        """A client that speaks plain JSON, as a backend in any language would."""
+        return await Client.connect(self.client["temporal_address"])
+
+    def pid(self, name):
+        return int((self.data_dir / "run" / f"{name}.pid").read_text().split()[0])
+
+    def log(self, name):
+        return (self.data_dir / "logs" / f"{name}.log").read_text()
