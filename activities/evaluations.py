@@ -17,7 +17,7 @@ from domain.evaluations import (
     Sample,
     SampleOutcome,
 )
-from services import evaluations, jobs, samples, users
+from services import comparisons, evaluations, jobs, samples, users
 from services.backend import Backend, Tx
 
 _FIRST_WINDOW = 48
@@ -71,7 +71,9 @@ class EvaluationActivities:
         async with self._backend.transaction() as tx:
             cause = finish.ending and f"Its workflow was {finish.ending}."
             evaluation = await evaluations.finish(tx, finish.evaluation_id, finish.ending, cause)
-            await jobs.close(tx, evaluation.id)
+            if await jobs.close(tx, evaluation.id):
+                await comparisons.confirm(tx, evaluation)
+                evaluation = await evaluations.load(tx, evaluation.id)
         self._samplers.pop(evaluation.id, None)
         return evaluation
 

@@ -10,10 +10,12 @@ from fastapi import FastAPI
 
 from api import (
     agents,
+    comparisons,
     drafts,
     errors,
     evaluations,
     events,
+    evolution,
     health,
     proposals,
     suites,
@@ -33,6 +35,8 @@ ROUTERS = [
     versions.router,
     suites.router,
     evaluations.router,
+    comparisons.router,
+    evolution.router,
     proposals.router,
     events.router,
     usage.router,

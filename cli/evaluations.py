@@ -2,6 +2,7 @@ import sys
 
 import click
 
+from cli import comparisons
 from cli.client import Client, Json, given, path
 from cli.output import ExitStatus, follow, json_option, limit_option, moment, percent, show, show_table
 
@@ -46,13 +47,15 @@ def _summary(client: Client, run: Json) -> str:
         if count:
             results = client.each(route, "cases", _FAILURES_SHOWN, status=status)
             lines += [f"  {status}: {result['name']}: {_why(result)}" for result in results]
+    lines.append(run["comparison"] and comparisons.describe(run["comparison"]))
     return "\n".join(filter(None, lines))
 
 
 def _exit_status(run: Json, min_pass_rate: float | None) -> ExitStatus:
+    by_verdict = comparisons.exit_status(run["comparison"]) if run["comparison"] else ExitStatus.GOOD
     if run["status"] != "completed":
-        return ExitStatus.INCOMPLETE
-    return ExitStatus.GATE_FAILED if run["pass_rate"] < (min_pass_rate or 0) else ExitStatus.GOOD
+        return by_verdict or ExitStatus.INCOMPLETE
+    return ExitStatus.GATE_FAILED if run["pass_rate"] < (min_pass_rate or 0) else by_verdict
 
 
 @click.command("eval-run")
@@ -66,7 +69,11 @@ def _exit_status(run: Json, min_pass_rate: float | None) -> ExitStatus:
 @click.option("--repeats", type=int)
 @click.option("--concurrency", type=int, help="Default: it adapts to the provider.")
 @click.option("--reuse", is_flag=True, help="Take stored answers to the same requests.")
-@click.option("--confirm/--no-confirm", default=True, help="Compare with the version before.")
+@click.option(
+    "--confirm/--no-confirm",
+    default=True,
+    help="Compare with the version before, and exit with 1 if it regressed.",
+)
 @click.option("--min-pass-rate", type=click.FloatRange(0, 1), help="Exit with 1 below this share.")
 @click.option("--detach", is_flag=True, help="Do not wait for the end.")
 @json_option
@@ -85,6 +92,7 @@ def eval_run(
     if detach:
         return show(run, run["id"])
     run = follow(client, route + path(run["id"]), run, _progress)
+    run["comparison"] = run["comparison_id"] and comparisons.wait_for(client, agent_id, run["comparison_id"])
     show(run, lambda: _summary(client, run))
     sys.exit(_exit_status(run, min_pass_rate))
 

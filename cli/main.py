@@ -4,7 +4,19 @@ import sys
 
 import click
 
-from cli import agents, evaluations, events, proposals, servers, suites, usage, users, versions
+from cli import (
+    agents,
+    comparisons,
+    evaluations,
+    events,
+    evolution,
+    proposals,
+    servers,
+    suites,
+    usage,
+    users,
+    versions,
+)
 from cli.output import ExitStatus, plain
 from cli.stack import commands as stack
 from domain.errors import Refusal
@@ -36,6 +48,8 @@ for command in (
 for command in (
     *versions.COMMANDS,
     *evaluations.COMMANDS,
+    *comparisons.COMMANDS,
+    evolution.evolution,
 ):
     agents.agent.add_command(command)
 

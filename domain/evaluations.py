@@ -70,6 +70,8 @@ class Evaluation(JobRecord, EvaluationOptions):
     usage: Usage
     comparable_key: str | None
     """Equal for evaluations with the same suite revision, model, settings, repeats and judge."""
+    comparison_id: str | None
+    """Of the comparison with an earlier version that its end started."""
 
     @property
     def done(self) -> int:

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from domain.base import Model, Name, Record
 
 TASK_QUEUE = "evaluable"
@@ -38,6 +40,8 @@ class Job(Record):
     stop_signal: str | None = None
     """For a workflow that waits for people: ends it in place of a cancellation."""
     stopping: bool = False
+    incidental: bool = Field(default=False, exclude=True)
+    """Nobody asked for it, so what caused it does not fail if Temporal is away."""
 
 
 class JobRecord(Record):

@@ -96,7 +96,7 @@ class Backend:
         except Unavailable as error:
             log.warning("%s is left to the reconciler: %s", job.workflow_id, error)
             # A proposal is filed or decided, and a job is stopped, by the commit alone.
-            if not (job.stopping or job.stop_signal):
+            if not (job.stopping or job.stop_signal or job.incidental):
                 raise Unavailable(
                     "Temporal cannot be reached. The request is saved as {id}, and starts when it is back.",
                     id=job.record_id,

@@ -1,7 +1,8 @@
 """An evaluation's record, from its start to its end."""
 
-from domain.access import Actor
+from domain.access import UNNAMED, Actor
 from domain.base import new_id
+from domain.comparisons import Comparison
 from domain.errors import Conflict, Invalid, NotFound
 from domain.evaluations import (
     EVALUATE_AGENT,
@@ -84,6 +85,11 @@ async def create(
     return evaluation
 
 
+def author_of(record: Evaluation | Comparison) -> Actor:
+    """Whom work that follows from a record is put down to. It is not for checking access."""
+    return UNNAMED.model_copy(update={"subject": record.author, "org_unit_id": record.org_unit_id})
+
+
 def job_for(evaluation: Evaluation) -> Job:
     subject = f"version {evaluation.agent_version}" if evaluation.agent_version else "an unsaved change"
     return Job(
@@ -108,7 +114,7 @@ async def get(tx: Tx, actor: Actor, agent_id: str, evaluation_id: str) -> Evalua
     evaluation = await load(tx, evaluation_id)
     # An unsaved change, and its suite, are their author's until they are saved.
     if evaluation.agent_id != agent_id or (
-        evaluation.kind == "check" and not actor.sees(evaluation.org_unit_id)
+        evaluation.kind in ("check", "resample") and not actor.sees(evaluation.org_unit_id)
     ):
         raise NotFound("There is no evaluation “{id}”.", id=evaluation_id)
     return await jobs.with_waiting_on(tx, evaluation)

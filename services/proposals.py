@@ -22,7 +22,7 @@ from domain.proposals import (
     rebased,
     require_effect,
 )
-from services import agents, events, jobs, versions
+from services import agents, comparisons, events, jobs, versions
 from services.backend import Tx
 from store import proposals
 
@@ -60,7 +60,7 @@ async def file(tx: Tx, actor: Actor, agent_id: str, new: NewProposal, origin: Or
         stop_signal=SETTLED,
     )
     await jobs.start(tx, job, origin)
-    return proposal
+    return await _measure(tx, actor, agent, proposal)
 
 
 async def load(tx: Tx, proposal_id: str) -> Proposal:
@@ -101,6 +101,8 @@ async def decide(
     )
     await _announce(tx, actor.subject, proposal, proposal.status, version=agent.definition_version)
     await jobs.stop(tx, proposal_id)
+    if action == "reject" and proposal.comparison_id:
+        await comparisons.stop(tx, proposal.comparison_id, "Its proposal was rejected.")
     return Applied(agent=agent, proposal=proposal)
 
 
@@ -110,15 +112,24 @@ async def rebase(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> Propo
     if actor.subject != proposal.author:
         actor.require_owner(agent.org_unit_id)
     if proposal.base_version == agent.definition_version:
-        return proposal
+        return proposal if proposal.comparison_id else await _measure(tx, actor, agent, proposal)
     change = rebased(proposal, await versions.of(tx, agent, proposal.base_version), agent)
-    proposal = await proposals.change(tx, proposal_id, **_pinned(agent, change), comparison_id=None)
+    proposal = await proposals.change(tx, proposal_id, **_pinned(agent, change))
     await _announce(tx, actor.subject, proposal, "rebased")
-    return proposal
+    if proposal.comparison_id:
+        await comparisons.stop(tx, proposal.comparison_id, "Its proposal was rebased.")
+    return await _measure(tx, actor, agent, proposal)
 
 
 async def ignore_signal(tx: Tx, proposal: Proposal, action: str, cause: str) -> None:
     await _announce(tx, "(signal)", proposal, "signal_ignored", signal=action, cause=cause)
+
+
+async def _measure(tx: Tx, actor: Actor, agent: Agent, proposal: Proposal) -> Proposal:
+    comparison_id = await comparisons.measure(
+        tx, actor, agent, candidate(agent, proposal.proposed), proposal.id
+    )
+    return await proposals.change(tx, proposal.id, comparison_id=comparison_id)
 
 
 def _pinned(agent: Agent, change: ProposedChange) -> dict[str, object]:

@@ -6,16 +6,18 @@ from collections.abc import Awaitable, Callable
 from temporalio.client import WorkflowExecutionStatus as Status
 from temporalio.service import RPCError, RPCStatusCode
 
+from domain.comparisons import COMPARE_VERSIONS
 from domain.drafts import DRAFT_AGENT
 from domain.evaluations import EVALUATE_AGENT
 from domain.jobs import Ending, Job
-from services import drafts, evaluations, jobs
+from services import comparisons, drafts, evaluations, jobs
 from services.backend import RPC_TIMEOUT, Backend, Tx, naming_temporal_outages
 
 log = logging.getLogger(__name__)
 
 # Proposals have none: one stays pending without its workflow, and can still be decided.
 _FINALISERS: dict[str, Callable[[Tx, str, Ending, str], Awaitable[object]]] = {
+    COMPARE_VERSIONS: comparisons.abandon,
     DRAFT_AGENT: drafts.abandon,
     EVALUATE_AGENT: evaluations.finish,
 }

@@ -56,6 +56,7 @@ evaluations = Table(
     json_column("judge"),
     text_column("suite_revision"),
     text_column("comparable_key", nullable=True),
+    text_column("comparison_id", nullable=True),
     Column("repeats", Integer, nullable=False),
     Column("concurrency", Integer),
     Column("reuse", Boolean, nullable=False),

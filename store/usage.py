@@ -11,6 +11,7 @@ from sqlalchemy import (
     ColumnElement,
     Date,
     Float,
+    FromClause,
     Table,
     UniqueConstraint,
     func,
@@ -34,7 +35,7 @@ def usage_columns() -> list[Column[Any]]:
     ]
 
 
-def usage_json(table: Table) -> ColumnElement[Any]:
+def usage_json(table: FromClause) -> ColumnElement[Any]:
     """A table's `usage_columns` as one `Usage`."""
     pairs = [part for name in Usage.model_fields for part in (name, table.c[name])]
     return func.json_build_object(*pairs, type_=JSON)

@@ -6,16 +6,19 @@ from typing import Any
 
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from activities.comparisons import ComparisonActivities
 from activities.drafts import DraftActivities
 from activities.evaluations import EvaluationActivities
 from activities.models.client import Models
 from activities.proposals import ProposalActivities
 from services.backend import Backend
+from workflows.comparisons import CompareVersions
 from workflows.drafts import DraftAgent
 from workflows.evaluations import EvaluateAgent, EvaluateSamples
 from workflows.proposals import ReviewProposal
 
 WORKFLOWS: list[type] = [
+    CompareVersions,
     DraftAgent,
     EvaluateAgent,
     EvaluateSamples,
@@ -31,6 +34,7 @@ WORKFLOW_RUNNER = SandboxedWorkflowRunner(
 def activities(backend: Backend, models: Models) -> list[Callable[..., Any]]:
     """The public methods of these objects."""
     groups = [
+        ComparisonActivities(backend, models),
         DraftActivities(backend, models),
         EvaluationActivities(backend, models),
         ProposalActivities(backend),

@@ -1,0 +1,67 @@
+from contextlib import suppress
+
+from temporalio import activity
+
+from activities.models.client import Models
+from activities.models.faults import ProviderRefused
+from activities.origin import this_workflow
+from domain.comparisons import (
+    BEGIN_COMPARISON,
+    CANCEL_COMPARISON,
+    PLAN_ROUND,
+    SIDES,
+    CompareVersionsInput,
+    Comparison,
+    Round,
+    RoundPlan,
+)
+from domain.definitions import ModelSettings
+from domain.variants import Variant
+from services import comparisons, jobs, rounds, users
+from services.backend import Backend, Tx
+
+
+class ComparisonActivities:
+    def __init__(self, backend: Backend, models: Models) -> None:
+        self._backend, self._models = backend, models
+
+    @activity.defn(name=BEGIN_COMPARISON)
+    async def begin(self, request: CompareVersionsInput) -> RoundPlan:
+        async with self._backend.transaction() as tx:
+            if request.comparison_id:
+                comparison = await comparisons.load(tx, request.comparison_id, lock=True)
+            else:
+                actor = await users.actor_named(tx, request.actor)
+                comparison = await comparisons.start(tx, actor, request.agent_id, request, this_workflow())
+            try:
+                if comparison.status == "running":
+                    await self._pin(tx, comparison)
+            except ProviderRefused as error:
+                await comparisons.abandon(tx, comparison.id, "failed", str(error))
+            return await rounds.plan(tx, Round(comparison_id=comparison.id, number=0))
+
+    @activity.defn(name=PLAN_ROUND)
+    async def plan_round(self, round_: Round) -> RoundPlan:
+        async with self._backend.transaction() as tx:
+            return await rounds.plan(tx, round_)
+
+    @activity.defn(name=CANCEL_COMPARISON)
+    async def cancel(self, comparison_id: str) -> str:
+        async with self._backend.transaction() as tx:
+            comparison = await comparisons.abandon(
+                tx, comparison_id, "cancelled", "Its workflow was cancelled."
+            )
+            await jobs.close(tx, comparison_id)
+        return comparison.status
+
+    async def _pin(self, tx: Tx, comparison: Comparison) -> None:
+        sides = {side: self._resolve(await rounds.variant_of(tx, comparison.id, side)) for side in SIDES}
+        # One judge for both sides, even where it would follow the judged model.
+        judge = self._models.resolve_judge(comparison.judge, sides["base"].variant.settings)
+        await rounds.pin(tx, comparison, sides, judge)
+
+    def _resolve(self, variant: Variant) -> rounds.Resolved:
+        settings, default_model = self._models.resolve(variant.settings), None
+        with suppress(ProviderRefused):
+            default_model = self._models.resolve(ModelSettings(provider=settings.provider)).model
+        return rounds.Resolved(variant.model_copy(update=settings.model_dump()), default_model)

@@ -1,0 +1,130 @@
+import sys
+
+import click
+
+from cli.client import Client, Json, given, path
+from cli.output import ExitStatus, follow, json_option, limit_option, moment, percent, show, show_table
+
+_NAMES_SHOWN = 10
+_EXIT_STATUS = {
+    "no_change": ExitStatus.GOOD,
+    "improved": ExitStatus.GOOD,
+    "regressed": ExitStatus.GATE_FAILED,
+    "mixed": ExitStatus.GATE_FAILED,
+}
+
+
+def exit_status(comparison: Json) -> ExitStatus:
+    return _EXIT_STATUS.get(comparison["verdict"], ExitStatus.INCOMPLETE)
+
+
+def wait_for(client: Client, agent_id: str, comparison_id: str) -> Json:
+    def progress(comparison: Json) -> str:
+        return f"Comparing: {comparison['calls']} of {comparison['planned_calls']} answers so far"
+
+    route = path("agents", agent_id, "comparisons", comparison_id)
+    return follow(client, route, client.get(route), progress)
+
+
+def verdict_text(verdict: str | None, cases: int) -> str:
+    """Finding nothing says little without the size of the suite."""
+    return f"no change found in {cases} cases" if verdict == "no_change" else verdict or "running"
+
+
+def describe(comparison: Json) -> str:
+    lines = [f"Verdict: {verdict_text(comparison['verdict'], comparison['cases'])}", comparison["error"]]
+    for side in ("base", "candidate"):
+        lines.append(
+            f"  {side}: {_title(comparison[side])}, pass rate {percent(comparison[side]['pass_rate'])}"
+        )
+    if comparison["broadly"]:
+        lines.append(f"  Taken together, the cases that flipped are {comparison['broadly']}.")
+    for finding, count in comparison["counts"].items():
+        lines += [f"  {finding}: {name}" for name in comparison[finding][:_NAMES_SHOWN]]
+        lines.append(count > _NAMES_SHOWN and f"  {finding}: {count - _NAMES_SHOWN} more")
+    lines.append(f"  Comparison {comparison['id']} asked for {comparison['calls']} answers.")
+    return "\n".join(filter(None, lines))
+
+
+def _title(side: Json) -> str:
+    text = f"version {side['version']}" if side["version"] else "an unsaved change"
+    return f"{text} on {side['model']}" if side["model"] else text
+
+
+def _parse_side(context: click.Context, parameter: click.Parameter, text: str) -> Json:
+    version, at, model = text.partition("@")
+    if not (version.isdecimal() or version == "live" or (at and not version)) or (at and not model):
+        raise click.BadParameter("give a version's number or `live`, and add @MODEL for another model.")
+    return given(version=int(version) if version.isdecimal() else version or None, model=model or None)
+
+
+@click.command()
+@click.argument("agent_id")
+@click.argument("base", callback=_parse_side)
+@click.argument("candidate", callback=_parse_side)
+@click.option("--base-provider")
+@click.option("--candidate-provider")
+@click.option("--judge-provider")
+@click.option("--judge-model")
+@click.option("--repeats", type=int)
+@click.option("--concurrency", type=int, help="Default: it adapts to the provider.")
+@click.option("--budget", type=int, help="The most answers to ask for in resampling.")
+@json_option
+def compare(
+    agent_id: str,
+    base: Json,
+    candidate: Json,
+    base_provider: str | None,
+    candidate_provider: str | None,
+    judge_provider: str | None,
+    judge_model: str | None,
+    **options: object,
+) -> None:
+    """Tell whether CANDIDATE is really worse than BASE, and exit with 1 if so.
+
+    Each is a version's number or `live`. Add @MODEL for another model: `4@small 4@large`, or just
+    `@small @large` for the latest version.
+    """
+    client = Client()
+    request = given(
+        **options,
+        base=base | given(provider=base_provider),
+        candidate=candidate | given(provider=candidate_provider),
+        judge=given(provider=judge_provider, model=judge_model),
+    )
+    started = client.post(path("agents", agent_id, "comparisons"), request)
+    comparison = wait_for(client, agent_id, started["id"])
+    show(comparison, describe(comparison))
+    sys.exit(exit_status(comparison))
+
+
+@click.command()
+@click.argument("agent_id")
+@limit_option
+@json_option
+def comparisons(agent_id: str, limit: int) -> None:
+    """List an agent's comparisons."""
+    show_table(
+        "comparisons",
+        Client().each(path("agents", agent_id, "comparisons"), "comparisons", limit),
+        {
+            "Id": "id",
+            "Base": lambda each: _title(each["base"]),
+            "Candidate": lambda each: _title(each["candidate"]),
+            "Verdict": lambda each: verdict_text(each["verdict"], each["cases"]),
+            "Broken": lambda each: each["counts"]["broken"],
+            "Started": lambda each: moment(each["created_at"]),
+        },
+    )
+
+
+@click.command("compare-cancel")
+@click.argument("agent_id")
+@click.argument("comparison_id")
+@json_option
+def compare_cancel(agent_id: str, comparison_id: str) -> None:
+    """Stop a comparison."""
+    show(Client().post(path("agents", agent_id, "comparisons", comparison_id, "cancel")), "Cancelled.")
+
+
+COMMANDS = [compare, comparisons, compare_cancel]

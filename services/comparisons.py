@@ -1,0 +1,215 @@
+"""A comparison's record, from its start to its end. services/rounds.py has what happens in between."""
+
+import asyncio
+
+from domain.access import Actor
+from domain.agents import Agent, AgentFields
+from domain.base import new_id
+from domain.comparisons import (
+    COMPARE_VERSIONS,
+    FINDINGS,
+    Comparison,
+    ComparisonKind,
+    ComparisonOptions,
+    NewComparison,
+    NewSide,
+    Side,
+)
+from domain.definitions import ModelSettings
+from domain.errors import Conflict, Invalid, NotFound
+from domain.evaluations import Evaluation
+from domain.jobs import Ending, Job, Origin
+from domain.paging import Page, Paging
+from domain.suites import SuiteSummary, prepare
+from domain.variants import Variant, latest_variant, unsaved_variant
+from domain.verdicts import default_budget
+from services import agents, evaluations, jobs, suites, variants
+from services.backend import Tx
+from store import comparisons, evolution
+from store import evaluations as evaluation_store
+from store import suites as suite_store
+from store.base import lock
+
+
+async def start(tx: Tx, actor: Actor, agent_id: str, new: NewComparison, origin: Origin) -> Comparison:
+    agent = await agents.find(tx, actor, agent_id, "writer")
+    comparison_id, is_new = await jobs.claim(tx, actor, origin, COMPARE_VERSIONS, agent_id, new)
+    if not is_new:
+        return await load(tx, comparison_id)
+    sides = await _variant(tx, agent, new.base), await _variant(tx, agent, new.candidate)
+    if new.suite:
+        suite = await suites.unsaved(tx, agent_id, await asyncio.to_thread(prepare, new.suite))
+    else:
+        suite = await suite_store.current(tx, agent_id)
+    if not suite.size:
+        raise Invalid("The agent's suite has no cases.", code="empty_suite")
+    is_saved = new.base.is_as_saved and new.candidate.is_as_saved and not new.suite
+    kind: ComparisonKind = "version" if is_saved else "check"
+    comparison = await _create(tx, actor, sides, suite, kind, new, comparison_id, origin.workflow_id)
+    await jobs.start(tx, _job_for(comparison), origin)
+    return comparison
+
+
+async def confirm(tx: Tx, finished: Evaluation) -> None:
+    """Compares an evaluation with the nearest earlier version's that is comparable, if any is."""
+    if finished.kind != "version":
+        return
+    # Of two that ran side by side, the later version's may have finished first, with nothing to compare with.
+    await lock(tx, f"confirm {finished.agent_id}")
+    for evaluation_id in [finished.id, *await evolution.overtakers_of(tx, finished)]:
+        await _confirm(tx, await evaluations.load(tx, evaluation_id))
+
+
+async def _confirm(tx: Tx, evaluation: Evaluation) -> None:
+    # One that was cut short has an `error`, and its provider would fail the resamples too.
+    if not evaluation.confirm or evaluation.comparison_id or evaluation.error or evaluation.pass_rate is None:
+        return
+    if (earlier := await evolution.baseline_of(tx, evaluation)) is None:
+        return
+    comparison = await _create(
+        tx,
+        evaluations.author_of(evaluation),
+        (
+            await evaluation_store.variant_of(tx, earlier),
+            await evaluation_store.variant_of(tx, evaluation.id),
+        ),
+        await suite_store.summary(tx, evaluation.agent_id, evaluation.suite_revision),
+        "version",
+        ComparisonOptions(**evaluation.model_dump(include=set(ComparisonOptions.model_fields))),
+        evaluation_ids=(earlier, evaluation.id),
+    )
+    await evaluation_store.change(tx, evaluation.id, comparison_id=comparison.id)
+    await jobs.start(tx, _job_for(comparison, incidental=True), Origin())
+
+
+async def measure(tx: Tx, actor: Actor, agent: Agent, proposed: AgentFields, proposal_id: str) -> str | None:
+    """Starts comparing a proposal with the agent as it is. None if there is no suite to do it with."""
+    suite = await suite_store.current(tx, agent.id)
+    if not suite.size:
+        return None
+    sides = latest_variant(agent), unsaved_variant(agent.id, proposed, proposal_id)
+    comparison = await _create(tx, actor, sides, suite, "proposal", ComparisonOptions())
+    await jobs.start(tx, _job_for(comparison, incidental=True), Origin())
+    return comparison.id
+
+
+async def load(tx: Tx, comparison_id: str, *, lock: bool = False) -> Comparison:
+    if comparison := await comparisons.get(tx, comparison_id, lock=lock):
+        return comparison
+    raise NotFound("There is no comparison “{id}”.", id=comparison_id)
+
+
+async def get(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> Comparison:
+    await agents.find(tx, actor, agent_id)
+    comparison = await load(tx, comparison_id)
+    is_private = comparison.kind == "check" and not actor.sees(comparison.org_unit_id)
+    if comparison.agent_id != agent_id or is_private:
+        raise NotFound("There is no comparison “{id}”.", id=comparison_id)
+    if comparison.status == "running":
+        stalls = [each.waiting_on for each in await evaluation_store.children(tx, comparison_id)]
+        comparison = comparison.model_copy(update={"waiting_on": next(filter(None, stalls), None)})
+    return await jobs.with_waiting_on(tx, comparison)
+
+
+async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Comparison]:
+    await agents.find(tx, actor, agent_id)
+    found = await comparisons.page(tx, actor, agent_id, paging)
+    return Page([each.summary() for each in found.items], found.next_cursor)
+
+
+async def latest_verdict(tx: Tx, base: Variant, candidate: Variant) -> Comparison | None:
+    """The latest completed comparison of these two versions, with these models, on today's suite."""
+    suite = await suite_store.current(tx, base.agent_id)
+    versions = base.version, candidate.version
+    for comparison_id in await comparisons.completed_between(tx, base.agent_id, *versions, suite.revision):
+        comparison = await load(tx, comparison_id)
+        if comparison.base.stands_for(base) and comparison.candidate.stands_for(candidate):
+            return comparison
+    return None
+
+
+async def cancel(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> Comparison:
+    agent = await agents.find(tx, actor, agent_id, "writer")
+    comparison = await get(tx, actor, agent_id, comparison_id)
+    if not actor.owns(comparison.org_unit_id):
+        actor.require_owner(agent.org_unit_id)
+    if comparison.status != "running":
+        raise Conflict("The comparison has already ended.", code="already_ended")
+    return await stop(tx, comparison_id, f"Cancelled by {actor.subject}.")
+
+
+async def stop(tx: Tx, comparison_id: str, cause: str) -> Comparison:
+    comparison = await abandon(tx, comparison_id, "cancelled", cause)
+    await jobs.stop(tx, comparison_id)
+    return comparison
+
+
+async def abandon(tx: Tx, comparison_id: str, ending: Ending, error: str) -> Comparison:
+    """Ends the record and its evaluations, unless it has ended before."""
+    if (await load(tx, comparison_id, lock=True)).status == "running":
+        await evaluations.finish_children(tx, comparison_id, ending, error)
+        await comparisons.close(tx, comparison_id, status=ending, verdict="incomplete", error=error)
+    return await load(tx, comparison_id)
+
+
+async def _variant(tx: Tx, agent: Agent, side: NewSide) -> Variant:
+    if side.agent is not None:
+        variant = unsaved_variant(agent.id, agent.edited(side.agent))
+    elif side.version == "live":
+        variant = await variants.live(tx, agent)
+    else:
+        variant = await variants.numbered(tx, agent, side.version)
+    changes = side.model_dump(include=set(ModelSettings.model_fields), exclude_none=True)
+    if side.prompt:
+        changes |= {"prompt": side.prompt, "source": "override", "version": None}
+    return variant.model_copy(update=changes)
+
+
+async def _create(
+    tx: Tx,
+    actor: Actor,
+    sides: tuple[Variant, Variant],
+    suite: SuiteSummary,
+    kind: ComparisonKind,
+    options: ComparisonOptions,
+    comparison_id: str | None = None,
+    workflow_id: str | None = None,
+    evaluation_ids: tuple[str | None, str | None] = (None, None),
+) -> Comparison:
+    comparison_id, (base, candidate) = comparison_id or new_id(), sides
+    await comparisons.add(
+        tx,
+        {
+            **options.model_dump(include=set(ComparisonOptions.model_fields)),
+            "budget": default_budget(suite.size) if options.budget is None else options.budget,
+            "id": comparison_id,
+            "workflow_id": workflow_id or f"comparison-{suite.agent_id}-{comparison_id}",
+            "kind": kind,
+            "author": actor.subject,
+            "org_unit_id": actor.org_unit_id,
+            "agent_id": suite.agent_id,
+            "proposal_id": candidate.proposal_id,
+            "base": Side(**dict(base), evaluation_id=evaluation_ids[0]),
+            "candidate": Side(**dict(candidate), evaluation_id=evaluation_ids[1]),
+            "base_variant": base,
+            "candidate_variant": candidate,
+            "suite_revision": suite.revision,
+            "skipped_checks": suite.skipped_checks,
+            "cases": suite.size,
+            "counts": dict.fromkeys(FINDINGS, 0),
+        },
+    )
+    return await load(tx, comparison_id)
+
+
+def _job_for(comparison: Comparison, *, incidental: bool = False) -> Job:
+    return Job(
+        workflow=COMPARE_VERSIONS,
+        workflow_id=comparison.workflow_id,
+        record_id=comparison.id,
+        input={"agent_id": comparison.agent_id, "comparison_id": comparison.id},
+        summary=f"Compare {comparison.candidate.title} of {comparison.agent_id} with {comparison.base.title}",
+        agent_id=comparison.agent_id,
+        agent_version=comparison.candidate.version,
+        incidental=incidental,
+    )

@@ -1,0 +1,52 @@
+"""A comparison runs rounds of child evaluations until the counts give a verdict."""
+
+import asyncio
+
+from temporalio import workflow
+from temporalio.exceptions import is_cancelled_exception
+
+from domain.comparisons import (
+    BEGIN_COMPARISON,
+    CANCEL_COMPARISON,
+    COMPARE_VERSIONS,
+    PLAN_ROUND,
+    CompareVersionsInput,
+    Comparison,
+    Round,
+    RoundPlan,
+)
+from domain.jobs import Job
+from workflows.common import label, step
+
+
+@workflow.defn(name=COMPARE_VERSIONS)
+class CompareVersions:
+    @workflow.run
+    async def run(self, request: CompareVersionsInput) -> Comparison:
+        plan = await step(BEGIN_COMPARISON, request, RoundPlan, "Pin both sides")
+        label(plan.agent_id, plan.agent_version)
+        number = 0
+        try:
+            while not plan.ended:
+                doing = (
+                    f"Resampling the flipped cases, round {number}." if number else "Evaluating both sides."
+                )
+                workflow.set_current_details(doing)
+                # How each ended is read from its record, which also covers one that was terminated.
+                await asyncio.gather(*map(_evaluate, plan.evaluations), return_exceptions=True)
+                number += 1
+                round_ = Round(comparison_id=plan.comparison_id, number=number)
+                plan = await step(PLAN_ROUND, round_, RoundPlan, "Weigh the evidence")
+        except BaseException as error:
+            if is_cancelled_exception(error):
+                await step(CANCEL_COMPARISON, plan.comparison_id, str, "Record the cancellation")
+            raise
+        found = ", ".join(f"{count} {finding}" for finding, count in plan.ended.counts.items())
+        workflow.set_current_details(f"Verdict on {plan.ended.cases} cases: {plan.ended.verdict} ({found}).")
+        return plan.ended
+
+
+async def _evaluate(job: Job) -> None:
+    await workflow.execute_child_workflow(
+        job.workflow, job.input, id=job.workflow_id, static_summary=job.summary
+    )
