@@ -1,15 +1,20 @@
-import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
-from api.caller import IfMatch, SignedIn, with_etag
+from api.caller import Caller, IfMatch, SignedIn, with_etag
 from domain.cases import Case
 from domain.paging import Listing
-from domain.suites import CaseQuery, Suite, SuiteEdit, SuiteSummary, prepare
+from domain.suites import CaseQuery, Suite, SuiteSummary
 from services import suites
 
 router = APIRouter(prefix="/agents/{agent_id}/evaluation-suite", tags=["suites"])
+
+# Described by hand, as FastAPI would parse a declared body while every other request waits.
+_CASES = {"type": "array", "items": {"$ref": "#/components/schemas/Case"}}
+_SCHEMA = {"type": "object", "properties": {"cases": _CASES}, "required": ["cases"]}
+_EDIT = {"required": True, "content": {"application/json": {"schema": _SCHEMA}}}
 
 
 class CaseList(Listing):
@@ -21,19 +26,22 @@ def tagged(suite: SuiteSummary, response: Response) -> SuiteSummary:
     return suite
 
 
-@router.get("")
-async def get_suite(caller: SignedIn, agent_id: str, response: Response) -> Suite:
-    suite = await caller.read(suites.get, agent_id)
+def whole(caller: Caller, suite: SuiteSummary) -> Response:
+    response = StreamingResponse(suites.as_json(caller.backend, suite), media_type="application/json")
     with_etag(response, suite.revision)
-    return suite
+    return response
 
 
-@router.put("")
-async def put_suite(
-    caller: SignedIn, agent_id: str, edit: SuiteEdit, response: Response, if_match: IfMatch = None
-) -> Suite:
-    await caller.write(suites.replace, agent_id, await asyncio.to_thread(prepare, edit.cases), if_match)
-    return await get_suite(caller, agent_id, response)
+@router.get("", response_model=Suite)
+async def get_suite(caller: SignedIn, agent_id: str) -> Response:
+    return whole(caller, await caller.read(suites.summary, agent_id))
+
+
+@router.put("", response_model=Suite, openapi_extra={"requestBody": _EDIT})
+async def put_suite(caller: SignedIn, agent_id: str, request: Request, if_match: IfMatch = None) -> Response:
+    await caller.write(suites.to_change, agent_id, if_match)
+    rows = await suites.rows_from_json(await request.body())
+    return whole(caller, await caller.write(suites.replace, agent_id, rows, if_match))
 
 
 @router.get("/cases")

@@ -5,6 +5,7 @@ import click
 from cli import comparisons
 from cli.client import Client, Json, given, path
 from cli.output import ExitStatus, follow, json_option, limit_option, moment, percent, show, show_table
+from cli.reports import REPORT_FORMATS, output_option, write_report
 
 _FAILURES_SHOWN = 10
 
@@ -76,6 +77,8 @@ def _exit_status(run: Json, min_pass_rate: float | None) -> ExitStatus:
 )
 @click.option("--min-pass-rate", type=click.FloatRange(0, 1), help="Exit with 1 below this share.")
 @click.option("--detach", is_flag=True, help="Do not wait for the end.")
+@click.option("--report", type=REPORT_FORMATS, help="Write a report in this format.")
+@output_option
 @json_option
 def eval_run(
     agent_id: str,
@@ -83,9 +86,13 @@ def eval_run(
     judge_model: str | None,
     min_pass_rate: float | None,
     detach: bool,
+    report: str | None,
+    output: str,
     **options: object,
 ) -> None:
     """Evaluate a version against the agent's suite."""
+    if (output != "-" and not report) or (report and detach):
+        raise click.UsageError("--output needs --report, which cannot go with --detach.")
     client, route = Client(), path("agents", agent_id, "evaluations")
     request = given(**options, judge=given(provider=judge_provider, model=judge_model))
     run = client.post(route, request, wait=0 if detach else 0.5)
@@ -93,7 +100,10 @@ def eval_run(
         return show(run, run["id"])
     run = follow(client, route + path(run["id"]), run, _progress)
     run["comparison"] = run["comparison_id"] and comparisons.wait_for(client, agent_id, run["comparison_id"])
-    show(run, lambda: _summary(client, run))
+    if not report or output != "-":
+        show(run, lambda: _summary(client, run))
+    if report:
+        write_report(client, agent_id, run["id"], report, output)
     sys.exit(_exit_status(run, min_pass_rate))
 
 

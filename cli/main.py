@@ -10,7 +10,9 @@ from cli import (
     evaluations,
     events,
     evolution,
+    imports,
     proposals,
+    reports,
     servers,
     suites,
     usage,
@@ -50,8 +52,12 @@ for command in (
     *evaluations.COMMANDS,
     *comparisons.COMMANDS,
     evolution.evolution,
+    reports.eval_report,
 ):
     agents.agent.add_command(command)
+
+for command in imports.COMMANDS:
+    suites.suite.add_command(command)
 
 
 def main() -> None:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pydantic import model_validator
+from pydantic import ValidationError, model_validator
 
 from domain import limits
 from domain.base import Model, Record, Text, clip, digest
 from domain.cases import Case
 from domain.checks import fold
-from domain.errors import Invalid, TooLarge
+from domain.errors import Invalid, TooLarge, invalid_fields
 from domain.paging import Paging
 
 
@@ -89,7 +89,16 @@ class SuiteEdit(Model):
         """Lets what a GET returned be PUT back."""
         if not isinstance(data, dict):
             return data
+        if isinstance(data.get("cases"), list):
+            check_size(len(data["cases"]))
         return {key: value for key, value in data.items() if key not in SuiteSummary.model_fields}
+
+
+def prepare_edit(body: bytes) -> list[StoredCase]:
+    try:
+        return prepare(SuiteEdit.model_validate_json(body).cases)
+    except ValidationError as error:
+        raise invalid_fields(error.errors()) from None
 
 
 class CaseQuery(Paging):

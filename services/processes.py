@@ -1,6 +1,7 @@
 """Work that would hold the interpreter for seconds goes to another process."""
 
 import gc
+import os
 import resource
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,8 @@ _MEMORY_BYTES = 3072 * limits.MIB
 
 
 async def in_process(function: Callable[[*Arguments], Answer], *arguments: *Arguments) -> Answer:
+    # Else the new interpreter would import modules from the working directory.
+    os.environ["PYTHONSAFEPATH"] = "1"
     try:
         return await to_process.run_sync(_bounded, function, arguments, cancellable=True)
     except (BrokenWorkerProcess, MemoryError) as error:

@@ -35,12 +35,13 @@ class Plan:
 
 async def pin_models(tx: Tx, evaluation: Evaluation, variant: Variant, judge: ModelSettings) -> None:
     """Records what the workers' defaults stood for: only a worker knows them."""
+    answered_by = evaluation if evaluation.kind == "external" else variant
     await evaluations.change(
         tx,
         evaluation.id,
         variant=variant,
-        provider=variant.provider,
-        model=variant.model,
+        provider=answered_by.provider,
+        model=answered_by.model,
         judge=judge,
         comparable_key=comparable_key(evaluation.suite_revision, variant, evaluation.repeats, judge),
     )

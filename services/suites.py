@@ -1,5 +1,6 @@
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
+from domain import limits
 from domain.access import Actor
 from domain.base import clip, new_id
 from domain.cases import Case
@@ -8,17 +9,21 @@ from domain.paging import Page
 from domain.suites import (
     CaseQuery,
     StoredCase,
-    Suite,
     SuiteSummary,
     check_size,
     name_from_input,
+    prepare_edit,
     stored_case,
 )
 from services import agents, events
-from services.backend import Tx
+from services.backend import Backend, Tx
+from services.processes import in_process
 from store import suites
 
 in_chunks = suites.in_chunks
+
+_PIECE = 500
+_SMALL_BYTES = 64 * limits.KIB
 
 
 async def summary(tx: Tx, actor: Actor, agent_id: str) -> SuiteSummary:
@@ -26,10 +31,21 @@ async def summary(tx: Tx, actor: Actor, agent_id: str) -> SuiteSummary:
     return await suites.current(tx, agent_id)
 
 
-async def get(tx: Tx, actor: Actor, agent_id: str) -> Suite:
-    suite = await summary(tx, actor, agent_id)
-    cases = [case async for chunk in suites.in_chunks(tx, agent_id, suite.revision) for case in chunk]
-    return Suite.model_construct(**dict(suite), cases=cases)
+async def as_json(backend: Backend, suite: SuiteSummary) -> AsyncIterator[str]:
+    """A `Suite`, in pieces small enough that other requests get their turns in between."""
+    async with backend.reading() as tx:
+        ids = await suites.case_ids(tx, suite.agent_id, suite.revision)
+    yield suite.model_dump_json().removesuffix("}") + ',"cases":['
+    for start in range(0, len(ids), _PIECE):
+        piece = ids[start : start + _PIECE]
+        async with backend.reading() as tx:
+            found = await suites.by_ids(tx, suite.agent_id, piece)
+        yield ("," if start else "") + ",".join(found[case_id].model_dump_json() for case_id in piece)
+    yield "]}"
+
+
+async def rows_from_json(body: bytes) -> list[StoredCase]:
+    return prepare_edit(body) if len(body) < _SMALL_BYTES else await in_process(prepare_edit, body)
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, query: CaseQuery) -> Page[Case]:
@@ -46,7 +62,7 @@ async def replace(
     tx: Tx, actor: Actor, agent_id: str, rows: Sequence[StoredCase], if_match: str | None = None
 ) -> SuiteSummary:
     """`rows` come from `domain.suites.prepare`."""
-    suite = await _to_change(tx, actor, agent_id, if_match)
+    suite = await to_change(tx, actor, agent_id, if_match)
     await suites.add_cases(tx, agent_id, rows)
     return await _save(tx, actor, suite, [row.id for row in rows])
 
@@ -55,7 +71,7 @@ async def put_case(
     tx: Tx, actor: Actor, agent_id: str, case: Case, replacing: str | None = None, if_match: str | None = None
 ) -> SuiteSummary:
     """Adds a case at the end, or puts it in the place of the one named `replacing`."""
-    suite = await _to_change(tx, actor, agent_id, if_match)
+    suite = await to_change(tx, actor, agent_id, if_match)
     ids = await suites.case_ids(tx, agent_id, suite.revision)
     position = len(ids) if replacing is None else await _position(tx, agent_id, ids, replacing)
     del ids[position : position + 1]
@@ -74,7 +90,7 @@ async def put_case(
 async def remove_case(
     tx: Tx, actor: Actor, agent_id: str, name: str, if_match: str | None = None
 ) -> SuiteSummary:
-    suite = await _to_change(tx, actor, agent_id, if_match)
+    suite = await to_change(tx, actor, agent_id, if_match)
     ids = await suites.case_ids(tx, agent_id, suite.revision)
     del ids[await _position(tx, agent_id, ids, name)]
     return await _save(tx, actor, suite, ids)
@@ -94,7 +110,7 @@ async def tagged(tx: Tx, suite: SuiteSummary, tags: list[str]) -> SuiteSummary:
     return await suites.add_revision(tx, suite.agent_id, ids)
 
 
-async def _to_change(tx: Tx, actor: Actor, agent_id: str, if_match: str | None) -> SuiteSummary:
+async def to_change(tx: Tx, actor: Actor, agent_id: str, if_match: str | None) -> SuiteSummary:
     await agents.find_to_change(tx, actor, agent_id)
     suite = await suites.current(tx, agent_id)
     agents.require_match(if_match, suite.revision)

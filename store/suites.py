@@ -137,6 +137,14 @@ async def in_chunks(tx: Tx, agent_id: str, revision: str | None) -> AsyncIterato
         yield [found[case_id] for case_id in ids[start : start + 1000]]
 
 
+async def bodies_in_order(tx: Tx, agent_id: str, revision: str | None) -> list[str]:
+    ids = await case_ids(tx, agent_id, revision)
+    found: dict[int, str] = {}
+    for start in range(0, len(ids), _CHUNK):
+        found |= await _bodies(tx, agent_id, ids[start : start + _CHUNK])
+    return [found[case_id] for case_id in ids]
+
+
 async def page(tx: Tx, suite: SuiteSummary, query: CaseQuery) -> Page[Case]:
     listed = _positions(suite.agent_id, suite.revision)
     found = (

@@ -1,0 +1,44 @@
+from domain.access import Actor
+from domain.errors import Invalid
+from domain.evaluations import EVALUATE_AGENT, Evaluation, EvaluationOptions
+from domain.external import ExternalAnswer, ExternalRun
+from domain.jobs import Origin
+from domain.results import Result
+from services import agents, evaluations, jobs, samples, variants
+from services.backend import Tx
+from store import evaluations as evaluation_store
+from store import suites
+
+
+async def start(tx: Tx, actor: Actor, agent_id: str, run: ExternalRun, origin: Origin) -> Evaluation:
+    """Stores a result for every case, so that the workflow finds nothing to ask the model, only to grade."""
+    agent = await agents.find(tx, actor, agent_id, "writer")
+    evaluation_id, is_new = await jobs.claim(tx, actor, origin, EVALUATE_AGENT, agent_id, run)
+    if not is_new:
+        return await evaluations.load(tx, evaluation_id)
+    variant = await variants.numbered(tx, agent, run.version)
+    suite = await suites.current(tx, agent_id)
+    options = EvaluationOptions(confirm=False, judge=run.judge)
+    evaluation = await evaluations.create(
+        tx, actor, variant, suite, "external", options, evaluation_id=evaluation_id
+    )
+    await evaluation_store.change(tx, evaluation_id, provider=None, model=run.model)
+    plan, unclaimed, done = await samples.plan(tx, evaluation), {each.name: each for each in run.answers}, 0
+    async for cases in suites.in_chunks(tx, agent_id, suite.revision):
+        batch = [
+            _with_answer(plan.blank_result(sample, case), unclaimed.pop(case.name, None))
+            for sample, case in enumerate(cases, done)
+        ]
+        await samples.save(tx, evaluation_id, batch)
+        done += len(cases)
+    if unclaimed:
+        raise Invalid("answers: the suite has no case “{name}”.", name=next(iter(unclaimed)))
+    await jobs.start(tx, evaluations.job_for(evaluation), origin)
+    return await evaluations.load(tx, evaluation_id)
+
+
+def _with_answer(blank: Result, given: ExternalAnswer | None) -> Result:
+    fields = dict(given or {})
+    if given is None or given.answer is None:
+        fields |= {"status": "error", "error": fields.get("error") or "No answer was sent for this case."}
+    return blank.model_copy(update=fields)
