@@ -2,16 +2,16 @@
 
 import asyncio
 import json
+import os
 import signal
 import sys
-import tomllib
 from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import aiohttp
-from pydantic import TypeAdapter, ValidationError
 
+from activities.models.config import load_providers
 from cli.paths import cache_dir
 from cli.stack.local_model import MODEL, REPOSITORY, running_local_model
 from cli.stack.locks import hold_data_dir
@@ -20,8 +20,8 @@ from cli.stack.postgres import running_postgres
 from cli.stack.programs import program
 from cli.stack.supervisor import Child, end_leftovers, environment_without, write_private
 from cli.stack.temporal import Temporal
-from domain.errors import Conflict, Invalid, invalid_fields
-from domain.providers import DEFAULT_PROVIDER, Provider
+from domain.errors import Conflict
+from domain.providers import DEFAULT_PROVIDER
 
 DEFAULT_PORT = 8700
 ADMIN = "admin"
@@ -41,6 +41,8 @@ class Remembered:
 
 def up(data_dir: Path, port: int | None) -> None:
     folder = data_dir.expanduser().resolve()
+    if not os.environ.get("EVALUABLE_PROVIDERS") and (providers := folder / "providers.toml").exists():
+        os.environ["EVALUABLE_PROVIDERS"] = str(providers)
     with hold_data_dir(folder):
         # It exists only while the stack is ready.
         client_file = folder / "client.json"
@@ -99,8 +101,8 @@ class Stack:
         memory.temporal_port = self._reserve(memory.temporal_port)
         memory.ui_port = self._reserve(memory.ui_port)
         environment = _own_environment(folder)
-        providers = _providers(environment.get("EVALUABLE_PROVIDERS"))
-        self._local_model = not environment.get("EVALUABLE_MODEL") and DEFAULT_PROVIDER not in providers
+        providers = load_providers()
+        self._local_model = DEFAULT_PROVIDER not in providers
 
         if sys.platform == "linux":
             environment.setdefault("EVALUABLE_BWRAP", str(await program("bwrap")))
@@ -129,9 +131,9 @@ class Stack:
 
     async def _make_ready(self) -> None:
         # Imported this late so that the children load while we do.
-        from services.backend import Backend  # type: ignore[import-untyped, unused-ignore]
-        from services.users import ensure_admin  # type: ignore[import-untyped, unused-ignore]
-        from store.migrate import migrate  # type: ignore[import-untyped, unused-ignore]
+        from services.backend import Backend
+        from services.users import ensure_admin
+        from store.migrate import migrate
 
         database_url, temporal_address = self._postgres.url, self._temporal.address
         await migrate(database_url)
@@ -172,22 +174,11 @@ class Stack:
 
 def _own_environment(folder: Path) -> dict[str, str]:
     """The user's settings, less those that would lead a child to another database or Temporal."""
-    environment = environment_without("TEMPORAL_", "PG")
-    environment |= {"EVALUABLE_DATA_DIR": str(folder), "EVALUABLE_CACHE_DIR": str(cache_dir())}
-    if not environment.get("EVALUABLE_PROVIDERS") and (providers := folder / "providers.toml").exists():
-        environment["EVALUABLE_PROVIDERS"] = str(providers)
-    return environment
-
-
-def _providers(file: str | None) -> dict[str, Provider]:
-    if not file:
-        return {}
-    try:
-        tables = tomllib.loads(Path(file).read_text(encoding="utf-8"))
-        return TypeAdapter(dict[str, Provider]).validate_python(tables)
-    except (OSError, ValueError) as error:
-        cause = invalid_fields(error.errors()) if isinstance(error, ValidationError) else error
-        raise Invalid("Cannot read the providers in {file}: {cause}", file=file, cause=cause) from error
+    return environment_without("TEMPORAL_", "PG") | {
+        "TEMPORAL_CONFIG_FILE": os.devnull,
+        "EVALUABLE_DATA_DIR": str(folder),
+        "EVALUABLE_CACHE_DIR": str(cache_dir()),
+    }
 
 
 async def _is_ready(url: str) -> bool:

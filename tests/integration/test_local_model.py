@@ -1,8 +1,10 @@
 import asyncio
 
 import aiohttp
+import psutil
 
 from cli.stack.local_model import MODEL, running_local_model
+from tests.stack import Stack
 
 
 async def ask(folder, messages):
@@ -19,3 +21,13 @@ async def test_two_stacks_share_the_real_model(tmp_path):
     )
     assert "Paris" in france
     assert "Rome" in italy
+
+
+def test_with_no_model_set_the_local_one_answers_and_the_users_key_stays_out(tmp_path):
+    with Stack(tmp_path, {"OPENAI_API_KEY": "sk-private"}) as stack:
+        assert "for trying things out" in stack.output
+        assert "OPENAI_API_KEY" not in psutil.Process(stack.pid("worker")).environ()
+        suite = [{"input": "What is the capital of France?", "must_contain": ["Paris"]}]
+        definition = {"prompt_override": "You are a helpful assistant."}
+        agent = stack.http.new_agent(suite, definition=definition, temperature=0, max_tokens=64)
+        assert stack.http.evaluate(agent)["passed"] == 1
