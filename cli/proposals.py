@@ -2,6 +2,7 @@ from typing import IO
 
 import click
 
+from cli import comparisons
 from cli.agents import rule_options
 from cli.client import Client, Json, given, path
 from cli.output import json_option, limit_option, show, show_table
@@ -32,6 +33,9 @@ def _describe(client: Client, record: Json) -> str:
         lines += [f"  + {field}: {rule}" for rule in after if rule not in before]
     if record["prompt"]:
         lines.append(f"  New prompt:\n{record['prompt']}")
+    if record["comparison_id"]:
+        measured = client.get(path("agents", record["agent_id"], "comparisons", record["comparison_id"]))
+        lines.append(comparisons.describe(measured))
     return "\n".join(lines)
 
 

@@ -3,9 +3,14 @@ import json
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
+import asyncpg
 import pytest
 
+from domain.access import UNNAMED
+from services import comparisons, variants
+from services.backend import Backend
 from tests.scripted_model import refusal
 from tests.stack import cases, eventually, ok
 
@@ -261,7 +266,7 @@ async def test_however_it_is_stopped_nothing_stays_running(api, stack, model, he
     assert "running" not in [run["status"] for run in api.every(f"/agents/{agent}/evaluations", "runs")]
 
 
-def test_a_proposal_is_measured_and_again_after_a_rebase(api, agent):
+def test_a_proposal_is_measured_and_again_after_a_rebase(api, stack, agent):
     api.edit(agent, **rules("Never say word-1."))
     proposal = api.propose(agent, **rules("Never say word-2."))
     first = ended(api, agent, proposal["comparison_id"])
@@ -272,6 +277,7 @@ def test_a_proposal_is_measured_and_again_after_a_rebase(api, agent):
     second = ended(api, agent, rebased["comparison_id"])
     assert (second["base"]["version"], second["candidate"]["pass_rate"]) == (3, 0.9)
     assert (second["broken"], second["proposal_id"]) == (["case-2"], proposal["id"])
+    assert "broken: case-2" in stack.cli("proposal", "show", agent, proposal["id"], "--text").stdout
     assert api.every(f"/agents/{agent}/evaluations", "runs") == []
 
 
@@ -290,3 +296,53 @@ def test_a_proposal_filed_without_a_suite_is_measured_by_a_later_rebase(api):
     ok(api.put(f"/agents/{agent}/evaluation-suite", json={"cases": cases(2)}))
     rebased = ok(api.post(f"/agents/{agent}/proposals/{proposal['id']}/rebase"))
     assert ended(api, agent, rebased["comparison_id"])["verdict"] == "no_change"
+
+
+def test_a_provider_that_goes_away_during_resampling_confirms_nothing(api, model):
+    name = model.script(lambda call: breakable(call) if len(model.calls[name]) <= 4 else refusal(503))
+    agent = api.new_agent(cases(2), provider="impatient", model=name)
+    found = compare(api, agent, candidate={"prompt": "Never say word-1."})
+    assert (found["verdict"], found["unconfirmed"], found["calls"]) == ("incomplete", ["case-1"], 4 + 6)
+
+
+@pytest.mark.parametrize(("hours_ago", "calls"), [(0, 8 * 18), (2, 8 * 6)])
+async def test_a_provider_that_drifted_since_the_base_is_no_regression(api, stack, model, hours_ago, calls):
+    name = model.script(breakable)
+    agent = api.new_agent(cases(8), model=name)
+    base = api.evaluate(agent)
+    database = await asyncpg.connect(stack.client["database_url"])
+    backdate = "UPDATE evaluations SET created_at = created_at - $1::interval WHERE id = $2"
+    await database.execute(backdate, timedelta(hours=hours_ago), base["id"])
+    await database.close()
+    model.script(lambda call: "No.", name)
+    api.edit(agent, **rules("Be brief."))
+    found = ended(api, agent, api.evaluate(agent)["comparison_id"])
+    assert (found["verdict"], found["counts"]["flaky"], found["calls"]) == ("no_change", 8, calls)
+
+
+async def test_the_latest_verdict_holds_only_for_the_same_models_and_suite(api, stack, model):
+    async def latest_verdict():
+        async with Backend.connect(stack.client["database_url"]) as backend, backend.reading() as tx:
+            sides = [await variants.served(tx, UNNAMED, agent, number) for number in (1, 2)]
+            found = await comparisons.latest_verdict(tx, *sides)
+            return found and found.verdict
+
+    agent, other = api.new_agent(cases(2)), model.script(breakable)
+    api.edit(agent, **rules("Never say word-1."))
+    api.evaluate(agent, version=1, model=other)
+    ended(api, agent, api.evaluate(agent, model=other)["comparison_id"])
+    assert await latest_verdict() is None
+    compare(api, agent, base=1, candidate=2)
+    assert await latest_verdict() == "no_change"
+    api.edit(agent, model=other)
+    assert await latest_verdict() == "regressed"
+    ok(api.put(f"/agents/{agent}/evaluation-suite", json={"cases": cases(3)}))
+    assert await latest_verdict() is None
+
+
+async def test_a_collapse_is_named_in_full_by_the_record_and_in_part_by_the_workflow(api, stack, model):
+    agent = api.new_agent(cases(120), model=model.script(breakable))
+    found = compare(api, agent, candidate={"model": model.script(lambda call: "No.")}, budget=18)
+    assert (found["verdict"], len(found["broken"]), len(found["unconfirmed"])) == ("regressed", 1, 119)
+    result = await (await stack.temporal()).get_workflow_handle(found["workflow_id"]).result()
+    assert (len(result["unconfirmed"]), result["counts"]["unconfirmed"]) == (100, 119)
