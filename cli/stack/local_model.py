@@ -10,7 +10,7 @@ from typing import IO
 
 from cli.paths import cache_dir
 from cli.stack.cache import build_once, run_module
-from cli.stack.ports import HOST, accepts_connections, reserved_port
+from cli.stack.ports import HOST, reserved_port
 from cli.stack.programs import program
 from cli.stack.supervisor import Child, environment_without, run_to_end
 from domain.errors import Unavailable
@@ -65,7 +65,7 @@ async def running_local_model(folder: Path) -> AsyncIterator[Ollama]:
 async def _serving(folder: Path) -> AsyncIterator[Ollama]:
     with reserved_port() as port:
         async with Ollama(folder, await program("ollama"), port) as server:
-            await server.until(lambda: accepts_connections(port))
+            await server.until(lambda: server.listens(port))
             yield server
 
 

@@ -78,6 +78,14 @@ class Child:
                 )
             await asyncio.sleep(0.05)
 
+    async def listens(self, port: int) -> bool:
+        """An answer on the port would not prove it: another program may have taken the port first."""
+        try:
+            connections = psutil.Process(self._pid).net_connections("tcp")
+        except psutil.Error:
+            return False
+        return any(each.status == psutil.CONN_LISTEN and each.laddr[1:] == (port,) for each in connections)
+
     def owns(self, process: psutil.Process) -> bool:
         return process.environ().get(OWNER_VARIABLE) == str(self._pid_file)
 

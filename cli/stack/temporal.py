@@ -10,7 +10,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from cli.stack.ports import HOST, accepts_connections, reserved_port
+from cli.stack.ports import HOST, reserved_port
 from cli.stack.programs import program
 from cli.stack.supervisor import Child, environment_without
 
@@ -68,7 +68,7 @@ class Temporal(Child):
             self._home.mkdir(mode=0o700)
 
     async def serves(self) -> bool:
-        if not await accepts_connections(self._port):
+        if not await self.listens(self._port):
             return False
         self._started_once.touch()
         try:

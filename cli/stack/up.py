@@ -95,9 +95,10 @@ class Stack:
 
     async def _start(self, port: int | None) -> None:
         folder, memory, start = self._folder, self._memory, self._resources.enter_async_context
-        memory.api_port = self._reserve(port) if port else self._reserve(memory.api_port, DEFAULT_PORT)
-        if port and port != memory.api_port:
+        self._port = self._reserve(port) if port else self._reserve(memory.api_port, DEFAULT_PORT)
+        if port and port != self._port:
             raise Conflict("Port {port} is taken, or not open to this user. Choose another.", port=port)
+        memory.api_port = self._port
         memory.temporal_port = self._reserve(memory.temporal_port)
         memory.ui_port = self._reserve(memory.ui_port)
         environment = _own_environment(folder)
@@ -122,7 +123,7 @@ class Stack:
             "EVALUABLE_TEMPORAL_UI": self._temporal.ui_url,
         }
         worker = await start(Child("worker", folder, [*EVALUABLE, "worker"], environment))
-        serve = [*EVALUABLE, "api", "--host", HOST, "--port", str(memory.api_port)]
+        serve = [*EVALUABLE, "api", "--host", HOST, "--port", str(self._port)]
         self._api = await start(Child("api", folder, serve, environment))
         self._children += [self._postgres, self._temporal, worker, self._api]
 
@@ -145,7 +146,8 @@ class Stack:
             self._memory.token = await ensure_admin(tx, subject=ADMIN, token=self._memory.token)
         write_private(self._memory_file, json.dumps(asdict(self._memory), indent=2))
 
-        url = f"http://{HOST}:{self._memory.api_port}"
+        url = f"http://{HOST}:{self._port}"
+        await self._api.until(lambda: self._api.listens(self._port))
         await self._api.until(lambda: _is_ready(url))
         client = {
             "url": url,

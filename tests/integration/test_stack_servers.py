@@ -1,6 +1,7 @@
 import asyncio
 import os
 import signal
+import socket
 
 import asyncpg
 import psutil
@@ -87,6 +88,14 @@ async def test_a_cache_folder_is_built_once_and_anew_after_an_interruption(tmp_p
     assert builds == [False]
 
 
-def test_a_reserved_port_is_not_handed_out_twice():
-    with reserved_port() as first, reserved_port(first) as second:
-        assert first != second
+def test_a_reserved_port_is_not_handed_to_a_stack_with_another_cache(tmp_path, monkeypatch):
+    with reserved_port() as first:
+        monkeypatch.setenv("EVALUABLE_CACHE_DIR", str(tmp_path))
+        with reserved_port(first) as second:
+            assert first != second
+
+
+async def test_another_programs_port_is_not_taken_for_a_childs(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        async with Child("idle", tmp_path, ["sleep", "300"], os.environ) as child:
+            assert not await child.listens(other.getsockname()[1])
