@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
-from cli import paths
 from domain.errors import Refusal, Unavailable
+from services import paths
 
 Json = dict[str, Any]
 

@@ -27,6 +27,7 @@ def evolution(agent_id: str) -> None:
         {
             "Version": "version",
             "Changed": lambda step: ", ".join(step["changed"]),
+            "Runs completed": lambda step: "{completed}/{total}".format(**step["runs"]),
             "Model": "model",
             "Pass rate": _pass_rate,
             "95% interval": lambda step: " to ".join(map(percent, step["interval"] or [])),

@@ -11,13 +11,18 @@ from cli import (
     events,
     evolution,
     imports,
+    knowledge,
+    mcp_servers,
     proposals,
     reports,
+    runs,
     servers,
+    skills,
     suites,
     usage,
     users,
     versions,
+    workspaces,
 )
 from cli.output import ExitStatus, plain
 from cli.stack import commands as stack
@@ -40,6 +45,10 @@ for command in (
     agents.agent,
     suites.suite,
     proposals.proposal,
+    skills.skill,
+    knowledge.knowledge,
+    mcp_servers.mcp_server,
+    workspaces.workspace,
     events.events,
     usage.usage,
     users.user,
@@ -50,6 +59,7 @@ for command in (
 for command in (
     *versions.COMMANDS,
     *evaluations.COMMANDS,
+    *runs.COMMANDS,
     *comparisons.COMMANDS,
     evolution.evolution,
     reports.eval_report,

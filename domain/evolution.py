@@ -1,10 +1,11 @@
 """An agent's versions, each with how it measured against the one before."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from domain.base import Record
 from domain.comparisons import Finding, Verdict
+from domain.runs import RunStatistics
 from domain.versions import PromptSource, Version, changes
 
 
@@ -46,6 +47,7 @@ class Step(Record):
     generator_model: str | None
     changed: list[str]
     """The fields that differ from the version before."""
+    runs: RunStatistics
     evaluation_id: str | None = None
     """Its latest finished evaluation, which the next fields describe."""
     model: str | None = None
@@ -69,7 +71,10 @@ class Evolution(Record):
 
 
 def evolution(
-    versions: Sequence[Version], measurements: Sequence[Measurement], judgements: Sequence[Judgement]
+    versions: Sequence[Version],
+    measurements: Sequence[Measurement],
+    judgements: Sequence[Judgement],
+    runs: Mapping[int, RunStatistics],
 ) -> Evolution:
     """Each sequence comes oldest first."""
     judged = {(each.base_version, each.candidate_version, each.comparable_key): each for each in judgements}
@@ -80,6 +85,7 @@ def evolution(
     steps, baselines = [], dict[str | None, tuple[int, float]]()
     for before, version in zip([None, *versions], versions, strict=False):
         row = vars(version) | {"changed": [change.field for change in changes(before, version)]}
+        row["runs"] = runs.get(version.version, RunStatistics())
         if own := measured[version.version]:
             latest, rate = own[-1], own[-1].pass_rate
             row |= vars(latest) | {"evaluation_id": latest.id, "pass_rate": rate}

@@ -1,11 +1,11 @@
 """MCP servers, which admins register and agents name in their bindings."""
 
-from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from domain.base import Model, Note, Record, Slug, Text
+from domain.base import Model, Note, Slug, Text
+from domain.catalog import Item, NewItem
 from domain.definitions import CAPABILITIES, Capability
 from domain.errors import Invalid
 
@@ -31,19 +31,15 @@ class McpConnection(Model):
         return self
 
 
-class McpServerFields(Model):
+class NewMcpServer(NewItem, McpConnection):
     name: Slug
     description: Note = ""
     needs: list[Capability] = Field(default_factory=lambda: list(CAPABILITIES))
     """A run gets the server's tools only if it has all of these: the server itself is not sandboxed."""
-    org_unit_id: Slug | None = None
 
 
-class NewMcpServer(McpServerFields, McpConnection):
-    pass
-
-
-class McpServer(McpServerFields, Record):
-    transport: str
-    author: str
-    created_at: datetime
+class McpServer(Item):
+    name: str
+    description: str
+    needs: list[Capability]
+    transport: Literal["stdio", "http"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, RootModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from domain import limits
@@ -91,10 +91,12 @@ class AgentPropose(Model):
     """The whole new list. Leave it out to keep the present one."""
     completion: Rules | None = None
     """The whole new list of completion criteria. Leave it out to keep the present one."""
+    prompt: Text | None = None
+    """The whole new prompt, only for an agent whose prompt is written by hand."""
     evidence: Annotated[list[Note], Field(max_length=20)] = Field(default_factory=list)
 
 
-_ARGUMENTS: dict[str, type[Model]] = {
+ARGUMENTS: dict[str, type[BaseModel]] = {
     "read_file": ReadFile,
     "list_files": ListFiles,
     "write_file": WriteFile,
@@ -118,8 +120,11 @@ class Tool(Record):
     remote_name: str = ""
 
 
+ToolStatus = Literal["ok", "error", "denied", "unknown"]
+
+
 class ToolResult(Record):
-    status: Literal["ok", "error", "denied", "unknown"] = "ok"
+    status: ToolStatus = "ok"
     content: str
 
     def bounded(self) -> "ToolResult":
@@ -131,29 +136,38 @@ class Grant(Record):
     """What a run may do. Grants combine only by narrowing."""
 
     capabilities: Capabilities
-    allow_lists: list[list[str]] = Field(default_factory=list)
+    allow_lists: list[list[str]]
+    mcp_servers: frozenset[str]
 
     @classmethod
     def of(cls, intent: Capabilities, bindings: Bindings) -> "Grant":
         return cls(
             capabilities=effective_capabilities(intent, bindings),
             allow_lists=[bindings.tools] if bindings.tools else [],
+            mcp_servers=frozenset(bindings.mcp_servers),
         )
 
     def __and__(self, other: "Grant") -> "Grant":
         return Grant(
             capabilities=self.capabilities & other.capabilities,
             allow_lists=[*self.allow_lists, *other.allow_lists],
+            mcp_servers=self.mcp_servers & other.mcp_servers,
         )
 
-    def denial(self, name: str, needs: Sequence[Capability]) -> Forbidden | None:
+    def denial(self, tool: Tool) -> Forbidden | None:
         """Why a tool may be neither offered nor called, if there is a reason."""
-        if missing := [need for need in needs if not self.capabilities.allows(need)]:
+        is_bound = tool.server is None or tool.server in self.mcp_servers
+        if lack := self.lack(tool.name, tool.needs):
+            return lack
+        if not is_bound or any(tool.name not in names for names in self.allow_lists):
+            return Forbidden("{name} is denied: it is not among this agent's tools.", name=tool.name)
+        return None
+
+    def lack(self, name: str, needs: Sequence[Capability]) -> Forbidden | None:
+        if missing := ", ".join(need for need in needs if not self.capabilities.allows(need)):
             return Forbidden(
-                "{tool} is denied: this run does not have {missing}.", tool=name, missing=", ".join(missing)
+                "{name} is denied: this run does not have {missing}.", name=name, missing=missing
             )
-        if any(name not in names for names in self.allow_lists):
-            return Forbidden("{tool} is denied: it is not among this agent's tools.", tool=name)
         return None
 
 
@@ -167,7 +181,7 @@ class _WithoutTitles(GenerateJsonSchema):
 @cache
 def builtin_tools() -> dict[str, Tool]:
     tools = {}
-    for name, arguments in _ARGUMENTS.items():
+    for name, arguments in ARGUMENTS.items():
         schema = arguments.model_json_schema(schema_generator=_WithoutTitles)
         needs = [capability] if (capability := TOOL_CAPABILITY[name]) else []
         if arguments is EditFile:
@@ -186,7 +200,11 @@ def _plain(field: dict[str, Any]) -> dict[str, Any]:
     return plain | ({"items": _plain(merged["items"])} if "items" in merged else {})
 
 
-_Arguments = TypeVar("_Arguments", bound=Model)
+class McpArguments(RootModel[dict[str, Any]]):
+    """Any object: the server checks it against its own schema."""
+
+
+_Arguments = TypeVar("_Arguments", bound=BaseModel)
 
 
 def parse_arguments(shape: type[_Arguments], text: str) -> _Arguments:

@@ -3,6 +3,7 @@ from domain.evolution import Evolution, evolution
 from services import agents
 from services.backend import Tx
 from store import evolution as queries
+from store import runs
 
 
 async def get(tx: Tx, actor: Actor, agent_id: str) -> Evolution:
@@ -11,4 +12,5 @@ async def get(tx: Tx, actor: Actor, agent_id: str) -> Evolution:
         await queries.all_versions(tx, agent_id),
         await queries.measurements(tx, agent_id),
         await queries.judgements(tx, agent_id),
+        await runs.statistics(tx, actor, agent_id),
     )

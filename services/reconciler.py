@@ -10,7 +10,8 @@ from domain.comparisons import COMPARE_VERSIONS
 from domain.drafts import DRAFT_AGENT
 from domain.evaluations import EVALUATE_AGENT
 from domain.jobs import Ending, Job
-from services import comparisons, drafts, evaluations, jobs
+from domain.runs import RUN_AGENT
+from services import comparisons, drafts, evaluations, jobs, runs
 from services.backend import RPC_TIMEOUT, Backend, Tx, naming_temporal_outages
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ _FINALISERS: dict[str, Callable[[Tx, str, Ending, str], Awaitable[object]]] = {
     COMPARE_VERSIONS: comparisons.abandon,
     DRAFT_AGENT: drafts.abandon,
     EVALUATE_AGENT: evaluations.finish,
+    RUN_AGENT: runs.finish,
 }
 
 

@@ -3,11 +3,12 @@
 import socket
 import subprocess
 import sys
-from contextlib import asynccontextmanager, contextmanager
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
-
-from aiohttp import web
+from urllib.parse import parse_qsl, urlsplit
 
 MCP_COMMAND = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 
@@ -24,25 +25,33 @@ def mcp_over_http():
         process.wait()
 
 
-@asynccontextmanager
-async def website():
+GET = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode())"
+"""A Python script with which a command fetches a page."""
+
+
+class _Page(BaseHTTPRequestHandler):
+    def do_GET(self):
+        url = urlsplit(self.path)
+        query, sent = dict(parse_qsl(url.query)), self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self.server.visits.append(url.path)
+        self.send_response(302 if "to" in query else 200)
+        self.send_header("Location", query.get("to", ""))
+        self.end_headers()
+        with suppress(ConnectionError):
+            self.wfile.write(f"page {url.path} {sent.decode()}".encode() * int(query.get("times", 1)))
+
+    do_POST = do_GET
+
+
+@contextmanager
+def website():
     """Answers any path, redirects to `?to=`, and keeps the paths that were asked for in `visits`."""
-    visits = []
-
-    async def answer(request):
-        visits.append(request.path)
-        if "to" in request.query:
-            raise web.HTTPFound(request.query["to"])
-        text = f"page {request.path} {await request.text()}"
-        return web.Response(text=text * int(request.query.get("times", 1)))
-
-    runner = web.ServerRunner(web.Server(answer))
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    port = runner.addresses[0][1]
-    try:
-        yield SimpleNamespace(
-            port=port, place=f"127.0.0.1:{port}", url=f"http://127.0.0.1:{port}", visits=visits
-        )
-    finally:
-        await runner.cleanup()
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Page) as server:
+        server.visits, port = [], server.server_port
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield SimpleNamespace(
+                port=port, place=f"127.0.0.1:{port}", url=f"http://127.0.0.1:{port}", visits=server.visits
+            )
+        finally:
+            server.shutdown()

@@ -11,11 +11,13 @@ from activities.drafts import DraftActivities
 from activities.evaluations import EvaluationActivities
 from activities.models.client import Models
 from activities.proposals import ProposalActivities
+from activities.runs import RunActivities
 from services.backend import Backend
 from workflows.comparisons import CompareVersions
 from workflows.drafts import DraftAgent
 from workflows.evaluations import EvaluateAgent, EvaluateSamples
 from workflows.proposals import ReviewProposal
+from workflows.runs import RunAgent
 
 WORKFLOWS: list[type] = [
     CompareVersions,
@@ -23,6 +25,7 @@ WORKFLOWS: list[type] = [
     EvaluateAgent,
     EvaluateSamples,
     ReviewProposal,
+    RunAgent,
 ]
 
 # The sandbox would import these afresh for each run, and they hold no state.
@@ -38,6 +41,7 @@ def activities(backend: Backend, models: Models) -> list[Callable[..., Any]]:
         DraftActivities(backend, models),
         EvaluationActivities(backend, models),
         ProposalActivities(backend),
+        RunActivities(backend, models),
     ]
     members = [member for group in groups for member in inspect.getmembers(group, inspect.ismethod)]
     return [method for name, method in members if not name.startswith("_")]

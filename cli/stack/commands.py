@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from cli import paths
+from services import paths
 
 data_dir_option = click.option(
     "--data-dir",

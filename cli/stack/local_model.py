@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import IO
 
-from cli.paths import cache_dir
 from cli.stack.cache import build_once, run_module
 from cli.stack.ports import HOST, reserved_port
 from cli.stack.programs import program
 from cli.stack.supervisor import Child, environment_without, run_to_end
 from domain.errors import Unavailable
+from services.paths import cache_dir
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MODEL = "smollm2-360m-instruct"

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import IO
 
-from cli.paths import cache_dir
 from cli.stack.cache import build_once, run_module
 from domain.errors import Unavailable
+from services.paths import cache_dir
 
 POSTGRESQL = "postgresql ==18.6"
 PACKAGES = {

@@ -12,7 +12,6 @@ from pathlib import Path
 import aiohttp
 
 from activities.models.config import load_providers
-from cli.paths import cache_dir
 from cli.stack.local_model import MODEL, REPOSITORY, running_local_model
 from cli.stack.locks import hold_data_dir
 from cli.stack.ports import HOST, reserved_port
@@ -22,6 +21,7 @@ from cli.stack.supervisor import Child, end_leftovers, environment_without, writ
 from cli.stack.temporal import Temporal
 from domain.errors import Conflict
 from domain.providers import DEFAULT_PROVIDER
+from services.paths import cache_dir
 
 DEFAULT_PORT = 8700
 ADMIN = "admin"
@@ -121,6 +121,7 @@ class Stack:
             "DATABASE_URL": self._postgres.url,
             "TEMPORAL_ADDRESS": self._temporal.address,
             "EVALUABLE_TEMPORAL_UI": self._temporal.ui_url,
+            "EVALUABLE_URL": f"http://{HOST}:{memory.api_port}",
         }
         worker = await start(Child("worker", folder, [*EVALUABLE, "worker"], environment))
         serve = [*EVALUABLE, "api", "--host", HOST, "--port", str(self._port)]

@@ -1,5 +1,3 @@
-from datetime import UTC, datetime
-
 import psutil
 import pytest
 
@@ -8,7 +6,7 @@ from domain.errors import Unavailable
 from domain.mcp_servers import McpConnection, McpServer
 from tests.tool_servers import MCP_COMMAND, mcp_over_http
 
-SERVER = McpServer(name="tally", transport="", author="", created_at=datetime.now(UTC))
+SERVER = McpServer.model_construct(name="tally", needs=[])
 
 
 @pytest.fixture

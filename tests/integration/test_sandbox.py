@@ -12,9 +12,8 @@ from domain.base import new_id
 from domain.errors import Forbidden, Invalid, Unavailable
 from domain.limits import MIB
 from domain.tools import FetchUrl, RunCommand
-from tests.tool_servers import website
+from tests.tool_servers import GET, website
 
-GET = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode())"
 TUNNEL = """
 import http.client, os, sys
 link = http.client.HTTPConnection(os.environ["https_proxy"].removeprefix("http://"))
@@ -161,7 +160,7 @@ async def test_without_bubblewrap_nothing_runs(workspace, monkeypatch):
 
 
 async def test_an_allowed_server_is_reached_but_only_through_the_proxy():
-    async with website() as site:
+    with website() as site:
         network = Network(allowed=[site.place])
         online = Sandbox(None, network=network)
         assert (await network.fetch_url(FetchUrl(url=f"{site.url}/a?to=/b"))).content == "HTTP 200\npage /b "
@@ -174,7 +173,7 @@ async def test_an_allowed_server_is_reached_but_only_through_the_proxy():
 
 @pytest.mark.parametrize("is_own", [False, True])
 async def test_a_closed_server_is_not_reached_directly_by_name_or_by_redirect(is_own):
-    async with website() as site, website() as closed:
+    with website() as site, website() as closed:
         own = [f"localhost:{closed.port}"] if is_own else []
         network = Network(allowed=[site.place, "127.0.0.0/8", *own], own=own)
         online = Sandbox(None, network=network)
@@ -187,7 +186,7 @@ async def test_a_closed_server_is_not_reached_directly_by_name_or_by_redirect(is
 
 
 async def test_fetching_is_bounded_and_only_for_http(workspace):
-    async with website() as site:
+    with website() as site:
         network = Network(allowed=[site.place])
         assert len((await network.fetch_url(FetchUrl(url=f"{site.url}/?times=500000"))).content) < 32_100
         for url in (f"file://{workspace}/given", f"{site.url}/?to=file://{workspace}/given", "no url"):

@@ -31,7 +31,7 @@ def measured(number, passed, key="a", graded=10):
 
 
 def steps(measurements, judgements=()):
-    found = evolution([version(number) for number in range(1, 5)], measurements, judgements)
+    found = evolution([version(number) for number in range(1, 5)], measurements, judgements, {})
     return {step.version: step for step in found.versions}
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from domain.definitions import CAPABILITIES, TOOL_CAPABILITY, Bindings, Capabilities
 from domain.errors import Invalid
-from domain.tools import Grant, RunCommand, ToolResult, builtin_tools, mcp_tool_name, parse_arguments
+from domain.tools import Grant, RunCommand, Tool, ToolResult, builtin_tools, mcp_tool_name, parse_arguments
 
 quick = settings(derandomize=True, max_examples=60, deadline=None)
 grants = st.builds(
@@ -21,7 +21,7 @@ grants = st.builds(
 
 
 def offered(grant):
-    return {name for name, tool in builtin_tools().items() if not grant.denial(name, tool.needs)}
+    return {name for name, tool in builtin_tools().items() if not grant.denial(tool)}
 
 
 @pytest.mark.parametrize(
@@ -41,10 +41,14 @@ def test_a_switch_takes_its_tools_away(capability, lost):
 
 
 def test_an_allow_list_leaves_only_what_it_names():
-    grant = Grant.of(Capabilities(), Bindings(tools=["read_file", "fetch_url", "wiki__search"]))
+    bindings = Bindings(tools=["read_file", "fetch_url", "wiki__search", "mail__send"], mcp_servers=["wiki"])
+    grant = Grant.of(Capabilities(), bindings)
     assert offered(grant) == {"read_file"}
-    assert not grant.denial("wiki__search", [])
-    assert grant.denial("wiki__delete", [])
+    remote = [
+        Tool(name=name, description="", parameters={}, server=name[:4])
+        for name in ("wiki__search", "wiki__delete", "mail__send")
+    ]
+    assert [tool.name for tool in remote if not grant.denial(tool)] == ["wiki__search"]
 
 
 @quick

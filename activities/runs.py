@@ -1,0 +1,158 @@
+import asyncio
+
+from temporalio import activity
+
+from activities.models.client import Models
+from activities.models.endpoint import Request
+from activities.models.faults import CallFailed, RetryLater
+from activities.origin import this_workflow
+from activities.tools.dispatch import Dispatcher
+from activities.tools.folders import Folders
+from activities.tools.mcp_servers import McpSessions
+from domain.base import clip, storable
+from domain.errors import Forbidden, NotFound, Refusal
+from domain.providers import CallContext, ToolCall
+from domain.runs import (
+    BEGIN_RUN,
+    CALL_TOOL,
+    FINISH_RUN,
+    REPORT_CHILD,
+    TAKE_TURN,
+    Begun,
+    Call,
+    Called,
+    Child,
+    Finish,
+    Run,
+    RunAgentInput,
+    RunState,
+    Turn,
+)
+from domain.tools import OUTPUT_CHARACTERS, Grant, Tool
+from domain.transcripts import Entry, model_messages, resume_point
+from domain.usage import Account
+from services import mcp_servers, runs, tools, transcripts, users
+from services.backend import Backend
+
+
+class RunActivities:
+    def __init__(self, backend: Backend, models: Models) -> None:
+        self._backend, self._models = backend, models
+        self._folders, self._sessions = Folders(backend), McpSessions()
+        self._dispatcher = Dispatcher(backend, self._folders, self._sessions)
+
+    @activity.defn(name=BEGIN_RUN)
+    async def begin(self, request: RunAgentInput) -> Begun:
+        async with self._backend.transaction() as tx:
+            run_id = request.run_id
+            if not run_id:
+                actor = await users.actor_named(tx, request.actor)
+                run_id = (await runs.start(tx, actor, request.agent_id, request, this_workflow())).id
+            run = await runs.load(tx, run_id)
+        if run.workflow_id != activity.info().workflow_id:
+            raise NotFound("There is no run “{id}”.", id=run_id)
+        if run.mcp_tools is None:
+            await self._prepare(run)
+        async with self._backend.reading() as tx:
+            position, turns = resume_point(await transcripts.read(tx, run.id), run.turns)
+        return Begun(
+            **dict(run) | {"turns": turns}, run_id=run.id, position=position, max_turns=run.variant.max_turns
+        )
+
+    @activity.defn(name=TAKE_TURN)
+    async def take_turn(self, turn: Turn) -> list[str]:
+        """Returns the names of the tools to call: none, once the run has ended."""
+        async with self._backend.reading() as tx:
+            run = await runs.load(tx, turn.run_id)
+            entries = await transcripts.read(tx, run.id)
+        if run.status != "running":
+            return []
+        is_retry = len(entries) > turn.position
+        calls = entries[turn.position].tool_calls if is_retry else await self._ask(run, entries)
+        # A name that the model made up is its text, which history must not hold.
+        known = run.tools
+        return [call.name if call.name in known else "an unknown tool" for call in calls]
+
+    @activity.defn(name=CALL_TOOL)
+    async def call_tool(self, call: Call) -> Called:
+        async with self._backend.reading() as tx:
+            run = await runs.load(tx, call.run_id)
+            asked = await transcripts.unanswered(tx, call)
+        if asked and run.status == "running":
+            outcome = await self._dispatcher.call(run, call, asked)
+            if isinstance(outcome, Child):
+                return Called(child=outcome)
+            async with self._backend.transaction() as tx:
+                await transcripts.record_result(tx, call, asked, outcome)
+        return Called()
+
+    @activity.defn(name=REPORT_CHILD)
+    async def report_child(self, call: Call) -> bool:
+        """Returns whether the child completed."""
+        async with self._backend.transaction() as tx:
+            result = await tools.child_result(tx, call)
+            if asked := await transcripts.unanswered(tx, call):
+                await transcripts.record_result(tx, call, asked, result, tools.child_id(call))
+        return result.status == "ok"
+
+    @activity.defn(name=FINISH_RUN)
+    async def finish(self, finish: Finish) -> Run:
+        async with self._backend.transaction() as tx:
+            run = await runs.finish(tx, finish.run_id, finish.ending, finish.error)
+        await asyncio.gather(self._sessions.close(run.id), self._folders.sweep())
+        return Run(**dict(run) | {"answer": run.answer and clip(run.answer, OUTPUT_CHARACTERS)})
+
+    async def _prepare(self, run: RunState) -> None:
+        if run.setting.scratch_id == run.id:
+            async with self._backend.reading() as tx:
+                files = await runs.starting_files(tx, run.id) if run.setting.trial else {}
+            await asyncio.to_thread(self._folders.make_scratch, run.id, files)
+        found = await asyncio.gather(*(self._tools_of(run, name) for name in run.variant.mcp_servers))
+        async with self._backend.transaction() as tx:
+            listed = [tool for each in found if isinstance(each, list) for tool in each]
+            await transcripts.record_preparation(
+                tx, run.id, listed, [each for each in found if isinstance(each, str)]
+            )
+
+    async def _tools_of(self, run: RunState, name: str) -> list[Tool] | str:
+        """An MCP server's tools, or why the run has to do without them."""
+        try:
+            async with self._backend.reading() as tx:
+                server, connection = await mcp_servers.with_connection(tx, run.actor, name)
+                if lack := (await tools.grant(tx, run)).lack(f"MCP server {name}", server.needs):
+                    raise lack
+            return await self._sessions.list_tools(run.id, server, connection)
+        except Refusal as refusal:
+            if refusal.code == "database_unavailable":
+                raise
+            return storable(clip(str(refusal), 500))
+
+    async def _ask(self, run: RunState, entries: list[Entry]) -> list[ToolCall]:
+        try:
+            async with self._backend.reading() as tx:
+                grant = await tools.grant(tx, run)
+            reply = await self._models.ask(_request(run, grant, entries))
+        except (CallFailed, Forbidden) as error:
+            async with self._backend.transaction() as tx:
+                await runs.end(tx, run.id, "failed", error=str(error))
+            return []
+        except RetryLater as retry:
+            async with self._backend.transaction() as tx:
+                await transcripts.note_waiting(tx, run.id, retry.waiting_on)
+            raise
+        async with self._backend.transaction() as tx:
+            return await transcripts.record_reply(tx, run, len(entries), reply)
+
+
+def _request(run: RunState, grant: Grant, entries: list[Entry]) -> Request:
+    offered = [tool for tool in run.tools.values() if not grant.denial(tool)]
+    return Request(
+        run.variant.settings,
+        model_messages(entries, grant.capabilities),
+        Account("run", run.agent_id, run.org_unit_id),
+        tools=[
+            {"type": "function", "function": tool.model_dump(include={"name", "description", "parameters"})}
+            for tool in offered
+        ],
+        context=CallContext(agent_id=run.agent_id, version=run.agent_version, vars=run.setting.vars),
+    )

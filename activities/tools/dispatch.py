@@ -1,0 +1,124 @@
+"""The one way from a model's tool call to its effect."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from activities.tools import files
+from activities.tools.folders import Folders
+from activities.tools.mcp_servers import McpSessions
+from activities.tools.network import Network
+from activities.tools.sandbox import Sandbox
+from domain.errors import Forbidden, Refusal, invalid_fields
+from domain.providers import ToolCall
+from domain.runs import Call, Child, RunState
+from domain.tools import (
+    ARGUMENTS,
+    REPEATABLE,
+    AgentPropose,
+    Delegate,
+    FetchUrl,
+    Grant,
+    McpArguments,
+    RunCommand,
+    Tool,
+    ToolResult,
+    parse_arguments,
+)
+from services import mcp_servers, tools, transcripts, workspaces
+from services.backend import Backend
+
+_FILE_TOOLS: dict[str, Callable[[Path, Any], str]] = {
+    "read_file": files.read_file,
+    "list_files": files.list_files,
+    "write_file": files.write_file,
+    "edit_file": files.edit_file,
+}
+_UNKNOWN = ToolResult(
+    status="unknown",
+    content="The call was interrupted and its outcome is unknown. Check what happened before you repeat it.",
+)
+
+
+class Dispatcher:
+    def __init__(self, backend: Backend, folders: Folders, sessions: McpSessions) -> None:
+        self._backend, self._folders, self._sessions = backend, folders, sessions
+        self._network = _configured_network(backend)
+
+    async def call(self, run: RunState, call: Call, asked: ToolCall) -> ToolResult | Child:
+        """Whatever is wrong with the call, or goes wrong in it, is a result for the model to read."""
+        if run.dispatched >= call.result_position:
+            return _UNKNOWN
+        try:
+            async with self._backend.reading() as tx:
+                tool, grant = await tools.authorise(tx, run, asked.name)
+            arguments = parse_arguments(ARGUMENTS.get(tool.name, McpArguments), asked.arguments)
+            if tool.name not in REPEATABLE:
+                async with self._backend.transaction() as tx:
+                    if not await transcripts.claim_dispatch(tx, call):
+                        return _UNKNOWN
+            return await self._perform(run, call, tool, grant, arguments)
+        except ValidationError as error:
+            return ToolResult(status="error", content=str(invalid_fields(error.errors())))
+        except Refusal as refusal:
+            if refusal.code == "database_unavailable":
+                raise
+            return ToolResult(
+                status="denied" if isinstance(refusal, Forbidden) else "error", content=str(refusal)
+            )
+
+    async def _perform(
+        self, run: RunState, call: Call, tool: Tool, grant: Grant, arguments: object
+    ) -> ToolResult | Child:
+        match arguments:
+            case RunCommand():
+                return await (await self._sandbox(run, grant)).run(arguments)
+            case FetchUrl():
+                return await self._network.fetch_url(arguments)
+            case Delegate():
+                async with self._backend.transaction() as tx:
+                    return Child(**dict(await tools.delegate(tx, call, arguments, grant)))
+            case AgentPropose():
+                async with self._backend.transaction() as tx:
+                    return await tools.propose(tx, run, call, arguments)
+            case McpArguments():
+                async with self._backend.reading() as tx:
+                    server, connection = await mcp_servers.with_connection(tx, run.actor, str(tool.server))
+                # It may have been registered again since the run began, with greater needs.
+                if denial := grant.lack(tool.name, server.needs):
+                    raise denial
+                return await self._sessions.call(run.id, tool, connection, arguments.root)
+        async with self._backend.reading() as tx:
+            folder = await self._folders.of(tx, run)
+        return ToolResult(content=await asyncio.to_thread(_FILE_TOOLS[tool.name], folder, arguments))
+
+    async def _sandbox(self, run: RunState, grant: Grant) -> Sandbox:
+        allowed = grant.capabilities
+        async with self._backend.reading() as tx:
+            return Sandbox(
+                await self._folders.of(tx, run) if allowed.read_files else None,
+                writable=allowed.modify_files,
+                network=self._network if allowed.network else None,
+                hidden=[*self._folders.private, *await workspaces.all_folders(tx)],
+            )
+
+
+def _configured_network(backend: Backend) -> Network:
+    def listed(variable: str) -> list[str]:
+        return os.environ.get(variable, "").replace(",", " ").split()
+
+    urls = [urlsplit(url) for name in ("EVALUABLE_URL", "EVALUABLE_TEMPORAL_UI") for url in listed(name)]
+    own = [
+        backend.temporal.service_client.config.target_host.rpartition("/")[2],
+        *(host for host in workspaces.database_hosts(backend.database_url) if not host.startswith("/")),
+        *(f"[{url.hostname}]:{url.port or (443 if url.scheme == 'https' else 80)}" for url in urls),
+    ]
+    return Network(
+        listed("EVALUABLE_NETWORK_ALLOW"),
+        own + listed("EVALUABLE_NETWORK_DENY"),
+    )

@@ -1,0 +1,110 @@
+import sys
+import textwrap
+
+import click
+
+from cli.catalog import pairs
+from cli.client import Client, Json, given, path
+from cli.output import (
+    ExitStatus,
+    follow,
+    json_option,
+    limit_option,
+    moment,
+    plain,
+    show,
+    show_table,
+    wants_json,
+)
+
+_RESULT_CHARACTERS = 1000
+
+
+def _entry_text(entry: Json) -> str:
+    content, heading = entry["content"], entry["role"]
+    if entry["role"] == "tool":
+        heading = f"{entry['tool']}: {entry['status']}"
+    if entry["role"] != "assistant" and len(content) > _RESULT_CHARACTERS:
+        content = content[:_RESULT_CHARACTERS] + "…"
+    calls = [f"→ {call['name']} {call['arguments'][:_RESULT_CHARACTERS]}" for call in entry["tool_calls"]]
+    return f"[{heading}]\n" + textwrap.indent("\n".join(filter(None, [content.rstrip(), *calls])), "  ")
+
+
+def _follow(client: Client, run: Json) -> None:
+    """As text, prints each entry when it is written. Exits with 3 unless the run completes."""
+    route = path("agents", run["agent_id"], "runs", run["id"])
+    if wants_json():
+        run = follow(client, route, run, lambda run: f"Turn {run['turns'] + 1}")
+    else:
+        seen, said = 0, None
+        while True:
+            for entry in run["transcript"]:
+                click.echo(plain(_entry_text(entry)))
+            seen += len(run["transcript"])
+            if run["status"] != "running":
+                break
+            if run["waiting_on"] not in (said, None):
+                click.echo(f"Waiting: {(said := run['waiting_on'])}.", err=True)
+            run = client.get(f"{route}/transcript", start=seen, wait=3)
+    show(run, f"Run {run['id']}: {run['status']} after {run['turns']} turns. {run['error'] or ''}".strip())
+    sys.exit(ExitStatus.GOOD if run["status"] == "completed" else ExitStatus.INCOMPLETE)
+
+
+@click.command("run")
+@click.argument("agent_id")
+@click.argument("prompt")
+@click.option("--version", type=int, help="Default: what is live.")
+@click.option("--workspace", help="Default: an empty scratch folder.")
+@click.option("--var", "vars", multiple=True, metavar="NAME=VALUE", callback=pairs)
+@click.option("--detach", is_flag=True, help="Do not wait for the end.")
+@json_option
+def start_run(agent_id: str, detach: bool, **new: object) -> None:
+    """Run an agent, and follow its transcript."""
+    client = Client()
+    run = client.post(path("agents", agent_id, "runs"), given(**new))
+    if detach:
+        show(run, run["id"])
+    else:
+        _follow(client, run)
+
+
+@click.command("runs")
+@click.argument("agent_id")
+@click.option("--version", type=int)
+@click.option("--status")
+@limit_option
+@json_option
+def list_runs(agent_id: str, limit: int, **query: object) -> None:
+    """List an agent's runs."""
+    columns = {
+        "Id": "id",
+        "Version": "agent_version",
+        "Status": "status",
+        "Turns": "turns",
+        "Request": "request",
+    }
+    runs = Client().each(path("agents", agent_id, "runs"), "runs", limit, **query)
+    show_table("runs", runs, {**columns, "Started": lambda run: moment(run["created_at"])})
+
+
+@click.command("run-show")
+@click.argument("agent_id")
+@click.argument("run_id")
+@json_option
+def show_run(agent_id: str, run_id: str) -> None:
+    """Print a run's transcript, and follow it to its end."""
+    client = Client()
+    _follow(client, client.get(path("agents", agent_id, "runs", run_id)))
+
+
+@click.command("run-cancel")
+@click.argument("agent_id")
+@click.argument("run_id")
+@json_option
+def cancel_run(agent_id: str, run_id: str) -> None:
+    """Cancel a run, and those that it delegated."""
+    run = Client().post(path("agents", agent_id, "runs", run_id, "cancel"))
+    show(run, f"Run {run['id']}: {run['status']}")
+
+
+COMMANDS = [start_run, list_runs, show_run, cancel_run]
