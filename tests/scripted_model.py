@@ -46,6 +46,26 @@ def refusal(status, message="No.", headers=None, **error):
     return web.json_response({"error": {"message": message, **error}}, status=status, headers=headers)
 
 
+class Crowd:
+    """A script that echoes after a while, and counts the calls that are inside at once."""
+
+    def __init__(self, seconds, cap=None):
+        self.seconds, self.cap = seconds, cap
+        self.inside = self.peak = self.refused = 0
+
+    async def __call__(self, call):
+        if self.inside == self.cap:
+            self.refused += 1
+            return refusal(429, headers={"Retry-After": "1"})
+        self.inside += 1
+        self.peak = max(self.peak, self.inside)
+        try:
+            await asyncio.sleep(self.seconds)
+        finally:
+            self.inside -= 1
+        return call.input
+
+
 class ScriptedModel:
     """Each script has a model name of its own, so tests can share one server and one stack."""
 

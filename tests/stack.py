@@ -72,6 +72,11 @@ class Api(httpx2.Client):
     def evaluate(self, agent_id, **options):
         return ok(self.post(f"/agents/{agent_id}/evaluations?wait=150", json=options), 200)
 
+    def start_evaluation(self, agent_id, **options):
+        """Returns its route."""
+        route = f"/agents/{agent_id}/evaluations"
+        return f"{route}/{ok(self.post(route, json=options))['id']}"
+
     def results(self, evaluation):
         return self.every(f"/agents/{evaluation['agent_id']}/evaluations/{evaluation['id']}/cases", "cases")
 
