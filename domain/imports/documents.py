@@ -8,8 +8,9 @@ from typing import Any
 
 import yaml
 
-from domain.errors import Invalid
+from domain.errors import Invalid, TooLarge
 from domain.imports.values import FILE_NESTING, Bare, Budget, as_list, too_deep
+from domain.suites import check_size
 
 # YAML 1.2's core schema, in which Yes, No and 12:30 are text.
 YAML_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -19,6 +20,8 @@ YAML_BARE = re.compile(
 )
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
 _NODE_BYTES = 16
+_JSON_VALUES = 16_000_000
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -56,6 +59,9 @@ def json_cell(text: str, column: str) -> Any:
 
 def json_documents(text: str) -> Iterator[Any]:
     """Each top-level value: one for JSON, one a line for JSON Lines."""
+    # Counting within strings too is much quicker, and seldom finds too many.
+    if text.count(",") > _JSON_VALUES and _JSON_STRING.sub("", text).count(",") > _JSON_VALUES:
+        raise TooLarge("A JSON file is limited to {limit} values.", limit=_JSON_VALUES)
     start, end, line = 0, 0, 1
     while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
@@ -133,6 +139,8 @@ class _YamlReader:
             value = []
             while type(item := self.next_event()) is not yaml.SequenceEndEvent:
                 value.append(self.node(item, depth + 1))
+                if depth <= 1:  # The list of cases, which need not be read to its end to be refused.
+                    check_size(len(value))
         if event.anchor:
             self.anchors[event.anchor] = value, self.size - size_before
         return value

@@ -3,14 +3,14 @@
 import csv
 import io
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from domain import limits
-from domain.errors import Invalid
+from domain.errors import Invalid, TooLarge
 from domain.imports.assertions import assertion_of_cell
 from domain.imports.documents import json_cell
 from domain.imports.options import ImportOptions
@@ -19,6 +19,8 @@ from domain.imports.values import as_list, as_mapping, near_miss, plain_name
 Row = tuple[int, list[str]]
 
 HEADER_ROWS = 50
+_LAST_ROW = 2**20
+_COLUMNS = 256
 _CHECK_COLUMN = re.compile(r"__expected\w*|(must_contain|must_not_contain|checks)(?:[_.]?\d+)?")
 _OUR_COLUMNS = (
     *("name", "name_json", "input", "input_json", "vars"),
@@ -36,7 +38,9 @@ def clean_cell(text: str) -> str:
 
 
 def is_header(cells: Iterable[str]) -> bool:
-    return any(_CHECK_COLUMN.fullmatch(plain_name(cell)) for cell in cells if len(cell) < 100)
+    """A title such as “Checks” stands alone in its row."""
+    names = [plain_name(cell[:100]) for cell in islice(filter(str.strip, cells), _COLUMNS)]
+    return len(names) > 1 and any(map(_CHECK_COLUMN.fullmatch, names))
 
 
 def no_header() -> Invalid:
@@ -47,23 +51,28 @@ def no_header() -> Invalid:
     )
 
 
+def check_row_number(number: int) -> None:
+    if number > _LAST_ROW:
+        raise TooLarge("A table is limited to {limit} rows, empty ones included.", limit=_LAST_ROW)
+
+
 def csv_rows(text: str) -> Iterator[Row]:
-    """The separator is the one that reveals a header, so commas in the cases cannot sway it."""
+    """The separator is the one that reveals a header first, so commas in the cases cannot sway it."""
     lines = io.StringIO(text, newline="")
-    for separator in ",;\t|":
+
+    def header_line(separator: str) -> int:
         lines.seek(0)
-        with suppress(csv.Error):
-            top = islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEADER_ROWS)
-            if any(map(is_header, top)):
-                break
-    else:
-        raise no_header()
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return reader.line_num if any(map(is_header, islice(reader, HEADER_ROWS))) else sys.maxsize
+
+    separator = min(",;\t|", key=header_line)
     lines.seek(0)
     number = 0
     try:
         for number, cells in enumerate(
             csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
         ):
+            check_row_number(number)
             if cells:
                 yield number, cells
     except csv.Error:
@@ -86,13 +95,17 @@ class Table:
         else:
             raise no_header()
         self.titles = [clean_cell(cell) for cell in cells]
+        while not self.titles[-1]:
+            self.titles.pop()
+        if len(self.titles) > _COLUMNS:
+            raise TooLarge("A table is limited to {limit} columns.", limit=_COLUMNS)
         self.is_promptfoo = any(plain_name(title).startswith("__expected") for title in self.titles)
         self._others_are_vars = self.is_promptfoo or bool(options.input_column or options.template)
         self._columns = [self._meaning(title) for title in self.titles]
         notes += [f"The column “{key}” was not read." for field, key in self._columns if field == "remark"]
         # Checks keep the order of their columns' numbers, wherever those columns stand.
         self._order = sorted(
-            range(len(cells)), key=lambda at: (len(self.titles[at]), self.titles[at].lower())
+            range(len(self.titles)), key=lambda at: (len(self.titles[at]), self.titles[at].lower())
         )
         single = Counter(
             (field, key.casefold())
@@ -105,7 +118,7 @@ class Table:
 
     def rows(self) -> Iterator[Row]:
         for number, cells in self._rows:
-            if any(map(str.strip, cells)) and list(map(str.strip, cells)) != self.titles:
+            if any(map(str.strip, cells)) and list(map(str.strip, cells[: len(self.titles)])) != self.titles:
                 yield number, cells
 
     def _meaning(self, title: str) -> tuple[str, str]:

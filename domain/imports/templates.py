@@ -1,9 +1,8 @@
 """A case's variables: `{{name}}` is replaced by plain text, once, and nothing else is interpreted."""
 
+import json
 import re
 from typing import Any
-
-from pydantic_core import to_json
 
 from domain.base import clip
 from domain.errors import Invalid
@@ -64,5 +63,5 @@ class Variables:
 
 def _variable_text(value: Any) -> str:
     if isinstance(value, dict | list):
-        return to_json(as_data(value)).decode()
+        return json.dumps(as_data(value), ensure_ascii=False, separators=(",", ":"))
     return str(as_text(value) or "")

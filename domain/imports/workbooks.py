@@ -13,12 +13,10 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import range_boundaries
 
-from domain import limits
-from domain.errors import Invalid, Refusal, TooLarge
-from domain.imports.tables import HEADER_ROWS, Row, is_header, no_header
+from domain.errors import Invalid, Refusal
+from domain.imports.tables import HEADER_ROWS, Row, check_row_number, is_header, no_header
 from domain.imports.values import Budget
 
-_LAST_ROW = 2**20
 _CELL_BYTES = 8
 _CONTROL = re.compile("_x(00[01][0-9A-F])_")
 _DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")
@@ -70,7 +68,7 @@ def _choose_sheet(sheets: list[Any], wanted: str | None) -> Any:
 
 
 def _has_header(sheet: Any) -> bool:
-    return any(is_header(map(str, row)) for row in islice(sheet.values, HEADER_ROWS))
+    return any(is_header(str(cell or "") for cell in row) for row in islice(sheet.values, HEADER_ROWS))
 
 
 def _rows(sheet: Any, xml: bytes) -> Iterator[Row]:
@@ -86,8 +84,7 @@ def _rows(sheet: Any, xml: bytes) -> Iterator[Row]:
     carried: dict[int, tuple[str, int]] = {}
     budget = Budget()
     for number, row in enumerate(sheet.iter_rows(), 1):
-        if number > _LAST_ROW:
-            raise TooLarge("A suite is limited to {limit} cases.", limit=limits.SUITE_CASES)
+        check_row_number(number)
         cells = ["" if cell.value is None else _shown(cell) for cell in row]
         if any(cells):
             # A cell that is merged downwards belongs to each of its rows.

@@ -64,6 +64,7 @@ def edited_workbook(rows, edit):
         CSV.replace("\n", "\r"),
         "sep=;\n" + CSV.replace(",", ";").replace("Paris;", "Paris,"),
         CSV.replace(",", "\t").replace("Paris\t", "Paris,"),
+        "Checks,,\n" + CSV,
         "Support cases, March,\n,,\n" + CSV,
         CSV.replace("agent,", "\n,,\nname,input,must_contain\nagent,") + ",,\n\n",
         CSV.replace("name,input,must_contain", " Name , INPUT,Must Contain ,,"),
@@ -71,6 +72,11 @@ def edited_workbook(rows, edit):
 )
 def test_a_csv_reads_the_same_however_it_was_saved(data):
     assert read(data, "csv").cases == CASES
+
+
+def test_a_case_that_looks_like_a_header_does_not_choose_the_separator():
+    (case,) = read("input;must_contain\nRun tests, checks, lint;done\n", "csv").cases
+    assert case.input == "Run tests, checks, lint"
 
 
 def test_what_is_passed_over_is_noted():
@@ -119,6 +125,7 @@ def test_the_file_name_gives_the_format():
         ("json", '[{"input": "a", "must_contain": ["b"]}, {"input": "c"}]', "case 2: a case needs"),
         ("json", '[{"input": "\\ud800", "must_contain": ["b"]}]', "case 1: input"),
         ("jsonl", '{"input": "a", "must_contain": "b"}\n\n{"inptu": "a"}\n', "line 3: input: Field required"),
+        ("json", '[{"input": "a", "vars": {"v": ["\\ud800"]}, "must_contain": "b"}]', "case 1: vars.v"),
         ("jsonl", '{"input": "a", "must_contain": "b"}\n{oops}\n', "Line 2, column 2"),
         ("yaml", "- input: a\n  input: b\n", "Line 2 is not valid YAML: the key “input” is repeated"),
         ("yaml", "- input: !!python/name:str a\n", "tag"),
@@ -284,6 +291,9 @@ def growing_files():
     yield "json", json.dumps([{"vars": {"q": "x" * 100_000}, "assert": [repeats]}])
     yield "json", json.dumps({"defaultTest": {"assert": [repeats]}, "tests": [{}] * 10_000})
     yield "json", json.dumps([{}] * (limits.SUITE_CASES + 1))
+    yield "csv", "input,must_contain" + "\n" * 2_000_000
+    yield "csv", "__expected" + "".join(f",v{n}" for n in range(300))
+    yield "json", '{"cases": {"a": [' + "1," * 17_000_000 + "1]}}"
     yield "xlsx", workbook([["input", "must_contain"]] + [["x" * 32_000, "y"]] * 5_000)
 
 
