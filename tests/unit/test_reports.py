@@ -31,7 +31,7 @@ def report(format, results, **fields):
     counts = {"passed": statuses.count("passed"), "failed": statuses.count("failed")}
     record = {
         **dict.fromkeys(["id", "workflow_id", "author", "agent_id", "model", "suite_revision"], "x"),
-        **dict.fromkeys(["org_unit_id", "provider", "interval", "comparable_key"]),
+        **dict.fromkeys(["org_unit_id", "provider", "interval", "comparable_key", "comparison_id"]),
         **dict.fromkeys(["empty", "cut_off"], 0),
         **dict.fromkeys(["cases", "total"], len(results)),
         "status": "completed",
