@@ -55,7 +55,7 @@ def main_job(client: dict[str, str]) -> None:
     show(temporal, "workflow", "result", *workflow)
 
     show(EVALUABLE, "agent", "eval-run", AGENT, "--text")
-    show(EVALUABLE, "agent", "evals", AGENT, "--text")
+    show(EVALUABLE, "agent", "evolution", AGENT, "--text")
 
 
 def main() -> None:

@@ -101,8 +101,8 @@ async def decide(
     )
     await _announce(tx, actor.subject, proposal, proposal.status, version=agent.definition_version)
     await jobs.stop(tx, proposal_id)
-    if action == "reject" and proposal.comparison_id:
-        await comparisons.stop(tx, proposal.comparison_id, "Its proposal was rejected.")
+    if proposal.comparison_id:
+        await comparisons.stop(tx, proposal.comparison_id, f"Its proposal was {proposal.status}.")
     return Applied(agent=agent, proposal=proposal)
 
 

@@ -281,10 +281,11 @@ def test_a_proposal_is_measured_and_again_after_a_rebase(api, stack, agent):
     assert api.every(f"/agents/{agent}/evaluations", "runs") == []
 
 
-def test_rejecting_a_proposal_stops_its_measuring(api, held):
+@pytest.mark.parametrize("action", ["apply", "reject"])
+def test_deciding_a_proposal_stops_its_measuring(api, held, action):
     agent = api.new_agent(cases(2), model=held[0])
     proposal = api.propose(agent)
-    ok(api.post(f"/agents/{agent}/proposals/{proposal['id']}/reject"))
+    ok(api.post(f"/agents/{agent}/proposals/{proposal['id']}/{action}"))
     assert ended(api, agent, proposal["comparison_id"])["status"] == "cancelled"
 
 
