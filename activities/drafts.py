@@ -31,14 +31,18 @@ class DraftActivities:
         asked = draft.request
         messages = [
             {"role": "system", "content": instructions(asked.final)},
-            {"role": "user", "content": asked.description},
+            {"role": "user", "content": draft.brief},
         ]
         try:
             settings = self._models.resolve(ModelSettings(provider=asked.provider, model=asked.model))
-            request = Request(settings, messages, Account("draft", None, draft.org_unit_id), schema=SCHEMA)
+            request = Request(
+                settings, messages, Account("draft", asked.agent_id, draft.org_unit_id), schema=SCHEMA
+            )
             reply, _ = await ask_for(DraftReply, self._models, request)
         except CallFailed as error:
             async with self._backend.transaction() as tx:
                 return await drafts.abandon(tx, draft_id, "failed", str(error))
         async with self._backend.transaction() as tx:
-            return await drafts.complete(tx, draft_id, reply.tidied(asked, str(settings.model)))
+            return await drafts.complete(
+                tx, draft, reply.tidied(draft.brief, asked.final, str(settings.model))
+            )

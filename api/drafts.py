@@ -12,7 +12,7 @@ router = APIRouter(prefix="/agents", tags=["drafts"])
 async def draft_agent(
     caller: SignedIn, new: NewDraft, origin: RequestOrigin, response: Response, wait: Wait = LONGEST_WAIT / 2
 ) -> Draft:
-    """Stores no agent. To make one, POST the fields with `draft_id`."""
+    """Stores no agent. To make one, POST the fields with `draft_id`. With `agent_id`, it is a rebuild."""
     started = await caller.write(drafts.start, new, origin)
     draft = await caller.wait(wait, drafts.get, started.id)
     if draft.status == "failed":

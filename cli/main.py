@@ -12,13 +12,17 @@ from cli import (
     evolution,
     imports,
     knowledge,
+    lint,
     mcp_servers,
     proposals,
+    rebuilds,
+    releases,
     reports,
     runs,
     servers,
     skills,
     suites,
+    templates,
     usage,
     users,
     versions,
@@ -57,6 +61,10 @@ for command in (
     evaluable.add_command(command)
 
 for command in (
+    *templates.COMMANDS,
+    *lint.COMMANDS,
+    *rebuilds.COMMANDS,
+    *releases.COMMANDS,
     *versions.COMMANDS,
     *evaluations.COMMANDS,
     *runs.COMMANDS,

@@ -35,6 +35,8 @@ class AgentFields(Bindings):
     variables: Annotated[list[Variable], Field(max_length=100)] = Field(default_factory=list)
     labels: Labels = Field(default_factory=dict)
     org_unit_id: Slug | None = None
+    protected: bool = False
+    """While it is set, only a promotion or a rollback changes what is live."""
 
     @property
     def allowed(self) -> Capabilities:
@@ -45,6 +47,10 @@ class AgentFields(Bindings):
         return effective_prompt(
             self.name, self.description, self.definition, self.system_prompt, self.allowed
         )
+
+    @property
+    def is_hand_written(self) -> bool:
+        return bool(self.definition.prompt_override or self.system_prompt)
 
     @property
     def meaning(self) -> dict[MeaningField, object]:
@@ -74,6 +80,10 @@ class NewAgent(AgentFields):
 class Agent(AgentFields, Record):
     id: str
     definition_version: int
+    live_version: int
+    """The latest version, or a protected agent's released one."""
+    template: str | None
+    """The template that it was made from, and can be reset to."""
     revision: int
     """Counts every change, and is the ETag."""
     hand_edited: list[MeaningField]

@@ -43,6 +43,10 @@ def effective_prompt(
     return Prompt("\n\n".join(filter(None, sections)), "definition")
 
 
+def placeholders(prompt: str) -> set[str]:
+    return set(_PLACEHOLDER.findall(prompt))
+
+
 def fill(prompt: str, variables: Iterable[str], values: Mapping[str, str]) -> str:
     """Replaces declared `{{names}}` in one pass, so that braces in a value stay text."""
     declared = set(variables)

@@ -1,16 +1,19 @@
 """Drafting: what a model is asked to turn a description into, and how its answer is tidied."""
 
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, StringConstraints, field_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 from pydantic_core import PydanticUseDefault
 
 from domain import limits
-from domain.agents import AgentFields, MeaningField
+from domain.access import Actor
+from domain.agents import Agent, AgentFields, MeaningField
 from domain.base import Model, Name, Note, Record, Slug, clip
 from domain.definitions import CAPABILITIES, Capabilities, Definition, Rules, SandboxProfile
+from domain.errors import Invalid, NotFound
 from domain.jobs import JobRecord, WorkflowInput
+from domain.rebuilds import FieldChange, brief
 
 DRAFT_AGENT = "DraftAgent"
 BEGIN_DRAFT = "begin_draft"
@@ -22,11 +25,19 @@ Filled = Annotated[Note, StringConstraints(min_length=1)]
 
 
 class NewDraft(Model):
-    description: Filled
+    description: Note = ""
+    agent_id: Slug | None = None
+    """The agent to rebuild. Its purpose stands in for a missing description."""
     final: bool = False
     """Ask no more questions."""
     provider: Name | None = None
     model: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_a_subject(self) -> Self:
+        if not (self.description or self.agent_id):
+            raise Invalid("description: say what the agent is for")
+        return self
 
 
 class DraftAgentInput(NewDraft, WorkflowInput):
@@ -54,6 +65,8 @@ class DraftContent(Record):
     questions: list[Question] = Field(default_factory=list)
     provenance: dict[MeaningField, Provenance] = Field(default_factory=dict)
     generator_model: str | None = None
+    changes: list[FieldChange] = Field(default_factory=list)
+    """For a rebuild: the fields in which the draft differs from the agent."""
 
     def fields(self) -> AgentFields:
         definition = Definition(
@@ -66,6 +79,26 @@ class Draft(JobRecord, DraftContent):
     status: Literal["running", "completed", "failed", "cancelled"]
     org_unit_id: str | None
     request: NewDraft
+    base: Agent | None = Field(default=None, exclude=True)
+    """For a rebuild: the agent when it began."""
+
+    @property
+    def brief(self) -> str:
+        return brief(self.base, self.request.description) if self.base else self.request.description
+
+
+def require_visible(draft: Draft | None, actor: Actor, draft_id: str) -> Draft:
+    """A draft is its author's unit's, and a rebuild also quotes its agent."""
+    is_theirs = draft and actor.owns(draft.org_unit_id) and actor.has_role("writer")
+    if not (draft and is_theirs and actor.sees(draft.base.org_unit_id if draft.base else None)):
+        raise NotFound("There is no draft “{id}”.", id=draft_id)
+    return draft
+
+
+def require_completed(draft: Draft) -> Draft:
+    if draft.status != "completed":
+        raise Invalid("draft_id: this draft is not complete.")
+    return draft
 
 
 INSTRUCTIONS = """\
@@ -140,11 +173,11 @@ class DraftReply(Record):
             raise PydanticUseDefault
         return value
 
-    def tidied(self, request: NewDraft, model: str) -> DraftContent:
+    def tidied(self, description: str, final: bool, model: str) -> DraftContent:
         asked = [
             each for each in self.questions if each.get("field") in MEANING_FIELDS and each.get("question")
         ]
-        questions = [] if request.final else [Question.model_validate(each) for each in asked[:3]]
+        questions = [] if final else [Question.model_validate(each) for each in asked[:3]]
         granted = {name: self.capabilities[name] for name in CAPABILITIES if name in self.capabilities}
         content = DraftContent(
             name=clip(self.name or " ".join(self.description.split()[:5]), limits.NAME_CHARACTERS),
@@ -161,7 +194,7 @@ class DraftReply(Record):
             questions=questions,
             generator_model=model,
         )
-        return content.model_copy(update={"provenance": _provenance(content, request.description)})
+        return content.model_copy(update={"provenance": _provenance(content, description)})
 
 
 def _provenance(draft: DraftContent, description: str) -> dict[MeaningField, Provenance]:

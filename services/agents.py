@@ -9,15 +9,18 @@ from domain.agents import (
     Agent,
     AgentEdit,
     AgentFields,
+    MeaningField,
     NewAgent,
     changed_meaning,
     id_from_name,
 )
-from domain.errors import Conflict, NotFound, PreconditionFailed
+from domain.drafts import require_completed, require_visible
+from domain.errors import Conflict, Forbidden, NotFound, PreconditionFailed
+from domain.templates import Template
 from domain.versions import PromptSource, Snapshot, needs_version
-from services import drafts, events, users
+from services import events, protection, users
 from services.backend import Tx
-from store import agents, versions
+from store import agents, drafts, versions
 
 page = agents.page
 
@@ -38,19 +41,23 @@ async def find_to_change(tx: Tx, actor: Actor, agent_id: str, role: Role = "writ
     return agent
 
 
-async def create(tx: Tx, actor: Actor, new: NewAgent, source: PromptSource = "manual") -> Agent:
+async def create(tx: Tx, actor: Actor, new: NewAgent, template: Template | None = None) -> Agent:
     actor.require_role("writer")
     fields = new if "org_unit_id" in new.model_fields_set else new.edited({"org_unit_id": actor.org_unit_id})
     await users.require_may_bind(tx, actor, fields.org_unit_id)
-    generated, generator_model = fields if source == "builtin" else AgentFields(name="(none)"), None
+    source: PromptSource = "builtin" if template else "manual"
+    generated, generator_model = template.fields() if template else AgentFields(name="(none)"), None
     if new.draft_id:
-        draft = await drafts.completed(tx, actor, new.draft_id)
+        draft = require_completed(require_visible(await drafts.get(tx, new.draft_id), actor, new.draft_id))
         source, generated, generator_model = "ai", draft.fields(), draft.generator_model
-    values = fields.settable() | {"hand_edited": sorted(changed_meaning(generated, fields))}
+    by_hand = sorted(changed_meaning(generated, fields))
+    values = fields.settable() | {"hand_edited": by_hand, "template": template.slug if template else None}
     for agent_id in [new.id] if new.id else _ids_for(new.name):
         if agent_id not in RESERVED_IDS and (agent := await agents.add(tx, agent_id, values)):
             await _add_version(tx, actor, agent, source, generator_model)
             await events.record(tx, actor.subject, "agent.created", agent.id, name=agent.name, version=1)
+            if agent.protected:
+                await protection.protect(tx, actor, agent)
             return agent
     raise Conflict("id: “{id}” is taken, perhaps by a deleted agent.", id=new.id, code="id_taken")
 
@@ -77,12 +84,16 @@ async def save(
         return agent
     if fields.org_unit_id != agent.org_unit_id:
         await users.require_may_bind(tx, actor, fields.org_unit_id)
-    changed, by_hand = changed_meaning(agent, fields), set(agent.hand_edited)
-    by_hand = by_hand - changed if source in ("ai", "builtin") else by_hand | changed
+    protection.require_may_save(actor, agent, fields)
+    if fields.protected and not agent.protected:
+        await protection.protect(tx, actor, agent)
     number = agent.definition_version + is_new_version
-    saved = await agents.change(
-        tx, agent.id, values | {"hand_edited": sorted(by_hand), "definition_version": number}
-    )
+    derived = {
+        "hand_edited": _hand_edited(actor, agent, fields, source),
+        "definition_version": number,
+        "live_version": agent.live_version if fields.protected else number,
+    }
+    saved = await agents.change(tx, agent.id, values | derived)
     if is_new_version:
         await _add_version(tx, actor, saved, source, generator_model)
     await events.record(
@@ -99,7 +110,8 @@ async def save(
 
 
 async def archive(tx: Tx, actor: Actor, agent_id: str) -> None:
-    await find_to_change(tx, actor, agent_id, "operator")
+    if (await find_to_change(tx, actor, agent_id, "operator")).protected:
+        protection.require_releaser(actor)
     await agents.archive(tx, agent_id)
     await events.record(tx, actor.subject, "agent.deleted", agent_id)
 
@@ -109,6 +121,19 @@ def require_match(if_match: str | None, revision: object) -> None:
     tags = {tag.strip().removeprefix("W/").strip('"') for tag in (if_match or "*").split(",")}
     if not tags & {"*", str(revision)}:
         raise PreconditionFailed("Someone else changed this since you read it. Read it again first.")
+
+
+def _hand_edited(actor: Actor, agent: Agent, fields: AgentFields, source: PromptSource) -> list[MeaningField]:
+    """The marks after a save. Only a person drops hand-written text, or takes generated text over an edit."""
+    changed, by_hand = changed_meaning(agent, fields), set(agent.hand_edited)
+    is_generated = source in ("ai", "builtin")
+    drops_text = agent.is_hand_written and not fields.is_hand_written
+    if actor.kind != "human" and (drops_text or (is_generated and changed & by_hand)):
+        raise Forbidden(
+            "This would discard what was written by hand, which only a person can choose.",
+            code="hand_written",
+        )
+    return sorted(by_hand - changed if is_generated else by_hand | changed)
 
 
 def _ids_for(name: str) -> Iterator[str]:

@@ -1,26 +1,32 @@
 from domain.access import Actor
-from domain.drafts import DRAFT_AGENT, Draft, DraftContent, NewDraft
+from domain.drafts import DRAFT_AGENT, Draft, DraftContent, NewDraft, require_visible
 from domain.errors import Invalid, NotFound
 from domain.jobs import Ending, Job, Origin
-from services import jobs
+from domain.rebuilds import brief, field_changes
+from services import agents, jobs
 from services.backend import Tx
 from store import drafts
 
 
 async def start(tx: Tx, actor: Actor, new: NewDraft, origin: Origin) -> Draft:
     actor.require_role("writer")
+    base = await agents.find(tx, actor, new.agent_id) if new.agent_id else None
+    if base and not brief(base, new.description):
+        raise Invalid("description: the agent has no purpose to rebuild from, so say what it is for.")
     draft_id, is_new = await jobs.claim(tx, actor, origin, DRAFT_AGENT, new)
     if is_new:
         job = Job(
             workflow=DRAFT_AGENT,
             workflow_id=origin.workflow_id or f"draft-{draft_id}",
             record_id=draft_id,
-            input={"description": new.description, "draft_id": draft_id},
-            summary=f"Draft an agent for {actor.subject}",
+            input={"description": new.description, "agent_id": new.agent_id, "draft_id": draft_id},
+            summary=f"Draft {new.agent_id or 'an agent'} for {actor.subject}",
+            agent_id=new.agent_id,
+            agent_version=base.definition_version if base else None,
         )
         request = new.model_dump(include=set(NewDraft.model_fields))
-        author = {"author": actor.subject, "org_unit_id": actor.org_unit_id}
-        await drafts.add(tx, {"id": draft_id, "workflow_id": job.workflow_id, "request": request, **author})
+        record = {"id": draft_id, "workflow_id": job.workflow_id, "request": request, "base": base}
+        await drafts.add(tx, record | {"author": actor.subject, "org_unit_id": actor.org_unit_id})
         await jobs.start(tx, job, origin)
     return await load(tx, draft_id)
 
@@ -32,21 +38,13 @@ async def load(tx: Tx, draft_id: str) -> Draft:
 
 
 async def get(tx: Tx, actor: Actor, draft_id: str) -> Draft:
-    draft = await load(tx, draft_id)
-    if not (actor.owns(draft.org_unit_id) and actor.has_role("writer")):
-        raise NotFound("There is no draft “{id}”.", id=draft_id)
-    return await jobs.with_waiting_on(tx, draft)
+    return await jobs.with_waiting_on(tx, require_visible(await drafts.get(tx, draft_id), actor, draft_id))
 
 
-async def completed(tx: Tx, actor: Actor, draft_id: str) -> Draft:
-    draft = await get(tx, actor, draft_id)
-    if draft.status != "completed":
-        raise Invalid("draft_id: this draft is not complete.")
-    return draft
-
-
-async def complete(tx: Tx, draft_id: str, content: DraftContent) -> Draft:
-    return await _close(tx, draft_id, status="completed", content=content)
+async def complete(tx: Tx, draft: Draft, content: DraftContent) -> Draft:
+    if draft.base:
+        content = content.model_copy(update={"changes": field_changes(draft.base, content.fields())})
+    return await _close(tx, draft.id, status="completed", content=content)
 
 
 async def abandon(tx: Tx, draft_id: str, ending: Ending, error: str) -> Draft:

@@ -5,7 +5,7 @@ from pydantic import TypeAdapter
 from domain.access import Actor
 from domain.agents import Agent
 from domain.base import Slug
-from domain.errors import Conflict, NotFound
+from domain.errors import Conflict, Forbidden, NotFound
 from domain.jobs import Job, Origin
 from domain.paging import Page
 from domain.proposals import (
@@ -88,6 +88,10 @@ async def decide(
     proposal = await _pending(tx, actor, agent, proposal_id)
     actor.require_human()
     if action == "apply":
+        if agent.protected and proposal.author == actor.subject:
+            raise Forbidden(
+                "On a protected agent, someone else must apply your proposal.", code="own_proposal"
+            )
         if agent.definition_version != proposal.base_version:
             raise Conflict(
                 "The proposal is based on version {base}, and the agent is at {current}. Rebase it first.",

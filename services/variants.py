@@ -3,13 +3,17 @@
 from domain.access import Actor
 from domain.agents import Agent
 from domain.errors import Invalid, NotFound
+from domain.releases import as_served
 from domain.variants import Variant, latest_variant, version_variant
 from services import agents, versions
 from services.backend import Tx
+from store import releases
 
 
 async def live(tx: Tx, agent: Agent) -> Variant:
     """What `/prompt` serves and runs use."""
+    if agent.protected:
+        return as_served((await releases.live(tx, agent.id)).variant, agent)
     return latest_variant(agent)
 
 

@@ -1,6 +1,7 @@
 from typing import Any
 
 from sqlalchemy import (
+    Boolean,
     Column,
     ColumnElement,
     Float,
@@ -9,6 +10,7 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
+    false,
     func,
     select,
     update,
@@ -57,6 +59,9 @@ agents = Table(
     json_column("tools"),
     json_column("hand_edited"),
     counter_column("definition_version"),
+    counter_column("live_version"),
+    Column("protected", Boolean, nullable=False, server_default=false()),
+    text_column("template", nullable=True),
     counter_column("revision"),
     created_column(),
     created_column("updated_at"),
@@ -81,7 +86,7 @@ async def name_of(tx: Tx, agent_id: str) -> str:
 
 async def add(tx: Tx, agent_id: str, values: dict[str, Any]) -> Agent | None:
     """None if the id is taken."""
-    query = insert(agents).values(**values, id=agent_id, definition_version=1, revision=1)
+    query = insert(agents).values(**values, id=agent_id, definition_version=1, live_version=1, revision=1)
     return await fetch_first(tx, Agent, query.on_conflict_do_nothing().returning(agents))
 
 

@@ -6,7 +6,12 @@ from domain.drafts import Draft
 from store.base import Tx, job_columns, json_column, metadata
 
 drafts = Table(
-    "drafts", metadata, *job_columns(), json_column("request"), json_column("content", nullable=True)
+    "drafts",
+    metadata,
+    *job_columns(),
+    json_column("request"),
+    json_column("base", nullable=True),
+    json_column("content", nullable=True),
 )
 
 
