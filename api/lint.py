@@ -1,9 +1,11 @@
 from fastapi import APIRouter
 
 from api.caller import SignedIn
+from domain.agents import AgentEdit
 from domain.base import Record
 from domain.lint import Advice, lint
-from services import agents
+from domain.previews import Preview
+from services import agents, previews
 
 router = APIRouter(prefix="/agents/{agent_id}", tags=["agents"])
 
@@ -15,3 +17,9 @@ class AdviceList(Record):
 @router.get("/lint")
 async def lint_agent(caller: SignedIn, agent_id: str) -> AdviceList:
     return AdviceList(advice=lint(await caller.read(agents.find, agent_id)))
+
+
+@router.post("/preview")
+async def preview_edit(caller: SignedIn, agent_id: str, edit: AgentEdit) -> Preview:
+    """What a PUT of this body would give, how that differs from what is live, and advice on it."""
+    return await caller.read(previews.of_edit, agent_id, edit)

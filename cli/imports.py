@@ -1,4 +1,5 @@
 import sys
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -25,25 +26,37 @@ def _summary(report: Json) -> str:
     return "\n".join([*report["notes"], *problems, outcome])
 
 
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--format", type=click.Choice(_FORMATS), help="Default: from the suite's extension."),
+        click.option("--input-column", help="The column or variable that holds the input."),
+        click.option("--template", help="The input, with {{name}} for a column or variable."),
+        click.option("--sheet", help="The sheet to read, when several hold cases."),
+        click.option("--encoding", help="For text that is not Unicode, such as windows-1251."),
+        click.option("--skip-unsupported", is_flag=True, help="Leave out checks that cannot be honoured."),
+    )[::-1]:
+        command = option(command)
+    return command
+
+
+def suite_bytes(file: BinaryIO) -> bytes:
+    data = file.read(limits.SUITE_BYTES + 1)
+    if len(data) > limits.SUITE_BYTES:
+        raise TooLarge("An import is limited to {limit} MiB.", limit=limits.SUITE_BYTES // limits.MIB)
+    return data
+
+
 @click.command("import")
 @click.argument("agent_id")
 @click.argument("file", type=click.File("rb"))
-@click.option("--format", type=click.Choice(_FORMATS), help="Default: from the file's extension.")
-@click.option("--input-column", help="The column or variable that holds the input.")
-@click.option("--template", help="The input, with {{name}} for a column or variable.")
-@click.option("--sheet", help="The sheet to read, when several hold cases.")
-@click.option("--encoding", help="For text that is not Unicode, such as windows-1251.")
-@click.option("--skip-unsupported", is_flag=True, help="Leave out checks that cannot be honoured.")
+@reading_options
 @click.option("--dry-run", is_flag=True, help="Save nothing, and list every problem.")
 @json_option
 def import_suite(agent_id: str, file: BinaryIO, **options: object) -> None:
     """Replace the suite with a file's cases, in Evaluable's shape or promptfoo's."""
-    data = file.read(limits.SUITE_BYTES + 1)
-    if len(data) > limits.SUITE_BYTES:
-        raise TooLarge("An import is limited to {limit} MiB.", limit=limits.SUITE_BYTES // limits.MIB)
     route = path("agents", agent_id, "evaluation-suite", "import")
     filename = click.format_filename(getattr(file, "name", ""), shorten=True)
-    report = Client().post(route, data, filename=filename, **options)
+    report = Client().post(route, suite_bytes(file), filename=filename, **options)
     show(report, lambda: _summary(report))
     sys.exit(ExitStatus.USAGE if report["problems"] else ExitStatus.GOOD)
 

@@ -5,6 +5,7 @@ import sys
 import click
 
 from cli import (
+    agent_files,
     agents,
     comparisons,
     evaluations,
@@ -65,6 +66,7 @@ for command in (
     *lint.COMMANDS,
     *rebuilds.COMMANDS,
     *releases.COMMANDS,
+    *agent_files.COMMANDS,
     *versions.COMMANDS,
     *evaluations.COMMANDS,
     *runs.COMMANDS,

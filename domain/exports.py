@@ -117,9 +117,13 @@ def _xlsx(cases: list[Fields]) -> bytes:
 
 
 def _yaml(cases: list[Fields]) -> bytes:
+    return as_yaml({"cases": cases})
+
+
+def as_yaml(document: Fields) -> bytes:
     def events() -> Iterator[yaml.Event]:
         yield from (yaml.StreamStartEvent(), yaml.DocumentStartEvent())
-        yield from _yaml_events({"cases": cases})
+        yield from _yaml_events(document)
         yield from (yaml.DocumentEndEvent(), yaml.StreamEndEvent())
 
     text: str = yaml.emit(events(), Dumper=yaml.CSafeDumper, allow_unicode=True, width=-1)

@@ -170,45 +170,52 @@ def _junit(evaluation: Evaluation) -> Parts:
     ]
 
 
-def _code(text: str) -> str:
+def fence_for(text: str) -> str:
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+
+
+def pass_rate_text(rate: float | None, interval: tuple[float, float] | None) -> str:
+    text = "none" if rate is None else f"{rate:.1%}"
+    return text + " ({:.1%} to {:.1%})".format(*interval) if interval else text
+
+
+def code_span(text: str) -> str:
     """A code span, in which Markdown shows no link, image, mention or HTML."""
     text = _visible(" ".join(clip(text, 500).split())) or "(empty)"
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = fence_for(text)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
-def _markdown_fault(result: ResultWithCase) -> str:
-    lines = [_code(reason) for reason in reasons(result)]
+def markdown_fault(result: ResultWithCase) -> str:
+    lines = [code_span(reason) for reason in reasons(result)]
     if result.answer is not None:
-        lines.append(f"Answer: {_code(result.answer)}")
-    return f"- {_code(_title(result))}\n" + "".join(f"  - {line}\n" for line in lines)
+        lines.append(f"Answer: {code_span(result.answer)}")
+    return f"- {code_span(_title(result))}\n" + "".join(f"  - {line}\n" for line in lines)
 
 
 def _markdown_skipped(result: ResultWithCase) -> str:
     skipped = [] if result.repeat else result.case.skipped_checks
-    return "".join(f"- {_code(result.name)}: {_code(check)}\n" for check in skipped)
+    return "".join(f"- {code_span(result.name)}: {code_span(check)}\n" for check in skipped)
 
 
 def _markdown(evaluation: Evaluation) -> Parts:
-    rate = "none" if evaluation.pass_rate is None else f"{evaluation.pass_rate:.1%}"
-    if evaluation.interval:
-        rate += " ({:.1%} to {:.1%})".format(*evaluation.interval)
+    rate = pass_rate_text(evaluation.pass_rate, evaluation.interval)
     subject = f"version {evaluation.agent_version}" if evaluation.agent_version else "an unsaved change"
     source = "Answers produced elsewhere, model" if evaluation.kind == "external" else "Model"
     parts: Parts = [
-        f"# Evaluation of {_code(evaluation.agent_id)}, {subject}\n\n"
-        f"{source}: {_code(evaluation.model or 'unknown')}. Evaluation: {_code(evaluation.id)}.\n\n"
+        f"# Evaluation of {code_span(evaluation.agent_id)}, {subject}\n\n"
+        f"{source}: {code_span(evaluation.model or 'unknown')}. Evaluation: {code_span(evaluation.id)}.\n\n"
         "| Status | Pass rate (95% interval) | Passed | Failed | Errors | Skipped checks |\n"
         "|---|---|---|---|---|---|\n"
         f"| {evaluation.status} | {rate} | {evaluation.passed} | {evaluation.failed} | {evaluation.errors} "
         f"| {evaluation.skipped_checks} |\n"
     ]
     if stopped := _stopped(evaluation):
-        parts.append(f"\n{_code(stopped)}\n")
+        parts.append(f"\n{code_span(stopped)}\n")
     if evaluation.failed:
-        parts += ["\n## Failed\n\n", Each(_markdown_fault, "failed")]
+        parts += ["\n## Failed\n\n", Each(markdown_fault, "failed")]
     if evaluation.errors:
-        parts += ["\n## Errors: not graded\n\n", Each(_markdown_fault, "error")]
+        parts += ["\n## Errors: not graded\n\n", Each(markdown_fault, "error")]
     if evaluation.skipped_checks:
         parts += ["\n## Checks left out on import\n\n", Each(_markdown_skipped)]
     return parts

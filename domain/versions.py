@@ -76,9 +76,13 @@ def changes(before: Snapshot | None, after: Snapshot) -> list[Change]:
 
 
 def diff(before: Snapshot | None, after: Snapshot) -> Diff:
-    old, new = (before or _NOTHING).compiled_prompt.splitlines(), after.compiled_prompt.splitlines()
-    lines = difflib.unified_diff(old, new, "before", "after", lineterm="")
-    return Diff(changes=changes(before, after), prompt_diff="\n".join(lines))
+    text = prompt_diff((before or _NOTHING).compiled_prompt, after.compiled_prompt)
+    return Diff(changes=changes(before, after), prompt_diff=text)
+
+
+def prompt_diff(before: str, after: str) -> str:
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), "before", "after", lineterm="")
+    return "\n".join(lines)
 
 
 def _fields(snapshot: Snapshot) -> dict[str, Any]:
