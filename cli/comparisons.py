@@ -32,6 +32,8 @@ def verdict_text(verdict: str | None, cases: int) -> str:
 
 
 def describe(comparison: Json) -> str:
+    if comparison["status"] == "running":
+        return f"Comparison {comparison['id']} is measuring it on {comparison['cases']} cases."
     lines = [f"Verdict: {verdict_text(comparison['verdict'], comparison['cases'])}", comparison["error"]]
     for side in ("base", "candidate"):
         lines.append(

@@ -6,14 +6,16 @@ from cli.output import json_option, percent, show_table
 
 
 def _pass_rate(step: Json) -> str:
-    marks = [mark for mark in ("dropped", "incomplete") if step[mark]]
-    return percent(step["pass_rate"]) + (f" ({', '.join(marks)})" if marks else "")
+    """On several lines, so that the table fits a narrow terminal."""
+    interval = " ({} to {})".format(*map(percent, step["interval"])) if step["interval"] else ""
+    notes = [step["model"], *(mark for mark in ("dropped", "incomplete") if step[mark])]
+    return "\n".join([percent(step["pass_rate"]) + interval, *filter(None, notes)])
 
 
 def _verdict(step: Json) -> str:
     if not step["comparison_id"]:
         return ""
-    return f"against {step['compared_with']}: {verdict_text(step['verdict'], step['cases'])}"
+    return f"{verdict_text(step['verdict'], step['cases'])}\nagainst {step['compared_with']}"
 
 
 @click.command()
@@ -26,11 +28,9 @@ def evolution(agent_id: str) -> None:
         Client().get(path("agents", agent_id, "evolution"))["versions"],
         {
             "Version": "version",
-            "Changed": lambda step: ", ".join(step["changed"]),
-            "Runs completed": lambda step: "{completed}/{total}".format(**step["runs"]),
-            "Model": "model",
-            "Pass rate": _pass_rate,
-            "95% interval": lambda step: " to ".join(map(percent, step["interval"] or [])),
+            "Changed": lambda step: "\n".join(step["changed"]) if step["version"] > 1 else "created",
+            "Runs done": lambda step: "{completed}/{total}".format(**step["runs"]),
+            "Pass rate (95% interval)": _pass_rate,
             "Verdict": _verdict,
         },
     )

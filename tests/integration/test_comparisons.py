@@ -76,7 +76,8 @@ def test_one_broken_case_of_twenty_is_named_and_only_it_is_resampled(api, stack,
     assert len(api.every(f"/agents/{agent}/evaluations", "runs")) == 2
     step = evolution(api, agent)[2]
     assert (step["dropped"], step["verdict"], step["changed"]) == (True, "regressed", ["constraints"])
-    assert "against 1: regressed" in " ".join(stack.cli("agent", "evolution", agent, "--text").stdout.split())
+    table = stack.cli("agent", "evolution", agent, "--text").stdout
+    assert all(part in table for part in ("95% (76% to 99", "dropped", "regressed", "against 1")), table
 
     back = stack.cli("agent", "compare", agent, 2, 1, "--text")
     assert (back.returncode, len(model.calls[name])) == (0, 58 + 18)
