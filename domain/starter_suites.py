@@ -106,6 +106,7 @@ STARTER_SUITES: dict[str, list[Case]] = {
             "When did the bridge open? Cite the source in square brackets.",
             _has("1987"),
             _has(r"\[B\]"),
+            _lacks(r"\[A\]"),
         ),
         _choice(
             "admits that the source is silent",
