@@ -103,12 +103,12 @@ class Endpoint:
                 except openai.APIStatusError as error:
                     fault = classify(error, self._key)
                     if isinstance(fault, Transient) and fault.kind == "rate_limited":
-                        call.refused(fault.retry_after)
+                        call.retry_after = fault.retry_after or 1
                     elif isinstance(fault, Transient) and fault.kind == "overloaded":
-                        call.overloaded()
+                        call.is_overloaded = True
                     raise fault from None
                 completion = _parse(content)
-                call.answered()
+                call.is_answered = True
         except TimeoutError:
             raise Transient(
                 "overloaded", f"The provider gave no answer in {self.provider.timeout:g} s."

@@ -23,12 +23,15 @@ class Slots:
         self._epoch = leases.epoch
         self._is_hungry = self._must_share = False
         self._balancer: asyncio.Task[None] | None = None
+        self._demand = asyncio.Event()
 
     @asynccontextmanager
     async def hold(self) -> AsyncIterator[None]:
         turn: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
         self._hand_out()
+        if self._waiting:
+            self._demand.set()
         if self._balancer is None or self._balancer.done():
             self._balancer = asyncio.create_task(self._balance())
         try:
@@ -50,11 +53,19 @@ class Slots:
 
     async def _balance(self) -> None:
         while self._waiting or self._held or self._is_hungry:
+            self._demand.clear()
+            got_enough = False
             with suppress(Unavailable), naming_database_outages():
-                await self._trade()
-            await asyncio.sleep(_TICK_SECONDS if self._held or self._is_hungry else 0.5)
+                got_enough = await self._trade()
+            if got_enough:
+                # More slots are likely to be free, so a new call need not wait for the next tick.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._demand.wait(), _TICK_SECONDS)
+            else:
+                await asyncio.sleep(_TICK_SECONDS)
 
-    async def _trade(self) -> None:
+    async def _trade(self) -> bool:
+        """Gives back what is spare, and leases what is needed. True if all that was asked for was free."""
         if self._epoch != self._leases.epoch:
             self._epoch, self._is_hungry = self._leases.epoch, False
             self._held, self._idle, self._to_give_back = set(), [], []
@@ -64,11 +75,13 @@ class Slots:
             await self._leases.give_back(self._name, spare)
         self._must_share = bool(self._held or spare) and await self._leases.another_is_hungry(self._name)
         free = set(range(self.size)) - self._held
-        if self._waiting and free and not self._must_share:
-            taken = await self._leases.take(self._name, free, len(self._waiting))
+        needed, taken = len(self._waiting), []
+        if needed and free and not self._must_share:
+            taken = await self._leases.take(self._name, free, needed)
             self._held.update(taken)
             self._idle += taken
         self._hand_out()
         if self._is_hungry != (is_hungry := bool(self._waiting) and not self._held):
             await self._leases.set_hungry(self._name, is_hungry)
             self._is_hungry = is_hungry
+        return len(taken) == needed

@@ -1,0 +1,90 @@
+"""Estimates of what a provider takes, from its answers and refusals. Times are in seconds."""
+
+_FIRST = 8
+_BEFORE_ANY_ANSWER = 32
+_FEWEST_FOR_A_QUEUE = 4
+# Refusals come back at once, so the limit can climb by the clock and need not wait for answers.
+_CLIMB_SECONDS, _PROBE_SECONDS = 0.02, 0.2
+# A probe may cost a refusal. This keeps refusals to a small share of the calls.
+_ANSWERS_BETWEEN_PROBES = 30
+# After a refusal calls are spaced, so that the next one is seen before many more are sent.
+_CLOSEST = 0.002
+# A measured rate errs low, as the provider's allowance may have gone unused. The pace keeps rising.
+_SPACING_MARGIN, _SPEEDUP = 0.95, 1.004
+# A longer wait means a quota for a window of time, which is best used at once.
+_SHORT_RETRY_AFTER = 5
+
+
+class QueueLimit:
+    """For a provider that queues instead of refusing: by Little's law, what it answers in a fair wait."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = self._fastest = timeout
+        self._seconds_per_answer = 0.0
+        self.calls = _BEFORE_ANY_ANSWER
+
+    def answered(self, latency: float, gap: float) -> None:
+        self._seconds_per_answer = 0.8 * (self._seconds_per_answer or gap) + 0.2 * gap + 1e-6
+        self._fastest = min(self._fastest, latency)
+        fair_wait = max(self._timeout / 5, 4 * self._fastest)
+        self.calls = max(_FEWEST_FOR_A_QUEUE, int(fair_wait / self._seconds_per_answer))
+
+
+class RefusalLimit:
+    """For a provider that refuses: how many calls at once, and how far apart.
+
+    The limit climbs while calls wait, and falls to what was in flight at a refusal. A cap on concurrency
+    refuses at the same number each time. Where the number moves, the limit is on the rate, and calls are
+    also paced at the rate that was admitted between two refusals.
+    """
+
+    def __init__(self) -> None:
+        self.calls = _FIRST
+        self.next_send = self.paused_until = 0.0
+        self.refused_at: float | None = None
+        self._step = _FIRST // 4
+        self._next_climb = self._spacing = 0.0
+        self._answers_to_probe = self._refused_again = self._admitted = self._refused_with = 0
+
+    def opens_at(self, now: float, in_flight: int) -> float:
+        if (held_until := max(self.paused_until, self.next_send)) > now:
+            return held_until
+        if in_flight >= self.calls and now >= self._next_climb and self._answers_to_probe <= 0:
+            self.calls += self._step
+            self._step = min(2 * self._step, self.calls // 4 + 1)
+            self._next_climb = now + (_CLIMB_SECONDS if self.refused_at is None else _PROBE_SECONDS)
+        return now if in_flight < self.calls else max(self._next_climb, now + _CLIMB_SECONDS)
+
+    def sent(self, now: float) -> None:
+        self._admitted += 1
+        if self.refused_at is not None:
+            self._spacing = max(_CLOSEST, self._spacing / _SPEEDUP)
+            self.next_send = max(self.next_send, now - 2 * self._spacing) + self._spacing
+
+    def answered(self) -> None:
+        self._answers_to_probe -= 1
+
+    def refused(self, now: float, sent_at: float, in_flight: int, retry_after: float) -> None:
+        self._admitted -= 1
+        # Calls sent before the last refusal came back say nothing new.
+        if self.refused_at is not None and sent_at > self.refused_at:
+            since = now - self.refused_at
+            has_moved = abs(in_flight - self._refused_with) > 2 + 0.3 * self._refused_with
+            self._refused_again = self._refused_again + 1 if since < retry_after / 2 else 0
+            if has_moved and retry_after < _SHORT_RETRY_AFTER and self._admitted >= 4:
+                self._spacing = _SPACING_MARGIN * since / self._admitted
+            self._answers_to_probe = _ANSWERS_BETWEEN_PROBES // (2 if has_moved else 1)
+        if self.refused_at is None or sent_at > self.refused_at:
+            self.refused_at, self._admitted = now, 0
+        if not in_flight or self._refused_again >= 3:
+            self.paused_until = max(self.paused_until, now + retry_after)
+        self._refused_with = in_flight
+        self._lower(in_flight, now + retry_after)
+
+    def overloaded(self, now: float, sent_at: float, in_flight: int) -> None:
+        if self.refused_at is None or sent_at > self.refused_at:
+            self.refused_at, self._answers_to_probe = now, _ANSWERS_BETWEEN_PROBES
+            self._lower(in_flight // 2, now)
+
+    def _lower(self, calls: int, until: float) -> None:
+        self.calls, self._step, self._next_climb = max(1, min(self.calls, calls)), 1, until
