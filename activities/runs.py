@@ -1,17 +1,19 @@
 import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
 
 from temporalio import activity
 
 from activities.models.client import Models
 from activities.models.endpoint import Request
-from activities.models.faults import CallFailed, RetryLater
+from activities.models.faults import CallFailed, RequestRefused, RetryLater
 from activities.origin import this_workflow
 from activities.tools.dispatch import Dispatcher
 from activities.tools.folders import Folders
 from activities.tools.mcp_servers import McpSessions
 from domain.base import clip, storable
 from domain.errors import Forbidden, NotFound, Refusal
-from domain.providers import CallContext, ToolCall
+from domain.providers import CallContext, Reply, ToolCall
 from domain.runs import (
     BEGIN_RUN,
     CALL_TOOL,
@@ -29,10 +31,12 @@ from domain.runs import (
     Turn,
 )
 from domain.tools import OUTPUT_CHARACTERS, Grant, Tool
-from domain.transcripts import Entry, model_messages, resume_point
+from domain.transcripts import Entry, NewEntry, model_messages, resume_point
 from domain.usage import Account
 from services import mcp_servers, runs, tools, transcripts, users
 from services.backend import Backend
+
+_NO_TOOLS = NewEntry(role="notice", content="This model cannot call tools, so this run has none.")
 
 
 class RunActivities:
@@ -131,7 +135,7 @@ class RunActivities:
         try:
             async with self._backend.reading() as tx:
                 grant = await tools.grant(tx, run)
-            reply = await self._models.ask(_request(run, grant, entries))
+            notices, reply = await self._reply(run, grant, entries)
         except (CallFailed, Forbidden) as error:
             async with self._backend.transaction() as tx:
                 await runs.end(tx, run.id, "failed", error=str(error))
@@ -141,10 +145,25 @@ class RunActivities:
                 await transcripts.note_waiting(tx, run.id, retry.waiting_on)
             raise
         async with self._backend.transaction() as tx:
-            return await transcripts.record_reply(tx, run, len(entries), reply)
+            return await transcripts.record_reply(tx, run, len(entries), reply, notices)
+
+    async def _reply(self, run: RunState, grant: Grant, entries: list[Entry]) -> tuple[list[NewEntry], Reply]:
+        try:
+            return [], await self._models.ask(_request(run, grant, entries))
+        except RequestRefused as error:
+            # Ollama's words for a small model. It can still answer, unless it was given things to work on.
+            if (
+                "does not support tools" not in str(error)
+                or run.workspace
+                or run.mcp_tools
+                or run.setting.trial
+            ):
+                raise
+        reply = await self._models.ask(replace(_request(run, grant, [*entries, _NO_TOOLS]), tools=()))
+        return [_NO_TOOLS], reply.model_copy(update={"tool_calls": []})
 
 
-def _request(run: RunState, grant: Grant, entries: list[Entry]) -> Request:
+def _request(run: RunState, grant: Grant, entries: Sequence[NewEntry]) -> Request:
     offered = [tool for tool in run.tools.values() if not grant.denial(tool)]
     return Request(
         run.variant.settings,

@@ -1,5 +1,6 @@
 """Which network addresses an agent may connect to."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
@@ -9,6 +10,7 @@ from domain.errors import Forbidden, Invalid
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 
+_HOST_NAME = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?")
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 # Not the public internet, although `is_global` says so in some or all versions of Python.
@@ -43,9 +45,18 @@ def split_place(text: str) -> tuple[str, int | None]:
         port = rest.removeprefix(":") if rest else None
     elif text.count(":") == 1:
         host, port = text.split(":")
-    if not host or (port is not None and not (port.isdecimal() and len(port) < 6 and 0 < int(port) < 2**16)):
+    is_port = port is None or (port.isdecimal() and len(port) < 6 and 0 < int(port) < 2**16)
+    if not (is_port and (_HOST_NAME.fullmatch(host) or as_network(host))):
         raise Invalid("{text} is not a host, a host:port or a CIDR block.", text=text)
     return host, None if port is None else int(port)
+
+
+def as_network(host: str) -> Network | None:
+    """None for a name."""
+    try:
+        return ip_network(host, strict=False)
+    except ValueError:
+        return None
 
 
 def _unwrapped(address: Address) -> Address:

@@ -27,12 +27,14 @@ async def record_preparation(tx: Tx, run_id: str, mcp_tools: Sequence[Tool], not
         await jobs.start(tx, runs.job_for(run), Origin(workflow_id=run.workflow_id))
 
 
-async def record_reply(tx: Tx, run: RunState, position: int, reply: Reply) -> list[ToolCall]:
-    """Returns the calls to make. A reply without any ends the run."""
+async def record_reply(
+    tx: Tx, run: RunState, position: int, reply: Reply, notices: Sequence[NewEntry]
+) -> list[ToolCall]:
+    """Returns the calls to make. A reply without any ends the run, and only such a one has notices."""
     if len(reply.tool_calls) > CALLS_IN_A_TURN:
         reply = reply.model_copy(update={"tool_calls": reply.tool_calls[:CALLS_IN_A_TURN]})
     entry = NewEntry(role="assistant", content=reply.text, tool_calls=reply.tool_calls)
-    if not await transcripts.add(tx, run.id, position, [entry]):
+    if not await transcripts.add(tx, run.id, position, [*notices, entry]):
         return (await transcripts.at(tx, run.id, position))[0].tool_calls
     await run_store.change(tx, run.id, turns=run.turns + 1, usage=run.usage + reply.usage, waiting_on=None)
     if not reply.tool_calls and reply.finish_reason == "length":

@@ -9,7 +9,7 @@ from ipaddress import ip_address, ip_network
 import aiohttp
 import psutil
 
-from domain.addresses import AddressRules, Place, split_place
+from domain.addresses import AddressRules, Place, as_network, split_place
 from domain.errors import Forbidden, Invalid
 from domain.tools import OUTPUT_CHARACTERS, FetchUrl, ToolResult
 
@@ -77,9 +77,9 @@ class Network:
     async def _places(self, entries: Sequence[tuple[str, int | None]]) -> list[Place]:
         places = []
         for host, port in entries:
-            try:
-                places.append(Place(ip_network(host, strict=False), port))
-            except ValueError:
+            if network := as_network(host):
+                places.append(Place(network, port))
+            else:
                 # The last answer stands in for a failed look-up, which must not open the service's own ports.
                 with suppress(OSError):
                     self._resolved[host] = await _resolve(host)

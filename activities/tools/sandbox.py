@@ -8,17 +8,14 @@ import asyncio
 import json
 import os
 import shutil
-import signal
 import socket
 import sys
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
-from activities.tools import launcher
+from activities.tools import launcher, processes
 from activities.tools.network import Network
 from activities.tools.proxy import serve_proxy
 from domain import limits
@@ -39,7 +36,6 @@ _ENVIRONMENT = {
 }
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _NOBODY = ("--unshare-user", "--uid", "65534", "--gid", "65534", "--die-with-parent")
-_WATCH_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -109,8 +105,7 @@ class Sandbox:
         async def watch() -> str | None:
             # Resource limits bind each process alone, and the kernel does not count root's processes.
             while True:
-                await asyncio.sleep(_WATCH_SECONDS)
-                memory, tasks = await asyncio.to_thread(_usage, process.pid)
+                memory, tasks = await processes.next_usage(process.pid)
                 if tasks > self.tasks:
                     return f"it had more than {self.tasks} processes and threads"
                 if memory > self.memory_bytes:
@@ -148,7 +143,7 @@ class Sandbox:
         mounts = ["--proc", "/proc", "--dev", "/dev", *in_memory, "/dev/shm", *in_memory, "/tmp"]
         covers: list[Path] = []
         # Sorted, so that a folder comes before those inside it.
-        hidden = sorted({folder.resolve() for folder in self.hidden if os.path.isdir(folder)})  # noqa: PTH112
+        hidden = sorted({folder.resolve() for folder in self.hidden if os.access(folder, os.F_OK)})
         for path in (found for pattern in self.system_paths for found in Path("/").glob(pattern[1:])):
             source = path.resolve()
             if not source.exists() or any(source.is_relative_to(folder) for folder in hidden):
@@ -183,28 +178,8 @@ class _Output:
         return (self._kept[:half] + gap + self._kept[half:]).decode(errors="replace")
 
 
-def _descendants(pid: int) -> list[psutil.Process]:
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).children(recursive=True)
-    return []
-
-
-def _usage(pid: int) -> tuple[int, int]:
-    memory = tasks = 0
-    for process in _descendants(pid):
-        with suppress(psutil.Error):
-            memory += process.memory_info().rss
-            tasks += process.num_threads()
-    return memory, tasks
-
-
 async def _stop(process: asyncio.subprocess.Process) -> None:
     """The sandbox's first process is among those killed, and its namespace's others die with it."""
     if process.returncode is None:
-        descendants = _descendants(process.pid)
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        for descendant in descendants:
-            with suppress(psutil.Error):
-                descendant.kill()
+        processes.kill_tree(process.pid)
     await process.communicate()

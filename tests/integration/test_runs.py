@@ -14,6 +14,7 @@ from tests.runs import (
     agent_with,
     ended,
     finished,
+    offered,
     playing,
     register,
     results,
@@ -306,3 +307,37 @@ def test_a_killed_worker_resumes_the_run_without_repeating_the_command(stack_env
     assert "outcome is unknown" in model.calls[name][1].body["messages"][-2]["content"]
     assert commands
     assert not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in commands)
+
+
+def test_a_protected_agent_runs_its_release_less_what_is_off_today(api, model):
+    name = model.script(playing([shell("true"), ("list_files", {})]))
+    agent = agent_with(api, name, prompt_override="Released.")
+    api.edit(agent, protected=True)
+    api.edit(
+        agent,
+        model="absent",
+        definition={"prompt_override": "Saved.", "capabilities": {"run_commands": False}},
+    )
+    run = finished(api, agent)
+    assert (run["agent_version"], statuses(run)) == (1, ["denied", "ok"])
+    assert model.calls[name][0].system.startswith("Released.")
+
+
+def test_a_scratch_folder_goes_even_if_it_was_left_locked(stack, api, model):
+    script = "mkdir -p locked/inner; chmod 0 locked; mkdir -p $(printf 'a/%.0s' $(seq 1500))"
+    run = finished(api, agent_with(api, model.script(playing(shell(script)))))
+    assert statuses(run) == ["ok"]
+    eventually(lambda: not (stack.data_dir / "scratch" / run["id"]).exists())
+
+
+def test_a_model_without_tools_answers_unless_it_has_things_to_work_on(api, model, tmp_path):
+    name = model.script(
+        lambda call: refusal(400, "small does not support tools") if offered(call) else "Paris."
+    )
+    agent = api.new_agent(model=name)
+    run = finished(api, agent)
+    assert (run["answer"], [entry["role"] for entry in run["transcript"][-2:]]) == (
+        "Paris.",
+        ["notice", "assistant"],
+    )
+    assert "does not support tools" in finished(api, agent, workspace=register(api, tmp_path))["error"]

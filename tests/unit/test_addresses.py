@@ -78,7 +78,9 @@ def test_places_are_read():
     assert split_place("fc00::/7") == ("fc00::/7", None)
 
 
-@pytest.mark.parametrize("text", ["", ":80", "host:", "host:0", "host:65536", "http://host", "[::1]x"])
+@pytest.mark.parametrize(
+    "text", ["", ":80", "host:", "host:0", "host:65536", "http://host", "[::1]x", "10.0.0.0/33", "a..b"]
+)
 def test_a_malformed_place_is_refused(text):
     with pytest.raises(Invalid):
         split_place(text)
