@@ -50,6 +50,11 @@ class Invalid(Refusal, ValueError):
     status, code = 422, "invalid"
 
 
+class InvalidFields(Invalid):
+    errors: Sequence[Mapping[str, Any]] = ()
+    """As pydantic gave them, so that pages can word and place each one."""
+
+
 class ModelFailed(Refusal):
     status, code = 502, "model_failed"
 
@@ -72,4 +77,6 @@ def invalid_fields(errors: Sequence[Mapping[str, Any]]) -> Invalid:
         elif "\\x00" in cause:
             cause = "text cannot hold a NUL character"
         problems.append(f"{field_path(error['loc'])}: {cause}" if error["loc"] else cause)
-    return Invalid("{problems}.", problems="; ".join(problems))
+    refusal = InvalidFields("{problems}.", problems="; ".join(problems))
+    refusal.errors = [{key: each.get(key) for key in ("type", "loc", "msg", "ctx")} for each in errors[:5]]
+    return refusal

@@ -11,7 +11,7 @@ from store.evaluations import evaluations
 from store.versions import versions
 
 _e, _c = evaluations.c, comparisons.c
-_is_measurement = (_e.kind == "version") & _e.status.in_(("completed", "incomplete"))
+is_measurement = (_e.kind == "version") & _e.status.in_(("completed", "incomplete"))
 
 
 async def all_versions(tx: Tx, agent_id: str) -> list[Version]:
@@ -22,7 +22,7 @@ async def all_versions(tx: Tx, agent_id: str) -> list[Version]:
 async def measurements(tx: Tx, agent_id: str) -> list[Measurement]:
     query = select(*(_e[name] for name in Measurement.model_fields))
     return await fetch_all(
-        tx, Measurement, query.where(_e.agent_id == agent_id, _is_measurement).order_by(_e.seq)
+        tx, Measurement, query.where(_e.agent_id == agent_id, is_measurement).order_by(_e.seq)
     )
 
 
@@ -47,7 +47,7 @@ async def baseline_of(tx: Tx, evaluation: Evaluation) -> str | None:
     """The id of the latest comparable evaluation of the nearest earlier version that has one."""
     query = select(_e.id).where(
         _e.agent_id == evaluation.agent_id,
-        _is_measurement,
+        is_measurement,
         _e.comparable_key == evaluation.comparable_key,
         _e.agent_version < evaluation.agent_version,
         _e.passed + _e.failed > 0,
@@ -70,7 +70,7 @@ async def overtakers_of(tx: Tx, evaluation: Evaluation) -> list[str]:
     """The ids of later versions' comparable evaluations that finished while this one ran."""
     query = select(_e.id).where(
         _e.agent_id == evaluation.agent_id,
-        _is_measurement,
+        is_measurement,
         _e.comparable_key == evaluation.comparable_key,
         _e.agent_version > evaluation.agent_version,
         _e.finished_at > evaluation.created_at,

@@ -1,6 +1,6 @@
 from typing import Any
 
-from sqlalchemy import Column, Index, Integer, Table, Text, func, select, update
+from sqlalchemy import Column, Index, Integer, Select, Table, Text, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from domain.access import Actor
@@ -70,12 +70,17 @@ async def decide(tx: Tx, proposal_id: str, status: ProposalStatus, by: str, reas
     return await change(tx, proposal_id, status=status, decided_by=by, reason=reason, decided_at=func.now())
 
 
-async def page(tx: Tx, actor: Actor, agent_id: str | None, query: ProposalQuery) -> Page[Proposal]:
+def seen_by(actor: Actor) -> Select[*tuple[Any, ...]]:
     found = select(proposals).join(agents, agents.c.id == proposals.c.agent_id)
     found = found.where(agents.c.archived_at.is_(None), visible(agents.c.org_unit_id, actor))
     if actor.role != "admin":
         decides = agents.c.org_unit_id.is_not_distinct_from(actor.org_unit_id)
         found = found.where(decides | visible(proposals.c.org_unit_id, actor))
+    return found
+
+
+async def page(tx: Tx, actor: Actor, agent_id: str | None, query: ProposalQuery) -> Page[Proposal]:
+    found = seen_by(actor)
     if agent_id:
         found = found.where(proposals.c.agent_id == agent_id)
     if query.status:

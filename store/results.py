@@ -79,6 +79,11 @@ async def by_samples(tx: Tx, evaluation_id: str, samples: Sequence[int]) -> dict
     return {result.sample: result for result in await fetch_all(tx, Result, query)}
 
 
+async def by_names(tx: Tx, evaluation_id: str, names: Sequence[str]) -> list[Result]:
+    query = select(results).where(_c.evaluation_id == evaluation_id, among(_c.name, names))
+    return await fetch_all(tx, Result, query.order_by(_c.sample))
+
+
 async def latest_answers(tx: Tx, request_digests: Sequence[str]) -> dict[str | None, Result]:
     query = (
         select(results)

@@ -47,8 +47,8 @@ tokens = Table(
     created_column(),
 )
 
-_actors = select(users, func.coalesce(org_units.c.lineage, []).label("lineage")).outerjoin(org_units)
-_actor_by_token = _actors.join(tokens).where(tokens.c.hash == bindparam("hash"))
+actors = select(users, func.coalesce(org_units.c.lineage, []).label("lineage")).outerjoin(org_units)
+_actor_by_token = actors.join(tokens).where(tokens.c.hash == bindparam("hash"))
 
 
 async def actor_by_token(tx: Tx, token_hash: str) -> Actor | None:
@@ -56,7 +56,7 @@ async def actor_by_token(tx: Tx, token_hash: str) -> Actor | None:
 
 
 async def actor_by_subject(tx: Tx, subject: str) -> Actor | None:
-    return await fetch_first(tx, Actor, _actors.where(users.c.subject == subject))
+    return await fetch_first(tx, Actor, actors.where(users.c.subject == subject))
 
 
 async def add(tx: Tx, user: NewUser) -> User | None:
