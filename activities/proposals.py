@@ -11,7 +11,7 @@ from domain.proposals import (
     ReviewProposalInput,
     Signal,
 )
-from services import jobs, proposals, users
+from services import proposals, users
 from services.backend import Backend, Tx
 
 
@@ -23,7 +23,7 @@ class ProposalActivities:
     async def begin(self, request: ReviewProposalInput) -> Review:
         async with self._backend.transaction() as tx:
             if request.proposal_id:
-                return await _review(tx, request.proposal_id)
+                return await proposals.review(tx, request.proposal_id)
             if request.agent_id is None:
                 raise Invalid("Give either proposal_id, or agent_id with the fields of a proposal.")
             actor, new = (
@@ -31,7 +31,7 @@ class ProposalActivities:
                 NewProposal.model_validate(request.model_extra),
             )
             proposal = await proposals.file(tx, actor, request.agent_id, new, this_workflow())
-            return await _review(tx, proposal.id)
+            return await proposals.review(tx, proposal.id)
 
     @activity.defn(name=HANDLE_SIGNAL)
     async def handle_signal(self, signal: Signal) -> Review:
@@ -46,7 +46,7 @@ class ProposalActivities:
             except Refusal as refusal:
                 ignored = str(refusal)
                 await proposals.ignore_signal(tx, proposal, signal.action, ignored)
-            return await _review(tx, proposal.id, ignored)
+            return await proposals.review(tx, proposal.id, ignored)
 
 
 async def _decide(tx: Tx, proposal: Proposal, signal: Signal) -> None:
@@ -56,10 +56,3 @@ async def _decide(tx: Tx, proposal: Proposal, signal: Signal) -> None:
         raise Invalid("The signal needs one JSON object with decided_by and, if you like, reason.")
     actor = await users.actor_named(tx, signal.decision.decided_by)
     await proposals.decide(tx, actor, proposal.agent_id, proposal.id, signal.action, signal.decision.reason)
-
-
-async def _review(tx: Tx, proposal_id: str, ignored: str | None = None) -> Review:
-    proposal = await proposals.load(tx, proposal_id)
-    if proposal.status != "pending":
-        await jobs.close(tx, proposal_id)
-    return Review(**proposal.model_dump(), ignored=ignored)

@@ -189,5 +189,7 @@ class Review(Record):
     status: ProposalStatus
     decided_by: str | None
     comparison_id: str | None
+    is_open: bool
+    """False once it is decided, or its agent is deleted."""
     ignored: str | None = None
     """Why the last signal had no effect."""

@@ -18,7 +18,7 @@ from domain.drafts import require_completed, require_visible
 from domain.errors import Conflict, Forbidden, NotFound, PreconditionFailed
 from domain.templates import Template
 from domain.versions import PromptSource, Snapshot, needs_version
-from services import events, protection, users
+from services import events, jobs, protection, users
 from services.backend import Tx
 from store import agents, drafts, versions
 
@@ -113,6 +113,7 @@ async def archive(tx: Tx, actor: Actor, agent_id: str) -> None:
     if (await find_to_change(tx, actor, agent_id, "operator")).protected:
         protection.require_releaser(actor)
     await agents.archive(tx, agent_id)
+    await jobs.stop_reviews(tx, agent_id)
     await events.record(tx, actor.subject, "agent.deleted", agent_id)
 
 

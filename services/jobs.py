@@ -37,6 +37,12 @@ async def stop(tx: Tx, record_id: str) -> None:
         dispatch_after_commit(tx, job)
 
 
+async def stop_reviews(tx: Tx, agent_id: str) -> None:
+    """Nobody can decide on a deleted agent's proposals, so their workflows would wait for ever."""
+    for job in await jobs.waiting_for_people(tx, agent_id):
+        await stop(tx, job.record_id)
+
+
 async def close(tx: Tx, record_id: str) -> bool:
     """For a workflow that is ending or has ended. False if the job was closed before."""
     return await jobs.remove(tx, record_id)

@@ -18,12 +18,14 @@ from domain.proposals import (
     Proposal,
     ProposalQuery,
     ProposedChange,
+    Review,
     candidate,
     rebased,
     require_effect,
 )
 from services import agents, comparisons, events, jobs, versions
 from services.backend import Tx
+from store import agents as agent_store
 from store import proposals
 
 
@@ -123,6 +125,15 @@ async def rebase(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> Propo
     if proposal.comparison_id:
         await comparisons.stop(tx, proposal.comparison_id, "Its proposal was rebased.")
     return await _measure(tx, actor, agent, proposal)
+
+
+async def review(tx: Tx, proposal_id: str, ignored: str | None = None) -> Review:
+    """What the workflow needs to know. Its job is closed when there is nothing left to wait for."""
+    proposal = await load(tx, proposal_id)
+    is_open = proposal.status == "pending" and await agent_store.get(tx, proposal.agent_id) is not None
+    if not is_open:
+        await jobs.close(tx, proposal_id)
+    return Review(**proposal.model_dump(), is_open=is_open, ignored=ignored)
 
 
 async def ignore_signal(tx: Tx, proposal: Proposal, action: str, cause: str) -> None:

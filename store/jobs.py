@@ -46,6 +46,11 @@ async def mark_stopping(tx: Tx, record_id: str) -> Job | None:
     return await fetch_first(tx, Job, query.returning(jobs))
 
 
+async def waiting_for_people(tx: Tx, agent_id: str) -> list[Job]:
+    query = select(jobs).where(jobs.c.agent_id == agent_id, jobs.c.stop_signal.is_not(None))
+    return await fetch_all(tx, Job, query)
+
+
 async def remove(tx: Tx, record_id: str) -> bool:
     return bool((await tx.execute(delete(jobs).where(jobs.c.record_id == record_id))).rowcount)
 

@@ -29,14 +29,15 @@ class ReviewProposal:
     async def run(self, request: ReviewProposalInput) -> Review:
         review = await step(BEGIN_REVIEW, request, Review, "Load or file the proposal")
         label(review.agent_id, review.base_version)
-        while review.status == "pending":
+        while review.is_open:
             ignored = f" The last signal was ignored: {review.ignored}" if review.ignored else ""
             workflow.set_current_details(f"Waiting for the signal `apply` or `reject`.{ignored}")
             await workflow.wait_condition(lambda: bool(self._signals))
             action, decision = self._signals.popleft()
             signal = Signal(proposal_id=review.id, action=action or "settled", decision=decision)
             review = await step(HANDLE_SIGNAL, signal, Review, f"Handle the signal {signal.action}")
-        workflow.set_current_details(f"The proposal was {review.status} by {review.decided_by}.")
+        decided = f"The proposal was {review.status} by {review.decided_by}."
+        workflow.set_current_details(decided if review.decided_by else "The agent was deleted.")
         return review
 
     @workflow.signal

@@ -36,8 +36,8 @@ class Gate:
         self._clocks: dict[asyncio.Timeout, float] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._queue_moved_at = self._active_at = 0.0
-        self.answered_at = 0.0
-        """By the wall clock, as it is compared with times that come from other workers."""
+        self.answered_at = time.time()
+        """Or when this worker began. By the wall clock, to compare with times from other workers."""
         self.failing: set[object] = set()
         """The calls that have failed since the last answer."""
 

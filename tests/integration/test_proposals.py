@@ -121,6 +121,12 @@ async def test_a_proposal_outlives_its_workflow(stack, api):
     assert ok(api.post(f"{route_of(proposal)}/apply"))["proposal"]["status"] == "applied"
 
 
+async def test_deleting_the_agent_ends_the_wait(stack, api):
+    proposal = api.propose(api.new_agent())
+    ok(api.delete(f"/agents/{proposal['agent_id']}"))
+    assert (await (await workflow_of(stack, proposal)).result())["status"] == "pending"
+
+
 async def test_a_backend_files_a_proposal_by_starting_the_workflow(stack, api):
     agent_id, author = api.new_agent(), api.new_user(kind="service").subject
     request = WHY | {"agent_id": agent_id, "actor": author, "description": "A new purpose."}
