@@ -1,11 +1,10 @@
-"""Puts the routes together, and serves them."""
+"""Puts the routes together."""
 
 import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-import uvicorn
 from fastapi import FastAPI
 
 from api import (
@@ -22,6 +21,7 @@ from api import (
     knowledge,
     lint,
     mcp_servers,
+    metrics,
     proposals,
     rebuilds,
     releases,
@@ -36,6 +36,7 @@ from api import (
     workspaces,
 )
 from api.limits import RequestLimits
+from services import tracing
 from services.backend import Backend
 
 PREFIX = "/v1/workspace"
@@ -79,17 +80,25 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 def create_app() -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts.
     app = FastAPI(
-        title="Evaluable", version=version("evaluable"), lifespan=_lifespan, docs_url=None, redoc_url=None
+        title="Evaluable",
+        version=version("evaluable"),
+        lifespan=_lifespan,
+        docs_url=None,
+        redoc_url=None,
+        telemetry={
+            "auto_configure": False,
+            "metrics": False,
+            "logs": False,
+            "tracing": tracing.is_wanted(),
+            # A span holds the query string, and a page's may hold a sign-in code.
+            "exclude": lambda scope: not scope["path"].startswith(PREFIX),
+        },
     )
     for router in ROUTERS:
         app.include_router(router, prefix=PREFIX, responses=errors.RESPONSES)
     app.include_router(health.router)
+    app.include_router(metrics.router)
     app.add_middleware(RequestLimits)
+    app.add_middleware(metrics.ObserveRequests)
     errors.install(app)
     return app
-
-
-def serve(host: str, port: int) -> None:
-    uvicorn.run(
-        create_app(), host=host, port=port, access_log=False, log_config=None, timeout_graceful_shutdown=5
-    )

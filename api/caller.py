@@ -23,6 +23,8 @@ Service = Callable[Concatenate[Tx, Actor, Arguments], Awaitable[Outcome]]
 
 LONGEST_WAIT = 600
 
+bearer = HTTPBearer(auto_error=False)
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -52,7 +54,7 @@ class Caller:
         began = time.monotonic()
         while True:
             record, waited = await self.read(service, *args, **kwargs), time.monotonic() - began
-            if record.status != "running" or waited >= seconds:
+            if record.status != "running" or waited >= seconds or self.backend.is_stopping:
                 return record
             await asyncio.sleep(min(0.015 + waited / 100, 0.5, seconds - waited))
 
@@ -67,22 +69,24 @@ def with_etag(response: Response, tag: object) -> None:
     response.headers["ETag"] = f'"{tag}"'
 
 
-async def _authenticate(
+async def authenticate(
     request: Request,
-    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)],
 ) -> Caller:
     if credentials is None:
         raise Unauthorized("Send a token in the header Authorization: Bearer.")
     backend: Backend = request.app.state.backend
     async with backend.reading() as tx:
-        return Caller(backend, await users.authenticate(tx, credentials.credentials))
+        actor = await users.authenticate(tx, credentials.credentials)
+    request.state.subject = actor.subject
+    return Caller(backend, actor)
 
 
 async def _origin(idempotency_key: Annotated[str | None, Header(max_length=200)] = None) -> Origin:
     return Origin(key=idempotency_key or None)
 
 
-SignedIn = Annotated[Caller, Depends(_authenticate)]
+SignedIn = Annotated[Caller, Depends(authenticate)]
 RequestOrigin = Annotated[Origin, Depends(_origin)]
 PageQuery = Annotated[Paging, Query()]
 Wait = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the end.")]

@@ -11,7 +11,9 @@ async def alive() -> dict[str, str]:
 
 
 @router.get("/readyz")
-async def ready(request: Request) -> dict[str, str]:
-    for check in (readiness.check_database, readiness.check_temporal, readiness.check_workers):
+async def ready(request: Request, whole: bool = False) -> dict[str, str]:
+    """Prompts, edits and rollbacks need only the database, so a load balancer must ask about no more."""
+    beyond = (readiness.check_temporal, readiness.check_workers) if whole else ()
+    for check in (readiness.check_database, *beyond):
         await check(request.app.state.backend)
     return {"status": "ok"}

@@ -2,9 +2,10 @@
 
 import re
 
-from starlette.datastructures import Headers
+from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from api.caller import authenticate, bearer
 from api.errors import refusal_response
 from domain import limits
 from domain.errors import Invalid, TooLarge
@@ -22,16 +23,32 @@ class RequestLimits:
             return await self._app(scope, receive, send)
         if "\x00" in scope["path"] or b"%00" in scope["query_string"]:
             return await refusal_response(Invalid("A URL cannot hold a NUL character."))(scope, receive, send)
-        limit = limits.SUITE_BYTES if _TAKES_A_SUITE.search(scope["path"]) else limits.REQUEST_BYTES
-        declared, received = int(Headers(scope=scope).get("content-length", 0)), 0
+        request, limit, received = Request(scope), limits.REQUEST_BYTES, 0
+
+        async def admit(size: int) -> None:
+            nonlocal limit
+            if limit == limits.REQUEST_BYTES < size:
+                limit = await _larger_limit(request)
+            if size > limit:
+                raise TooLarge("This request is limited to {limit} MiB.", limit=limit // limits.MIB)
 
         async def receive_within_limit() -> Message:
             nonlocal received
-            if declared <= limit:
-                message = await receive()
-                received += len(message.get("body", b""))
-                if received <= limit:
-                    return message
-            raise TooLarge("This request is limited to {limit} MiB.", limit=limit // limits.MIB)
+            if not received:
+                await admit(int(request.headers.get("content-length", 0)))
+            message = await receive()
+            received += len(message.get("body", b""))
+            await admit(received)
+            return message
 
         return await self._app(scope, receive_within_limit, send)
+
+
+async def _larger_limit(request: Request) -> int:
+    path = request.scope["path"]
+    if not _TAKES_A_SUITE.search(path):
+        return limits.REQUEST_BYTES
+    # FastAPI reads a route's body before it asks who is calling. Pages ask first, and read after.
+    if path.startswith("/v1/"):
+        (await authenticate(request, await bearer(request))).actor.require_role("writer")
+    return limits.SUITE_BYTES

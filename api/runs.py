@@ -51,7 +51,8 @@ async def follow_run(
     deadline = time.monotonic() + wait
     while True:
         run = await caller.read(runs.with_transcript, agent_id, run_id, start)
-        if run.transcript or run.status != "running" or time.monotonic() >= deadline:
+        is_over = time.monotonic() >= deadline or caller.backend.is_stopping
+        if run.transcript or run.status != "running" or is_over:
             return run
         await asyncio.sleep(_POLL_SECONDS)
 

@@ -3,7 +3,7 @@ from fastapi import APIRouter
 from api.caller import PageQuery, SignedIn
 from domain.access import Actor
 from domain.paging import Listing
-from domain.users import NewOrgUnit, NewUser, OrgUnit, User, UserWithToken
+from domain.users import NewOrgUnit, NewUser, OrgUnit, User, UserEdit, UserWithToken
 from services import users
 
 router = APIRouter(tags=["access"])
@@ -31,6 +31,12 @@ async def list_users(caller: SignedIn, paging: PageQuery) -> UserList:
 @router.post("/users", status_code=201)
 async def create_user(caller: SignedIn, new: NewUser) -> UserWithToken:
     return await caller.write(users.create, new)
+
+
+@router.put("/users/{subject}")
+async def edit_user(caller: SignedIn, subject: str, edit: UserEdit) -> User:
+    """Changes the role or the org unit, from the user's next request on."""
+    return await caller.write(users.edit, subject, edit)
 
 
 @router.post("/users/{subject}/tokens", status_code=201)

@@ -1,16 +1,29 @@
+import json
+import time
+from collections.abc import Iterator
+from http.client import HTTPException
+
 import click
 
-from cli.client import Client
-from cli.output import json_option, limit_option, moment, show_table
+from cli.client import Client, Json
+from cli.output import json_option, limit_option, moment, plain, show_table, wants_json
+from domain.errors import Unavailable
 
 
 @click.command()
 @click.option("--agent", "agent_id")
 @click.option("--type", help="A type, or its beginning.")
+@click.option("--after", metavar="CURSOR", help="Oldest first, from after this event; 0 for the beginning.")
+@click.option("--follow", is_flag=True, help="Print events as they happen, one a line, until Ctrl-C.")
 @limit_option
 @json_option
-def events(limit: int, **filters: str | None) -> None:
+def events(limit: int, follow: bool, **filters: str | None) -> None:
     """List what has happened, newest first."""
+    if follow:
+        for event in _stream(Client(), filters):
+            words = (moment(event["created_at"]), event["type"], event["actor"], event["agent_id"])
+            click.echo(json.dumps(event) if wants_json() else "  ".join(map(plain, words)))
+        return
     show_table(
         "events",
         Client().each("/events", "events", limit, **filters),
@@ -21,3 +34,24 @@ def events(limit: int, **filters: str | None) -> None:
             "Agent": "agent_id",
         },
     )
+
+
+def _stream(client: Client, query: dict[str, str | None]) -> Iterator[Json]:
+    """Resumes after an outage. When the stream ends with an error, the next request names the cause."""
+    has_begun = False
+    while True:
+        try:
+            with client.open("GET", "/events/stream", **query) as lines:
+                has_begun, message = True, {}
+                for line in lines:
+                    if line != b"\n":
+                        name, _, value = line.decode(errors="replace").rstrip("\n").partition(": ")
+                        message[name] = value
+                        continue
+                    if "id" in message and "data" in message:
+                        yield json.loads(message["data"])
+                    query["after"], message = message.get("id", query["after"]), {}
+        except (Unavailable, OSError, HTTPException):
+            if not has_begun:
+                raise
+        time.sleep(1)

@@ -8,6 +8,7 @@ from cli import (
     agent_files,
     agents,
     comparisons,
+    doctor,
     evaluations,
     events,
     evolution,
@@ -46,7 +47,7 @@ def evaluable() -> None:
 
 for command in (
     *(stack.up, stack.backup, stack.restore),
-    *(servers.api, servers.worker, servers.migrate),
+    *(servers.api, servers.worker, servers.migrate, servers.create_admin, doctor.doctor),
     agents.agent,
     suites.suite,
     proposals.proposal,

@@ -2,12 +2,7 @@
 
 import click
 
-
-def _log_to_stderr() -> None:
-    import logging
-
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("httpx2").setLevel(logging.WARNING)
+from domain.errors import Invalid
 
 
 @click.command()
@@ -15,20 +10,29 @@ def _log_to_stderr() -> None:
 @click.option("--port", type=click.IntRange(1, 65535), default=8700, show_default=True)
 def api(host: str, port: int) -> None:
     """Serve the HTTP API."""
-    from api.app import serve
+    from api.server import serve
+    from services import logs, tracing
+    from services.backend import configured_database_url
 
-    _log_to_stderr()
+    configured_database_url()
+    logs.configure()
+    tracing.configure("evaluable-api")
     serve(host, port)
 
 
 @click.command()
-def worker() -> None:
+@click.option("--metrics", metavar="IP:PORT", help="Serve Prometheus metrics there, without sign-in.")
+def worker(metrics: str | None) -> None:
     """Run workflows and activities."""
     import uvloop
 
+    from activities.models.config import load_providers
+    from services import logs, tracing
     from worker.main import serve
 
-    _log_to_stderr()
+    logs.configure(provider.api_key_env for provider in load_providers().values())
+    tracing.configure("evaluable-worker")
+    _configure_temporal_runtime(metrics)
     uvloop.run(serve())
 
 
@@ -44,3 +48,47 @@ def migrate(database_url: str) -> None:
     with naming_database_outages():
         asyncio.run(migrate(database_url))
     click.echo("The database is up to date.")
+
+
+@click.command("create-admin")
+@click.argument("subject")
+def create_admin(subject: str) -> None:
+    """Print a new token for the admin SUBJECT, who is created if need be. It needs only DATABASE_URL."""
+    import asyncio
+
+    from pydantic import ValidationError
+
+    from domain.errors import invalid_fields
+    from services import readiness, users
+    from services.backend import Backend
+
+    async def issue() -> str:
+        async with Backend.connect() as backend:
+            await readiness.check_database(backend)
+            async with backend.transaction() as tx:
+                return await users.ensure_admin(tx, subject)
+
+    try:
+        click.echo(asyncio.run(issue()))
+    except ValidationError as error:
+        raise invalid_fields(error.errors()) from None
+
+
+def _configure_temporal_runtime(metrics_address: str | None) -> None:
+    """The SDK's core would write its own log, in its own format, past our filter."""
+    import logging
+
+    from temporalio import runtime
+
+    forwarded = runtime.LogForwardingConfig(logger=logging.getLogger("temporalio.core"))
+    exporter = metrics_address and runtime.PrometheusConfig(
+        metrics_address, counters_total_suffix=True, unit_suffix=True, durations_as_seconds=True
+    )
+    telemetry = runtime.TelemetryConfig(
+        logging=runtime.LoggingConfig(runtime.LoggingConfig.default.filter, forwarded),
+        metrics=exporter or None,
+    )
+    try:
+        runtime.Runtime.set_default(runtime.Runtime(telemetry=telemetry))
+    except ValueError as error:
+        raise Invalid("--metrics: {cause}", cause=error) from None

@@ -3,6 +3,8 @@ import click
 from cli.client import Client, Json, given, path
 from cli.output import json_option, limit_option, show, show_table
 
+_ROLE = click.Choice(["reader", "writer", "operator", "admin"])
+
 
 @click.group()
 def user() -> None:
@@ -30,12 +32,24 @@ def list_users(limit: int) -> None:
 @user.command("create")
 @click.argument("subject")
 @click.option("--kind", type=click.Choice(["human", "service"]), required=True)
-@click.option("--role", type=click.Choice(["reader", "writer", "operator", "admin"]), required=True)
+@click.option("--role", type=_ROLE, required=True)
 @click.option("--org-unit", "org_unit_id")
 @json_option
 def create_user(**new: object) -> None:
     """Create a user, and print their first token."""
     _show_token(Client().post("/users", given(**new)))
+
+
+@user.command("edit")
+@click.argument("subject")
+@click.option("--role", type=_ROLE)
+@click.option("--org-unit", "org_unit_id", help="An id, or '' for none.")
+@json_option
+def edit_user(subject: str, **edit: str | None) -> None:
+    """Change a user's role or org unit."""
+    changes = {field: value or None for field, value in given(**edit).items()}
+    edited = Client().call("PUT", path("users", subject), changes)
+    show(edited, f"{subject}: {edited['role']}, org unit {edited['org_unit_id'] or 'none'}.")
 
 
 @user.command()

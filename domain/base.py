@@ -18,9 +18,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 class Model(BaseModel):
     """Input and values: unknown keys are refused."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 class Record(Model):

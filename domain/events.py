@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from domain.base import Record, Text
+from domain.base import Model, Record, Text
 from domain.paging import Cursor, Paging
 
 
@@ -16,8 +16,13 @@ class Event(Record):
     created_at: datetime
 
 
-class EventQuery(Paging):
+class EventFilter(Model):
     after: Cursor | None = None
     """Follow the journal: oldest first, from after this event's cursor (0 for the beginning)."""
     agent_id: Text | None = None
     type: Text | None = None
+    """A type, or its beginning."""
+
+
+class EventQuery(EventFilter, Paging):
+    pass

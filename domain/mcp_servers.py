@@ -24,6 +24,12 @@ class McpConnection(Model):
     """A streamable HTTP endpoint."""
     headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
 
+    @property
+    def secrets(self) -> list[str]:
+        """The parts that may be keys: each value, and its last word, as in `Bearer KEY` or `--key=KEY`."""
+        values = [*(self.command or [])[1:], *self.env.values(), *self.headers.values(), self.url or ""]
+        return [*values, *(value.replace("=", " ").strip().rpartition(" ")[2] for value in values)]
+
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
         if bool(self.command or self.env) == bool(self.url or self.headers) or not (self.command or self.url):

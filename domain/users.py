@@ -3,14 +3,15 @@
 import hashlib
 import secrets
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import StringConstraints
+from pydantic import StringConstraints, model_validator
 
 from domain.access import Kind, Role
 from domain.base import Model, Name, Record, Slug
 
 Subject = Annotated[str, StringConstraints(pattern=r"^\w[\w.@+|:-]{0,199}$")]
+TOKEN_PATTERN = r"evl_[A-Za-z0-9_-]{16,}"
 
 
 class NewUser(Model):
@@ -22,6 +23,20 @@ class NewUser(Model):
 
 class User(NewUser, Record):
     created_at: datetime
+
+
+class UserEdit(Model):
+    """Only what is given changes."""
+
+    role: Role = "reader"
+    org_unit_id: Slug | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_read_only(cls, data: Any) -> Any:
+        """Lets what a GET returned be PUT back."""
+        read_only = ("subject", "kind", "created_at")
+        return {key: data[key] for key in data if key not in read_only} if isinstance(data, dict) else data
 
 
 class UserWithToken(User):

@@ -23,6 +23,7 @@ from temporalio.service import RPCError, RPCStatusCode, ServiceClient
 
 from domain.errors import Invalid, Unavailable
 from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, TASK_QUEUE, Job
+from services.tracing import temporal_interceptors
 from store.base import Tx as Tx
 from store.base import create_engine, is_outage
 from store.leases import Leases as Leases
@@ -37,11 +38,20 @@ def dispatch_after_commit(tx: Tx, job: Job) -> None:
     tx.info[_DISPATCH].append(job)
 
 
+def configured_database_url() -> str:
+    url = os.environ.get("DATABASE_URL", "")
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise Invalid("Set DATABASE_URL to a URL that begins with postgresql://.")
+    return url
+
+
 class Backend:
     def __init__(self, database_url: str, temporal: Client) -> None:
         self.database_url = database_url
         self.temporal = temporal
         self.task_queue = os.environ.get("EVALUABLE_TASK_QUEUE", TASK_QUEUE)
+        # Set when the process is told to end, so that whatever waits or streams gives its answer now.
+        self.is_stopping = False
         self._engine = create_engine(database_url)
         self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
 
@@ -51,12 +61,12 @@ class Backend:
         cls, database_url: str | None = None, temporal_address: str | None = None
     ) -> AsyncIterator[Self]:
         """Connects to each only when it is first needed, so that one being away does not stop the other."""
-        database_url = database_url or os.environ.get("DATABASE_URL")
-        if not database_url:
-            raise Invalid("DATABASE_URL is not set.")
+        database_url = database_url or configured_database_url()
         options = {} if temporal_address else ClientConfig.load_client_connect_config()
         options.setdefault("target_host", temporal_address or "localhost:7233")
-        temporal = await Client.connect(**options, data_converter=pydantic_data_converter, lazy=True)
+        temporal = await Client.connect(
+            **options, data_converter=pydantic_data_converter, interceptors=temporal_interceptors(), lazy=True
+        )
         backend = cls(database_url, temporal)
         try:
             yield backend
@@ -65,7 +75,7 @@ class Backend:
 
     async def connected_temporal(self) -> Client:
         service = await ServiceClient.connect(replace(self.temporal.service_client.config, lazy=False))
-        return Client(service, namespace=self.temporal.namespace, data_converter=pydantic_data_converter)
+        return Client(**self.temporal.config() | {"service_client": service})
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Tx]:

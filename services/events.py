@@ -1,8 +1,16 @@
+import asyncio
+from collections.abc import AsyncIterator
+
 from domain.access import Actor
-from domain.events import Event, EventQuery
+from domain.errors import Unauthorized
+from domain.events import Event, EventFilter, EventQuery
 from domain.paging import Page
-from services.backend import Tx
-from store import events
+from domain.users import token_hash
+from services.backend import Backend, Tx
+from store import events, users
+
+_POLL_SECONDS = 0.25
+_BATCH = 500
 
 
 async def record(
@@ -19,3 +27,35 @@ async def page(tx: Tx, actor: Actor, query: EventQuery) -> Page[Event]:
     """Needs a real transaction: reading numbers the new events."""
     await events.number_committed(tx)
     return await events.page(tx, actor, query)
+
+
+async def latest(backend: Backend) -> int:
+    """The position of the last event that is committed by now."""
+    async with backend.reading() as tx:
+        position, is_behind = await events.head(tx)
+    if is_behind:
+        async with backend.transaction() as tx:
+            await events.number_committed(tx)
+            position, _ = await events.head(tx)
+    return position
+
+
+async def follow(backend: Backend, token: str, wanted: EventFilter) -> AsyncIterator[Event]:
+    """Until this process stops or the token is revoked. It holds no connection while it waits."""
+    seen = int(wanted.after or 0)
+    while not backend.is_stopping:
+        head = await latest(backend)
+        if head <= seen:
+            await asyncio.sleep(_POLL_SECONDS)
+            continue
+        # A revocation or a move to another unit is itself an event, so it is noticed at once.
+        async with backend.reading() as tx:
+            if not (actor := await users.actor_by_token(tx, token_hash(token))):
+                raise Unauthorized("This token is unknown or was revoked.")
+            query = EventQuery(**wanted.model_dump() | {"after": str(seen), "limit": _BATCH})
+            found = await events.page(tx, actor, query, through=head)
+        for event in found.items:
+            yield event
+        seen = int(found.next_cursor or head)
+        if seen == head:
+            await asyncio.sleep(_POLL_SECONDS)

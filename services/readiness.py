@@ -40,33 +40,40 @@ async def check_workers(backend: Backend) -> None:
 
 async def wait_until_ready(backend: Backend) -> Client:
     """For a worker. Returns a client that is connected, as the SDK's worker needs."""
-    for check in (check_database, check_temporal, _check_search_attributes):
+    for check in (check_database, check_temporal, _provide_search_attributes):
         await _until_it_passes(check, backend)
     return await backend.connected_temporal()
 
 
-async def _check_search_attributes(backend: Backend) -> None:
+async def check_search_attributes(backend: Backend) -> None:
+    try:
+        query = f"{AGENT_ID_ATTRIBUTE} = '' AND {AGENT_VERSION_ATTRIBUTE} = 0"
+        await backend.temporal.count_workflows(query, rpc_timeout=RPC_TIMEOUT)
+    except RPCError:
+        raise Unavailable(
+            "The Temporal namespace needs the search attributes AgentId (Keyword) and AgentVersion (Int)."
+        ) from None
+
+
+async def _provide_search_attributes(backend: Backend) -> None:
     wanted = {
         AGENT_ID_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
         AGENT_VERSION_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_INT,
     }
     try:
-        query = f"{AGENT_ID_ATTRIBUTE} = '' AND {AGENT_VERSION_ATTRIBUTE} = 0"
-        await backend.temporal.count_workflows(query, rpc_timeout=RPC_TIMEOUT)
-    except RPCError:
+        await check_search_attributes(backend)
+    except Unavailable:
         # Where this is not allowed, as on Temporal Cloud, the message tells the operator what to add.
         with suppress(RPCError):
             request = AddSearchAttributesRequest(
                 namespace=backend.temporal.namespace, search_attributes=wanted
             )
             await backend.temporal.operator_service.add_search_attributes(request, timeout=RPC_TIMEOUT)
-        raise Unavailable(
-            "The Temporal namespace needs the search attributes AgentId (Keyword) and AgentVersion (Int)."
-        ) from None
+        raise
 
 
 async def _until_it_passes(check: Callable[[Backend], Awaitable[None]], backend: Backend) -> None:
-    said = None
+    said, pause = None, 0.05
     while True:
         try:
             return await check(backend)
@@ -74,4 +81,4 @@ async def _until_it_passes(check: Callable[[Backend], Awaitable[None]], backend:
             if said != error.code:
                 said = error.code
                 log.info("Waiting. %s", error)
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(pause := min(pause * 1.1, 2))

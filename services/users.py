@@ -1,8 +1,8 @@
 from domain.access import UNNAMED, Actor
 from domain.base import new_id
-from domain.errors import Conflict, Invalid, NotFound, Unauthorized
+from domain.errors import Conflict, Forbidden, Invalid, NotFound, Unauthorized
 from domain.paging import Page, Paging
-from domain.users import NewOrgUnit, NewUser, OrgUnit, User, UserWithToken, new_token, token_hash
+from domain.users import NewOrgUnit, NewUser, OrgUnit, User, UserEdit, UserWithToken, new_token, token_hash
 from services import events
 from services.backend import Tx
 from store import users
@@ -36,6 +36,19 @@ async def create(tx: Tx, actor: Actor, new: NewUser) -> UserWithToken:
 async def page(tx: Tx, actor: Actor, paging: Paging) -> Page[User]:
     actor.require_role("admin")
     return await users.page(tx, paging)
+
+
+async def edit(tx: Tx, actor: Actor, subject: str, edit: UserEdit) -> User:
+    user = await _managed(tx, actor, subject)
+    changes = edit.model_dump(exclude_unset=True)
+    edited = user.model_copy(update=changes)
+    if subject == actor.subject and edited.role != user.role:
+        raise Forbidden("Another admin must change your role, so that one is always left.")
+    if edited != user:
+        await require_unit(tx, edited.org_unit_id)
+        await users.change(tx, edited)
+        await events.record(tx, actor.subject, "user.updated", subject=subject, **changes)
+    return edited
 
 
 async def issue_token(tx: Tx, actor: Actor, subject: str) -> UserWithToken:

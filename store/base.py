@@ -44,8 +44,9 @@ metadata = MetaData(
     }
 )
 
-# SQLSTATE classes: connection exception, insufficient resources, and the server shutting down or starting.
-_OUTAGE_STATES = ("08", "53", "57P")
+# SQLSTATE classes: connection exception, sign-in refused, no such database, insufficient resources, and the
+# server shutting down or starting.
+_OUTAGE_STATES = ("08", "28", "3D", "53", "57P")
 
 
 async def connect(url: str) -> asyncpg.Connection:

@@ -24,7 +24,7 @@ from sqlalchemy import (
 from domain.access import Actor
 from domain.events import Event, EventQuery
 from domain.paging import Page, Paging
-from store.agents import of_visible_agent
+from store.agents import agents, of_visible_agent
 from store.base import (
     Tx,
     created_column,
@@ -54,6 +54,10 @@ events = Table(
 
 # Events of these kinds are about who may sign in.
 _ADMINS_ONLY = ("user.", "org_unit.")
+_PROPOSALS = "agent.definition."
+
+_last = select(func.coalesce(func.max(events.c.position), 0)).correlate(None).scalar_subquery()
+_head = select(_last, select(events.c.id).where(events.c.position.is_(None)).exists())
 
 
 async def add(tx: Tx, values: dict[str, Any]) -> None:
@@ -62,18 +66,27 @@ async def add(tx: Tx, values: dict[str, Any]) -> None:
 
 async def number_committed(tx: Tx) -> None:
     await lock(tx, "events")
-    last = select(func.coalesce(func.max(events.c.position), 0)).correlate(None).scalar_subquery()
     rank = func.row_number().over(order_by=events.c.id).label("rank")
     fresh = select(events.c.id, rank).where(events.c.position.is_(None)).subquery()
-    await tx.execute(update(events).where(events.c.id == fresh.c.id).values(position=last + fresh.c.rank))
+    await tx.execute(update(events).where(events.c.id == fresh.c.id).values(position=_last + fresh.c.rank))
 
 
-async def page(tx: Tx, actor: Actor, query: EventQuery) -> Page[Event]:
+async def head(tx: Tx) -> tuple[int, bool]:
+    """The last position, and whether committed events still wait for theirs."""
+    position, is_behind = (await tx.execute(_head)).one()
+    return position, is_behind
+
+
+async def page(tx: Tx, actor: Actor, query: EventQuery, through: int | None = None) -> Page[Event]:
     found = select(events, cast(events.c.position, Text).label("cursor")).where(
-        events.c.position.is_not(None)
+        events.c.position.is_not(None) if through is None else events.c.position <= through
     )
     if actor.role != "admin":
-        found = found.where(visible(events.c.org_unit_id, actor), of_visible_agent(events.c.agent_id, actor))
+        # Like a proposal itself, its events are also for the unit that decides on it.
+        own_agents = select(agents.c.id).where(agents.c.org_unit_id.is_not_distinct_from(actor.org_unit_id))
+        decides = events.c.type.startswith(_PROPOSALS) & events.c.agent_id.in_(own_agents)
+        found = found.where(visible(events.c.org_unit_id, actor) | decides)
+        found = found.where(of_visible_agent(events.c.agent_id, actor))
         found = found.where(*(~events.c.type.startswith(prefix) for prefix in _ADMINS_ONLY))
     if query.agent_id:
         found = found.where(events.c.agent_id == query.agent_id)

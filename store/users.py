@@ -1,4 +1,4 @@
-from sqlalchemy import Column, ForeignKey, Table, Text, bindparam, delete, func, select
+from sqlalchemy import Column, ForeignKey, Table, Text, bindparam, delete, func, select, update
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from domain.access import Actor
@@ -67,6 +67,11 @@ async def add(tx: Tx, user: NewUser) -> User | None:
 
 async def get(tx: Tx, subject: str) -> User | None:
     return await fetch_first(tx, User, select(users).where(users.c.subject == subject))
+
+
+async def change(tx: Tx, user: User) -> None:
+    values = user.model_dump(include={"role", "org_unit_id"})
+    await tx.execute(update(users).where(users.c.subject == user.subject).values(values))
 
 
 async def page(tx: Tx, paging: Paging) -> Page[User]:

@@ -1,23 +1,30 @@
 """Sessions with MCP servers. Each run has its own, so a server can keep state and runs share none."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import logging
+import os
+import threading
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from pydantic_core import to_json
 
 from domain.errors import Unavailable
 from domain.mcp_servers import McpConnection, McpServer
 from domain.tools import COMMAND_SECONDS, Tool, ToolResult, mcp_tool_name
+from services.logs import hider
 
 if TYPE_CHECKING:
     from mcp import Client
+
+log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 30
 # A run that ended on another worker never says so here.
 _IDLE_SECONDS = 2 * COMMAND_SECONDS
 _TOOLS = 1000
+_LINE_CHARACTERS = 65_536
 
 
 class McpSessions:
@@ -79,7 +86,8 @@ class McpSessions:
         except Exception as error:
             # Whatever state the server is in now, the next call gets a new session.
             await session.close()
-            raise Unavailable("MCP server {name} failed: {cause}", name=server, cause=_cause(error)) from None
+            cause = hider(connection.secrets)(_cause(error))
+            raise Unavailable("MCP server {name} failed: {cause}", name=server, cause=cause) from None
 
 
 class _Session:
@@ -111,21 +119,34 @@ class _Session:
 async def _connect(connection: McpConnection) -> AsyncIterator["Client"]:
     # The SDK takes most of a second to import, and many workers never need it.
     import httpx2
-    from mcp import Client, StdioServerParameters
+    from mcp import Client, StdioServerParameters, stdio_client
     from mcp.client.streamable_http import streamable_http_client
 
     if connection.command:
         program, *arguments = connection.command
-        async with Client(
-            StdioServerParameters(command=program, args=arguments, env=connection.env)
-        ) as client:
-            yield client
+        server = StdioServerParameters(command=program, args=arguments, env=connection.env)
+        with _into_our_log(program, hider(connection.secrets)) as complaints:
+            async with Client(stdio_client(server, complaints)) as client:
+                yield client
     else:
         async with (
             httpx2.AsyncClient(headers=connection.headers, timeout=COMMAND_SECONDS) as http,
             Client(streamable_http_client(str(connection.url), http_client=http)) as client,
         ):
             yield client
+
+
+def _into_our_log(program: str, hide: Callable[[str], str]) -> TextIO:
+    """A pipe for a server's standard error, which would else reach the worker's own with any key in it."""
+    reading, writing = os.pipe()
+
+    def relay() -> None:
+        with os.fdopen(reading, errors="replace") as pipe:
+            while line := pipe.readline(_LINE_CHARACTERS):
+                log.info("%s: %s", program, hide(line.rstrip()))
+
+    threading.Thread(target=relay, daemon=True).start()
+    return os.fdopen(writing, "w")
 
 
 def _cause(error: BaseException) -> str:

@@ -102,6 +102,7 @@ class Stack:
         memory.temporal_port = self._reserve(memory.temporal_port)
         memory.ui_port = self._reserve(memory.ui_port)
         environment = _own_environment(folder)
+        environment.setdefault("EVALUABLE_LOG_FORMAT", "text")
         providers = load_providers()
         self._local_model = DEFAULT_PROVIDER not in providers
 
@@ -186,7 +187,9 @@ def _own_environment(folder: Path) -> dict[str, str]:
 
 async def _is_ready(url: str) -> bool:
     try:
-        async with aiohttp.request("GET", f"{url}/readyz", timeout=aiohttp.ClientTimeout(10)) as response:
+        async with aiohttp.request(
+            "GET", f"{url}/readyz?whole=true", timeout=aiohttp.ClientTimeout(10)
+        ) as response:
             return response.status == 200
     except (aiohttp.ClientError, TimeoutError):
         return False

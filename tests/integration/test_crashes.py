@@ -23,7 +23,7 @@ def stack(stack_env, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _ready(stack):
-    eventually(lambda: stack.http.get(f"{stack.http.url}/readyz").is_success)
+    eventually(lambda: stack.http.get(f"{stack.http.url}/readyz?whole=true").is_success)
 
 
 @contextmanager

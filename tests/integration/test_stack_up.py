@@ -28,7 +28,7 @@ def alive(process):
 
 def is_ready(stack):
     with suppress(httpx2.TransportError):
-        return stack.http.get(f"{stack.client['url']}/readyz").is_success
+        return stack.http.get(f"{stack.client['url']}/readyz?whole=true").is_success
     return False
 
 

@@ -1,0 +1,26 @@
+from sqlalchemy import func, select
+
+from domain.metrics import OpenJobs, Spending, Totals
+from store.base import Tx, fetch_all
+from store.jobs import jobs, live_workers
+from store.usage import usage
+
+_open_jobs = select(
+    jobs.c.workflow,
+    func.count().label("count"),
+    func.extract("epoch", func.now() - func.min(jobs.c.created_at)).label("oldest_seconds"),
+).group_by(jobs.c.workflow)
+
+_spending = select(
+    usage.c.provider,
+    usage.c.purpose,
+    *(func.sum(usage.c[name]).label(name) for name in ("calls", "input_tokens", "output_tokens")),
+).group_by(usage.c.provider, usage.c.purpose)
+
+
+async def totals(tx: Tx) -> Totals:
+    return Totals(
+        workers=await live_workers(tx),
+        jobs=await fetch_all(tx, OpenJobs, _open_jobs),
+        spending=await fetch_all(tx, Spending, _spending),
+    )
