@@ -2,11 +2,12 @@ from temporalio import activity
 
 from activities.models.client import Models
 from activities.models.endpoint import Request
-from activities.models.faults import CallFailed
+from activities.models.faults import CallFailed, RequestRefused
 from activities.models.structured import ask_for
 from activities.origin import this_workflow
 from domain.definitions import ModelSettings
-from domain.drafts import BEGIN_DRAFT, SCHEMA, WRITE_DRAFT, Draft, DraftAgentInput, DraftReply, instructions
+from domain.drafting import SCHEMA, DraftReply, messages
+from domain.drafts import BEGIN_DRAFT, WRITE_DRAFT, Draft, DraftAgentInput
 from domain.usage import Account
 from services import drafts, users
 from services.backend import Backend
@@ -29,16 +30,13 @@ class DraftActivities:
         if draft.status != "running":
             return draft
         asked = draft.request
-        messages = [
-            {"role": "system", "content": instructions(asked.final)},
-            {"role": "user", "content": draft.brief},
-        ]
         try:
             settings = self._models.resolve(ModelSettings(provider=asked.provider, model=asked.model))
-            request = Request(
-                settings, messages, Account("draft", asked.agent_id, draft.org_unit_id), schema=SCHEMA
-            )
-            reply, _ = await ask_for(DraftReply, self._models, request)
+            try:
+                # Left to itself, Ollama samples at 1.0, where a small model strays from the description.
+                reply = await self._ask(draft, settings.model_copy(update={"temperature": 0}))
+            except RequestRefused:  # Reasoning models take no temperature.
+                reply = await self._ask(draft, settings)
         except CallFailed as error:
             async with self._backend.transaction() as tx:
                 return await drafts.abandon(tx, draft_id, "failed", str(error))
@@ -46,3 +44,8 @@ class DraftActivities:
             return await drafts.complete(
                 tx, draft, reply.tidied(draft.brief, asked.final, str(settings.model))
             )
+
+    async def _ask(self, draft: Draft, settings: ModelSettings) -> DraftReply:
+        account = Account("draft", draft.request.agent_id, draft.org_unit_id)
+        request = Request(settings, messages(draft.brief, draft.request.final), account, schema=SCHEMA)
+        return (await ask_for(DraftReply, self._models, request))[0]
