@@ -2,7 +2,7 @@ from temporalio import activity
 
 from activities.models.client import Models
 from activities.models.endpoint import Request
-from activities.models.faults import CallFailed, RequestRefused
+from activities.models.faults import CallFailed, ProviderRefused, RequestRefused
 from activities.models.structured import ask_for
 from activities.origin import this_workflow
 from domain.definitions import ModelSettings
@@ -35,7 +35,7 @@ class DraftActivities:
             try:
                 # Left to itself, Ollama samples at 1.0, where a small model strays from the description.
                 reply = await self._ask(draft, settings.model_copy(update={"temperature": 0}))
-            except RequestRefused:  # Reasoning models take no temperature.
+            except (ProviderRefused, RequestRefused):  # Reasoning models take no temperature.
                 reply = await self._ask(draft, settings)
         except CallFailed as error:
             async with self._backend.transaction() as tx:
