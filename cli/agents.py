@@ -87,6 +87,8 @@ def show_agent(record: Json) -> None:
     title = f"{record['name']} ({record['id']}), version {record['definition_version']}"
     if record["source"] in ("legacy", "override"):
         title += ", with a hand-written prompt"
+    if record["protected"]:
+        title += f". Protected: version {record['live_version']} is live"
     show(
         record, meaning(title, record["description"], record["effective_capabilities"], record["definition"])
     )
