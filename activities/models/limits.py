@@ -7,6 +7,8 @@ _FEWEST_FOR_A_QUEUE = 4
 _CLIMB_SECONDS, _PROBE_SECONDS = 0.02, 0.2
 # A probe may cost a refusal. This keeps refusals to a small share of the calls.
 _ANSWERS_BETWEEN_PROBES = 30
+# Near the end of a job a refusal also costs its Retry-After, so probes that keep failing become rarer.
+_LONGEST_HOLD = 16
 # After a refusal calls are spaced, so that the next one is seen before many more are sent.
 _CLOSEST = 0.002
 # A measured rate errs low, as the provider's allowance may have gone unused. The pace keeps rising.
@@ -43,7 +45,7 @@ class RefusalLimit:
         self.next_send = self.paused_until = 0.0
         self.refused_at: float | None = None
         self._step = _FIRST // 4
-        self._next_climb = self._spacing = 0.0
+        self._next_climb = self._spacing = self._hold = 0.0
         self._answers_to_probe = self._refused_again = self._admitted = self._refused_with = 0
 
     def opens_at(self, now: float, in_flight: int) -> float:
@@ -71,6 +73,7 @@ class RefusalLimit:
             since = now - self.refused_at
             has_moved = abs(in_flight - self._refused_with) > 2 + 0.3 * self._refused_with
             self._refused_again = self._refused_again + 1 if since < retry_after / 2 else 0
+            self._hold = min(_LONGEST_HOLD, 2 * self._hold or 2) if in_flight == self._refused_with else 0
             if has_moved and retry_after < _SHORT_RETRY_AFTER and self._admitted >= 4:
                 self._spacing = _SPACING_MARGIN * since / self._admitted
             self._answers_to_probe = _ANSWERS_BETWEEN_PROBES // (2 if has_moved else 1)
@@ -79,7 +82,7 @@ class RefusalLimit:
         if not in_flight or self._refused_again >= 3:
             self.paused_until = max(self.paused_until, now + retry_after)
         self._refused_with = in_flight
-        self._lower(in_flight, now + retry_after)
+        self._lower(in_flight, now + max(retry_after, self._hold))
 
     def overloaded(self, now: float, sent_at: float, in_flight: int) -> None:
         if self.refused_at is None or sent_at > self.refused_at:
