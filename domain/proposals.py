@@ -69,6 +69,13 @@ class Proposal(Record):
     comparison_id: str | None
     workflow_id: str
 
+    def is_by(self, subject: str) -> bool:
+        """Also true of whoever started the run that filed it, as they could dictate it to the agent."""
+        match self.evidence:
+            case {"run": {"author": starter}} if starter == subject:
+                return True
+        return self.author == subject
+
     @property
     def proposed(self) -> ProposedChange:
         rules = ProposedRules(constraints=self.definition.constraints, completion=self.definition.completion)

@@ -90,7 +90,7 @@ async def decide(
     proposal = await _pending(tx, actor, agent, proposal_id)
     actor.require_human()
     if action == "apply":
-        if agent.protected and proposal.author == actor.subject:
+        if agent.protected and proposal.is_by(actor.subject):
             raise Forbidden(
                 "On a protected agent, someone else must apply your proposal.", code="own_proposal"
             )

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.scripted_model import tool_calls
 from tests.stack import Stack, cases, ok
 
 GOOD, BAD = "Repeat the request.\n\n  Keep “this” to the byte: {{x}} ё", "Refuse."
@@ -134,3 +135,18 @@ def test_a_new_installation_is_empty_and_rolls_back_to_the_byte_with_temporal_st
         assert [(each["action"], each["version"]) for each in releases] == [
             *(("rollback", 1), ("rollback", 2), ("promote", 3), ("promote", 2), ("protect", 1))
         ]
+
+
+def test_dictating_a_proposal_to_a_run_does_not_make_it_someone_elses(api, model):
+    def propose(call):
+        why = {"problem": "Long.", "change": "A rule.", "effect": "Short.", "constraints": ["Be brief."]}
+        return (
+            tool_calls(("agent_propose", {"agent_id": agent_id, **why})) if call.input == "Go." else "Done."
+        )
+
+    agent_id, writer = api.new_agent(model=model.script(propose), protected=True), api.new_user()
+    ok(writer.post(f"/agents/{agent_id}/runs?wait=100", json={"prompt": "Go."}), 200)
+    [proposal] = api.every(f"/agents/{agent_id}/proposals", "proposals")
+    route = f"/agents/{agent_id}/proposals/{proposal['id']}/apply"
+    assert ok(writer.post(route), 403)["code"] == "own_proposal"
+    ok(api.post(route))
