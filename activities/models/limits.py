@@ -7,7 +7,7 @@ _FEWEST_FOR_A_QUEUE = 4
 _CLIMB_SECONDS, _PROBE_SECONDS = 0.02, 0.2
 # A probe may cost a refusal. This keeps refusals to a small share of the calls.
 _ANSWERS_BETWEEN_PROBES = 30
-# Near the end of a job a refusal also costs its Retry-After, so probes that keep failing become rarer.
+# Near the end of a job a refusal also costs its Retry-After, so probes of a steady cap become rarer.
 _LONGEST_HOLD = 16
 # After a refusal calls are spaced, so that the next one is seen before many more are sent.
 _CLOSEST = 0.002
@@ -45,6 +45,7 @@ class RefusalLimit:
         self.next_send = self.paused_until = 0.0
         self.refused_at: float | None = None
         self._step = _FIRST // 4
+        self._longest_hold: float = _LONGEST_HOLD
         self._next_climb = self._spacing = self._hold = 0.0
         self._answers_to_probe = self._refused_again = self._admitted = self._refused_with = 0
 
@@ -73,7 +74,9 @@ class RefusalLimit:
             since = now - self.refused_at
             has_moved = abs(in_flight - self._refused_with) > 2 + 0.3 * self._refused_with
             self._refused_again = self._refused_again + 1 if since < retry_after / 2 else 0
-            self._hold = min(_LONGEST_HOLD, 2 * self._hold or 2) if in_flight == self._refused_with else 0
+            if in_flight != self._refused_with:
+                self._longest_hold /= 2
+            self._hold = min(self._longest_hold, 2 * self._hold or 2)
             if has_moved and retry_after < _SHORT_RETRY_AFTER and self._admitted >= 4:
                 self._spacing = _SPACING_MARGIN * since / self._admitted
             self._answers_to_probe = _ANSWERS_BETWEEN_PROBES // (2 if has_moved else 1)
