@@ -130,13 +130,19 @@ class DraftReply(Record):
             name=clip(self.name or " ".join(self.description.split()[:5]), limits.NAME_CHARACTERS),
             description=self.description,
             capabilities=capabilities,
-            constraints=list(dict.fromkeys(self.constraints)),
+            constraints=[rule for rule in dict.fromkeys(self.constraints) if not _copied(rule, description)],
             completion=list(dict.fromkeys(self.completion)),
             suggested=Suggested(model=model, sandbox=_sandbox(self.sandbox, capabilities)),
             questions=questions,
             generator_model=model,
         )
         return content.model_copy(update={"provenance": _provenance(content, description)})
+
+
+def _copied(rule: str, description: str) -> bool:
+    """A small model may hand back an example's rule, which the user never asked for."""
+    is_an_example = any(rule in draft["constraints"] for _, draft in (*ENGLISH, *RUSSIAN))
+    return is_an_example and not _stems(rule) <= _stems(description)
 
 
 def _sandbox(suggested: str, wanted: Capabilities) -> SandboxProfile | None:

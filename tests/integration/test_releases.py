@@ -99,6 +99,16 @@ def test_a_revoked_capability_stays_revoked_and_a_granted_one_waits_for_a_releas
     assert can() == (False, False)
 
 
+def test_a_run_uses_the_release(api, model):
+    released, saved = (model.script(lambda call: call.system) for _ in range(2))
+    agent_id = api.new_agent(system_prompt="Hi, {{who}}.", variables=["who"], model=released, protected=True)
+    api.edit(agent_id, system_prompt=BAD, variables=[], model=saved)
+    run = ok(
+        api.post(f"/agents/{agent_id}/runs?wait=150", json={"prompt": "Go.", "vars": {"who": "you"}}), 200
+    )
+    assert (run["agent_version"], run["answer"], model.calls[saved]) == (1, "Hi, you.", [])
+
+
 def test_a_stale_etag_stops_a_second_rollback(api):
     agent_id = api.new_agent(protected=True)
     for name in ("second", "third"):

@@ -53,6 +53,12 @@ def test_the_suggested_profile_is_no_wider_than_the_capabilities_need():
     assert tidied(sandbox="root").suggested.sandbox is None
 
 
+def test_an_examples_rule_is_kept_only_if_the_user_asked_for_it():
+    rules = ["Always give the date.", "Cite sources."]
+    assert tidied("Finds papers.", constraints=rules).constraints == rules[1:]
+    assert tidied("Finds papers. Always give their date.", constraints=rules).constraints == rules
+
+
 @pytest.mark.parametrize("description", ["", " . "])
 def test_a_purpose_without_words_is_no_draft(description):
     with pytest.raises(ValidationError, match="say in words"):
