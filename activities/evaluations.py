@@ -5,23 +5,29 @@ from activities.models.client import Models
 from activities.models.faults import ProviderRefused
 from activities.origin import this_workflow
 from activities.samples import Sampler
+from activities.trajectories import Trials
 from domain.base import new_id
 from domain.evaluations import (
     BEGIN_EVALUATION,
     EVALUATE_SAMPLE,
     FINISH_EVALUATION,
+    GRADE_TRIAL,
     Begun,
     EvaluateAgentInput,
     Evaluation,
     Finish,
     Sample,
     SampleOutcome,
+    Trial,
 )
+from domain.runs import Child
 from services import comparisons, evaluations, jobs, samples, users
 from services.backend import Backend, Tx
 
 _FIRST_WINDOW = 48
 _IDLE_SAMPLERS = 16
+# Each may be running a command on a worker.
+_TRIALS_AT_ONCE = 16
 
 
 class EvaluationActivities:
@@ -29,6 +35,7 @@ class EvaluationActivities:
         self._backend, self._models = backend, models
         self._samplers: dict[str, Sampler] = {}
         self._openings = Batcher(self._open, linger=0)
+        self._trials = Trials(backend)
         self._worker = new_id()[:6]
 
     @activity.defn(name=BEGIN_EVALUATION)
@@ -54,10 +61,22 @@ class EvaluationActivities:
 
     @activity.defn(name=EVALUATE_SAMPLE)
     async def evaluate(self, task: Sample) -> SampleOutcome:
+        return await self._evaluate(task, has_run=False)
+
+    @activity.defn(name=GRADE_TRIAL)
+    async def grade_trial(self, task: Sample) -> SampleOutcome:
+        outcome = await self._evaluate(task, has_run=True)
+        await self._trials.folders.sweep()
+        return outcome
+
+    async def _evaluate(self, task: Sample, *, has_run: bool) -> SampleOutcome:
         sampler = self._samplers.get(task.evaluation_id) or await self._openings.submit(task.evaluation_id)
-        status = await sampler.evaluate(task.sample)
+        status = await sampler.evaluate(task.sample, has_run=has_run)
         if status is None:
             return SampleOutcome(status="stopped")
+        if isinstance(status, Child):
+            at_once = sampler.evaluation.concurrency or _TRIALS_AT_ONCE
+            return SampleOutcome(status=Trial(sample=task, run=status, at_once=at_once))
         if fixed := sampler.evaluation.concurrency:
             return SampleOutcome(status=status, window=_window(fixed))
         # Evaluations on one model share its room evenly, so a small one never queues behind a large one.
@@ -75,6 +94,8 @@ class EvaluationActivities:
                 await comparisons.confirm(tx, evaluation)
                 evaluation = await evaluations.load(tx, evaluation.id)
         self._samplers.pop(evaluation.id, None)
+        if evaluation.status != "completed":
+            await self._trials.folders.sweep()
         return evaluation
 
     async def _pin_models(self, tx: Tx, evaluation: Evaluation) -> None:
@@ -92,7 +113,7 @@ class EvaluationActivities:
             if sampler is None:
                 async with self._backend.reading() as tx:
                     plan = await samples.plan(tx, await evaluations.load(tx, key))
-                opened[key] = self._samplers[key] = Sampler(self._backend, self._models, plan)
+                opened[key] = self._samplers[key] = Sampler(self._backend, self._models, self._trials, plan)
         return [sampler for key in evaluation_ids if (sampler := opened[key])]
 
 

@@ -6,8 +6,9 @@ from temporalio import activity
 
 from activities.models.client import Models
 from activities.models.endpoint import Request
-from activities.models.faults import CallFailed, RequestRefused, RetryLater
+from activities.models.faults import CallFailed, ProviderGone, ProviderRefused, RequestRefused, RetryLater
 from activities.origin import this_workflow
+from activities.samples import note_stall, stop_evaluation
 from activities.tools.dispatch import Dispatcher
 from activities.tools.folders import Folders
 from activities.tools.mcp_servers import McpSessions
@@ -139,10 +140,14 @@ class RunActivities:
         except (CallFailed, Forbidden) as error:
             async with self._backend.transaction() as tx:
                 await runs.end(tx, run.id, "failed", error=str(error))
+            if run.setting.evaluation_id and isinstance(error, ProviderRefused | ProviderGone):
+                await stop_evaluation(self._backend, run.setting.evaluation_id, error)
             return []
         except RetryLater as retry:
             async with self._backend.transaction() as tx:
                 await transcripts.note_waiting(tx, run.id, retry.waiting_on)
+            if run.setting.evaluation_id:
+                await note_stall(self._backend, run.setting.evaluation_id, retry)
             raise
         async with self._backend.transaction() as tx:
             return await transcripts.record_reply(tx, run, len(entries), reply, notices)
@@ -168,10 +173,11 @@ def _request(run: RunState, grant: Grant, entries: Sequence[NewEntry]) -> Reques
     return Request(
         run.variant.settings,
         model_messages(entries, grant.capabilities),
-        Account("run", run.agent_id, run.org_unit_id),
+        Account("evaluation" if run.setting.evaluation_id else "run", run.agent_id, run.org_unit_id),
         tools=[
             {"type": "function", "function": tool.model_dump(include={"name", "description", "parameters"})}
             for tool in offered
         ],
         context=CallContext(agent_id=run.agent_id, version=run.agent_version, vars=run.setting.vars),
+        improvement_id=run.setting.improvement_id,
     )

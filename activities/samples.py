@@ -13,6 +13,7 @@ from activities.models.endpoint import Request
 from activities.models.faults import CallFailed, ProviderGone, ProviderRefused, RetryLater
 from activities.models.slots import Slots
 from activities.models.structured import ask_for
+from activities.trajectories import Trials
 from domain import judge
 from domain.base import digest
 from domain.cases import Case, as_messages
@@ -22,6 +23,7 @@ from domain.errors import Invalid, Unavailable
 from domain.jobs import Ending
 from domain.providers import CallContext
 from domain.results import Answer, Grade, Result, ResultStatus, grade
+from domain.runs import Child
 from domain.usage import Account, Purpose
 from services import evaluations, samples
 from services.backend import Backend
@@ -30,9 +32,23 @@ from services.samples import Plan
 _LINGER_SECONDS = 0.02
 
 
+async def stop_evaluation(
+    backend: Backend, evaluation_id: str, error: ProviderRefused | ProviderGone
+) -> None:
+    async with backend.transaction() as tx:
+        ending: Ending | None = "failed" if isinstance(error, ProviderRefused) else None
+        await evaluations.finish(tx, evaluation_id, ending, str(error))
+
+
+async def note_stall(backend: Backend, evaluation_id: str, retry: RetryLater) -> None:
+    with suppress(Unavailable):
+        async with backend.transaction() as tx:
+            await samples.stall(tx, evaluation_id, retry.waiting_on, retry.delay + timedelta(seconds=10))
+
+
 class Sampler:
-    def __init__(self, backend: Backend, models: Models, plan: Plan) -> None:
-        self._backend, self._models, self._plan = backend, models, plan
+    def __init__(self, backend: Backend, models: Models, trials: Trials, plan: Plan) -> None:
+        self._backend, self._models, self._trials, self._plan = backend, models, trials, plan
         self.evaluation = evaluation = plan.evaluation
         self.settings = plan.variant.settings
         self._judge_digest = digest(evaluation.judge)
@@ -49,13 +65,13 @@ class Sampler:
     def is_busy(self) -> bool:
         return bool(self._under_way)
 
-    async def evaluate(self, sample: int) -> ResultStatus | None:
-        """None once the evaluation has ended."""
+    async def evaluate(self, sample: int, *, has_run: bool = False) -> ResultStatus | Child | None:
+        """A trajectory case first gives the run that it needs. None once the evaluation has ended."""
         try:
             async with asyncio.timeout(None) as interruption:
                 self._under_way.add(interruption)
                 try:
-                    return None if self._has_ended else await self._evaluate(sample)
+                    return None if self._has_ended else await self._evaluate(sample, has_run)
                 finally:
                     self._under_way.discard(interruption)
         except TimeoutError:
@@ -64,19 +80,21 @@ class Sampler:
             await self._note_stall(retry)
             raise
         except (ProviderRefused, ProviderGone) as error:
-            async with self._backend.transaction() as tx:
-                ending: Ending | None = "failed" if isinstance(error, ProviderRefused) else None
-                await evaluations.finish(tx, self.evaluation.id, ending, str(error))
+            await stop_evaluation(self._backend, self.evaluation.id, error)
             self._end()
             return None
 
-    async def _evaluate(self, sample: int) -> ResultStatus | None:
+    async def _evaluate(self, sample: int, has_run: bool) -> ResultStatus | Child | None:
         case, result = await self._loads.submit(sample)
         if result.status:
             return result.status
         try:
-            if result.answer is None:
-                result = await self._answer(case, result)
+            if case.kind == "answer":
+                result = await self._answer(case, result) if result.answer is None else result
+            elif not has_run:
+                return await self._trials.begin(self._plan, case, result)
+            elif result.answer is None:
+                result = await self._trials.inspect(case, result)
             if result.status is None:
                 result = await self._grade(case, result)
         except (ProviderRefused, ProviderGone):
@@ -101,7 +119,12 @@ class Sampler:
                 kept += [*Grade.model_fields, "judge_digest"]
             return result.model_copy(update={name: getattr(stored, name) for name in kept} | {"reused": True})
         request = Request(
-            self.settings, messages, self._account("evaluation"), context=context, slots=self._slots
+            self.settings,
+            messages,
+            self._account("evaluation"),
+            context=context,
+            slots=self._slots,
+            improvement_id=self._plan.improvement_id,
         )
         reply = await self._models.ask(request)
         return result.model_copy(
@@ -115,14 +138,20 @@ class Sampler:
         )
 
     async def _grade(self, case: Case, result: Result) -> Result:
-        judged, used = [], result.usage
+        judged, used = list(result.checks), result.usage
         rubrics = [] if result.defect else [check for check in case.checks if check.type == "judge"]
         if rubrics:
             # Stored first, so that a retry for the judge's sake does not ask for the answer again.
             await self._saves.submit(result)
         for check in rubrics:
             messages = judge.judge_messages(check.value, case, result.answer or "")
-            request = Request(self.evaluation.judge, messages, self._account("judge"), schema=judge.SCHEMA)
+            request = Request(
+                self.evaluation.judge,
+                messages,
+                self._account("judge"),
+                schema=judge.SCHEMA,
+                improvement_id=self._plan.improvement_id,
+            )
             try:
                 judgement, usage = await ask_for(judge.Judgement, self._models, request)
             except CallFailed as error:
@@ -144,10 +173,7 @@ class Sampler:
     async def _note_stall(self, retry: RetryLater) -> None:
         if time.monotonic() - self._stall_noted_at > 1:
             self._stall_noted_at = time.monotonic()
-            with suppress(Unavailable):
-                async with self._backend.transaction() as tx:
-                    duration = retry.delay + timedelta(seconds=10)
-                    await samples.stall(tx, self.evaluation.id, retry.waiting_on, duration)
+            await note_stall(self._backend, self.evaluation.id, retry)
 
     async def _load(self, numbers: list[int]) -> list[tuple[Case, Result]]:
         async with self._backend.reading() as tx:

@@ -8,6 +8,7 @@ from domain import limits
 from domain.base import Model, Name, Text, Trimmed
 from domain.checks import Check
 from domain.errors import Invalid
+from domain.trajectories import Files, Trajectory
 
 
 class Message(Model):
@@ -39,18 +40,28 @@ Vars = dict[Name, Text]
 class Case(Model):
     name: Annotated[Trimmed, StringConstraints(max_length=limits.NAME_CHARACTERS)] = ""
     """Made from the input when absent."""
+    kind: Literal["answer", "trajectory"] = "answer"
+    """An answer is one model call. A trajectory is a whole run, with tools, in a fresh workspace."""
     input: Input
     vars: Vars = Field(default_factory=dict)
     must_contain: Phrases = Field(default_factory=list)
     must_not_contain: Phrases = Field(default_factory=list)
     checks: list[Check] = Field(default_factory=list)
+    files: Files = Field(default_factory=dict)
+    """What a trajectory's workspace starts with: each file's path and text."""
+    trajectory: Trajectory | None = None
     tags: list[Name] = Field(default_factory=list)
     skipped_checks: list[Text] = Field(default_factory=list)
     """What an import left out because it cannot be honoured."""
 
     @model_validator(mode="after")
     def _has_a_check(self) -> Self:
-        if not (self.must_contain or self.must_not_contain or self.checks):
+        if self.kind == "answer" and (self.files or self.trajectory):
+            raise Invalid('files and trajectory need kind: "trajectory"')
+        checks_conduct = self.trajectory and self.trajectory != Trajectory()
+        if not (self.must_contain or self.must_not_contain or self.checks or checks_conduct):
+            if self.kind == "trajectory":
+                raise Invalid("a trajectory case needs at least one check, of its trajectory or its answer")
             raise Invalid("a case needs at least one of must_contain, must_not_contain and checks")
         return self
 

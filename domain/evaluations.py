@@ -10,6 +10,7 @@ from domain.base import Model, Name, Number, Record, Slug, digest
 from domain.definitions import ModelSettings, Names
 from domain.jobs import Ending, JobRecord, WorkflowInput
 from domain.paging import Paging
+from domain.runs import Child
 from domain.usage import Usage
 from domain.variants import Variant
 
@@ -17,12 +18,15 @@ EVALUATE_AGENT = "EvaluateAgent"
 EVALUATE_SAMPLES = "EvaluateSamples"
 BEGIN_EVALUATION = "begin_evaluation"
 EVALUATE_SAMPLE = "evaluate_case"
+GRADE_TRIAL = "grade_trajectory"
 FINISH_EVALUATION = "finish_evaluation"
 
 EvaluationStatus = Literal["running", "completed", "incomplete", "failed", "cancelled"]
 # Only a `version` evaluation covers the whole suite with a saved version, and counts in the evolution.
 EvaluationKind = Literal["version", "tagged", "external", "proposal", "check", "resample"]
 LISTED_KINDS: tuple[EvaluationKind, ...] = ("version", "tagged", "external")
+# An unsaved change, and its suite, are their author's until they are saved.
+PRIVATE_KINDS: tuple[EvaluationKind, ...] = ("check", "resample")
 
 
 class EvaluationOptions(Model):
@@ -128,8 +132,16 @@ class Sample(Record):
     sample: int
 
 
+class Trial(Record):
+    """The run that a trajectory sample needs before it can be graded."""
+
+    sample: Sample
+    run: Child
+    at_once: int
+
+
 class SampleOutcome(Record):
-    status: Literal["passed", "failed", "error", "stopped"]
+    status: Literal["passed", "failed", "error", "stopped"] | Trial
     """`stopped`: the evaluation has ended, so no more samples should start."""
     worker: str = ""
     window: int = 0

@@ -77,6 +77,11 @@ def _fits_a_line(item: Any, field: str) -> bool:
 
 
 def _table(cases: list[Fields]) -> Iterator[list[str]]:
+    if whole_run := next((case for case in cases if case.get("kind") == "trajectory"), None):
+        raise Invalid(
+            "A table cannot hold the trajectory case “{name}”. Choose JSON, JSON Lines or YAML.",
+            name=whole_run.get("name", ""),
+        )
     rows = [_cells(case) for case in cases]
     used = _ALWAYS.union(*rows)
     header = [column for column in _COLUMNS if column in used]

@@ -45,6 +45,8 @@ class Result(Answer, Grade):
     repeat: int = 0
     attempts: int = 1
     reused: bool = False
+    run_id: str | None = None
+    """Of a trajectory case's run, which has its transcript."""
     usage: Usage = Usage()
     request_digest: str | None = Field(default=None, exclude=True)
     """Of the request and the repeat: a later evaluation with `reuse` finds the answer by it."""
@@ -61,7 +63,7 @@ class ResultQuery(Paging):
 
 
 def grade(case: Case, answer: Answer, judged: Sequence[CheckResult] = ()) -> Grade:
-    """`judged` holds the results of the case's judge checks."""
+    """`judged` holds the results that were decided elsewhere: the trajectory's checks, and the judge's."""
     text = answer.answer or ""
     folded = fold(text)
     missed = [phrase for phrase in case.must_contain if fold(phrase) not in folded]

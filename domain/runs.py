@@ -93,7 +93,11 @@ class Setting(Record):
     scratch_id: str | None = None
     """The run that owns the scratch folder, when there is no workspace."""
     trial: bool = False
-    """A trial files no proposal, and stays out of lists, events and statistics."""
+    """A trial has no effects outside its folder, and stays out of lists, events and statistics."""
+    evaluation_id: str | None = None
+    """The evaluation that a trial is a sample of."""
+    improvement_id: str | None = None
+    """The improvement whose budget pays for a trial."""
 
     def actor(self, agent_id: str) -> Actor:
         """Never more than a writer in the run's unit, even if an admin started it."""

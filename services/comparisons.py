@@ -45,8 +45,8 @@ async def start(tx: Tx, actor: Actor, agent_id: str, new: NewComparison, origin:
         raise Invalid("The agent's suite has no cases.", code="empty_suite")
     is_saved = new.base.is_as_saved and new.candidate.is_as_saved and not new.suite
     kind: ComparisonKind = "version" if is_saved else "check"
-    comparison = await _create(tx, actor, sides, suite, kind, new, comparison_id, origin.workflow_id)
-    await jobs.start(tx, _job_for(comparison), origin)
+    comparison = await create(tx, actor, sides, suite, kind, new, comparison_id, origin.workflow_id)
+    await jobs.start(tx, job_for(comparison), origin)
     return comparison
 
 
@@ -66,7 +66,7 @@ async def _confirm(tx: Tx, evaluation: Evaluation) -> None:
         return
     if (earlier := await evolution.baseline_of(tx, evaluation)) is None:
         return
-    comparison = await _create(
+    comparison = await create(
         tx,
         evaluations.author_of(evaluation),
         (
@@ -79,7 +79,7 @@ async def _confirm(tx: Tx, evaluation: Evaluation) -> None:
         evaluation_ids=(earlier, evaluation.id),
     )
     await evaluation_store.change(tx, evaluation.id, comparison_id=comparison.id)
-    await jobs.start(tx, _job_for(comparison, incidental=True), Origin())
+    await jobs.start(tx, job_for(comparison, incidental=True), Origin())
 
 
 async def measure(tx: Tx, actor: Actor, agent: Agent, proposed: AgentFields, proposal_id: str) -> str | None:
@@ -88,9 +88,14 @@ async def measure(tx: Tx, actor: Actor, agent: Agent, proposed: AgentFields, pro
     if not suite.size:
         return None
     sides = latest_variant(agent), unsaved_variant(agent.id, proposed, proposal_id)
-    comparison = await _create(tx, actor, sides, suite, "proposal", ComparisonOptions())
-    await jobs.start(tx, _job_for(comparison, incidental=True), Origin())
+    comparison = await create(tx, actor, sides, suite, "proposal", ComparisonOptions())
+    await jobs.start(tx, job_for(comparison, incidental=True), Origin())
     return comparison.id
+
+
+async def adopt(tx: Tx, comparison_id: str, proposal_id: str) -> None:
+    """For a change that was measured before it was proposed."""
+    await comparisons.change(tx, comparison_id, proposal_id=proposal_id)
 
 
 async def load(tx: Tx, comparison_id: str, *, lock: bool = False) -> Comparison:
@@ -165,7 +170,7 @@ async def _variant(tx: Tx, agent: Agent, side: NewSide) -> Variant:
     return variant.model_copy(update=changes)
 
 
-async def _create(
+async def create(
     tx: Tx,
     actor: Actor,
     sides: tuple[Variant, Variant],
@@ -176,6 +181,7 @@ async def _create(
     workflow_id: str | None = None,
     evaluation_ids: tuple[str | None, str | None] = (None, None),
 ) -> Comparison:
+    """Pins a record. Its workflow is the caller's to start."""
     comparison_id, (base, candidate) = comparison_id or new_id(), sides
     await comparisons.add(
         tx,
@@ -202,7 +208,7 @@ async def _create(
     return await load(tx, comparison_id)
 
 
-def _job_for(comparison: Comparison, *, incidental: bool = False) -> Job:
+def job_for(comparison: Comparison, *, incidental: bool = False) -> Job:
     return Job(
         workflow=COMPARE_VERSIONS,
         workflow_id=comparison.workflow_id,

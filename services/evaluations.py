@@ -6,19 +6,21 @@ from domain.comparisons import Comparison
 from domain.errors import Conflict, Invalid, NotFound
 from domain.evaluations import (
     EVALUATE_AGENT,
+    PRIVATE_KINDS,
     Evaluation,
     EvaluationKind,
     EvaluationOptions,
     EvaluationQuery,
     NewEvaluation,
 )
+from domain.improvements import Improvement
 from domain.intervals import interval
 from domain.jobs import Ending, Job, Origin
 from domain.paging import Page
 from domain.results import ResultQuery, ResultWithCase
 from domain.suites import SuiteSummary
 from domain.variants import Variant
-from services import agents, events, jobs, samples, suites, variants
+from services import agents, events, jobs, samples, suites, trajectories, variants
 from services.backend import Tx
 from store import agents as agent_store
 from store import evaluations, results
@@ -85,7 +87,7 @@ async def create(
     return evaluation
 
 
-def author_of(record: Evaluation | Comparison) -> Actor:
+def author_of(record: Evaluation | Comparison | Improvement) -> Actor:
     """Whom work that follows from a record is put down to. It is not for checking access."""
     return UNNAMED.model_copy(update={"subject": record.author, "org_unit_id": record.org_unit_id})
 
@@ -112,9 +114,8 @@ async def load(tx: Tx, evaluation_id: str, *, lock: bool = False) -> Evaluation:
 async def get(tx: Tx, actor: Actor, agent_id: str, evaluation_id: str) -> Evaluation:
     await agents.find(tx, actor, agent_id)
     evaluation = await load(tx, evaluation_id)
-    # An unsaved change, and its suite, are their author's until they are saved.
     if evaluation.agent_id != agent_id or (
-        evaluation.kind in ("check", "resample") and not actor.sees(evaluation.org_unit_id)
+        evaluation.kind in PRIVATE_KINDS and not actor.sees(evaluation.org_unit_id)
     ):
         raise NotFound("There is no evaluation “{id}”.", id=evaluation_id)
     return await jobs.with_waiting_on(tx, evaluation)
@@ -154,6 +155,8 @@ async def finish(
     evaluation = await load(tx, evaluation_id, lock=True)
     if evaluation.status != "running":
         return evaluation
+    if evaluation.done < evaluation.total:
+        await trajectories.stop_all(tx, evaluation_id)
     if ending is None and evaluation.done < evaluation.total:
         await samples.fail_the_rest(tx, evaluation, error or "No worker finished this case.")
         evaluation = await load(tx, evaluation_id)

@@ -29,7 +29,10 @@ from store import agents as agent_store
 from store import proposals
 
 
-async def file(tx: Tx, actor: Actor, agent_id: str, new: NewProposal, origin: Origin) -> Proposal:
+async def file(
+    tx: Tx, actor: Actor, agent_id: str, new: NewProposal, origin: Origin, *, measured_by: str | None = None
+) -> Proposal:
+    """`measured_by` is a comparison that has already judged the change."""
     agent = await agents.find(tx, actor, agent_id, "writer")
     proposal_id, is_new = await jobs.claim(tx, actor, origin, REVIEW_PROPOSAL, agent_id, new)
     if origin.workflow_id and origin.workflow_id.startswith(WORKFLOW_ID_PREFIX):
@@ -62,6 +65,9 @@ async def file(tx: Tx, actor: Actor, agent_id: str, new: NewProposal, origin: Or
         stop_signal=SETTLED,
     )
     await jobs.start(tx, job, origin)
+    if measured_by:
+        await comparisons.adopt(tx, measured_by, proposal.id)
+        return await proposals.change(tx, proposal.id, comparison_id=measured_by)
     return await _measure(tx, actor, agent, proposal)
 
 

@@ -9,9 +9,10 @@ from temporalio.service import RPCError, RPCStatusCode
 from domain.comparisons import COMPARE_VERSIONS
 from domain.drafts import DRAFT_AGENT
 from domain.evaluations import EVALUATE_AGENT
+from domain.improvements import IMPROVE_AGENT
 from domain.jobs import Ending, Job
 from domain.runs import RUN_AGENT
-from services import comparisons, drafts, evaluations, jobs, runs
+from services import comparisons, drafts, evaluations, improvements, jobs, runs
 from services.backend import RPC_TIMEOUT, Backend, Tx, naming_temporal_outages
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ _FINALISERS: dict[str, Callable[[Tx, str, Ending, str], Awaitable[object]]] = {
     COMPARE_VERSIONS: comparisons.abandon,
     DRAFT_AGENT: drafts.abandon,
     EVALUATE_AGENT: evaluations.finish,
+    IMPROVE_AGENT: improvements.abandon,
     RUN_AGENT: runs.finish,
 }
 

@@ -40,7 +40,7 @@ async def pin(
         key = comparable_key(comparison.suite_revision, variant, comparison.repeats, judge)
         evaluation_id = (
             comparison.sides[name].evaluation_id
-            or await _earlier_evaluation(tx, variant, key)
+            or await earlier_evaluation(tx, variant, key)
             or await _evaluate(tx, comparison, name, 0, variant, suite)
         )
         side = Side(**dict(variant), default_model=default_model, evaluation_id=evaluation_id)
@@ -138,7 +138,7 @@ async def _evaluations_of(tx: Tx, round_: Round) -> list[Evaluation]:
     return [each for each in await evaluation_store.children(tx, round_.comparison_id) if each.id in ids]
 
 
-async def _earlier_evaluation(tx: Tx, variant: Variant, key: str) -> str | None:
+async def earlier_evaluation(tx: Tx, variant: Variant, key: str) -> str | None:
     latest = await evolution.latest_completed(tx, variant.agent_id, variant.version, key)
     return latest if latest and await evaluation_store.variant_of(tx, latest) == variant else None
 

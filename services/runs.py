@@ -45,15 +45,19 @@ async def create_trial(
     variant: Variant,
     request: NewRun,
     files: Mapping[str, str],
-    run_id: str | None = None,
+    *,
+    evaluation_id: str | None = None,
+    improvement_id: str | None = None,
 ) -> RunState:
     """Tries any variant in a scratch folder that starts with `files`. The caller starts its workflow."""
     agent = await agents.find(tx, actor, variant.agent_id, "writer")
-    run_id = run_id or new_id()
+    run_id = new_id()
     setting = await _setting(
         tx, actor, agent.org_unit_id, run_id, request.model_copy(update={"workspace": None})
     )
-    trial = setting.model_copy(update={"trial": True})
+    trial = setting.model_copy(
+        update={"trial": True, "evaluation_id": evaluation_id, "improvement_id": improvement_id}
+    )
     return await create(tx, run_id, actor.subject, variant, request.conversation, trial, files=files)
 
 
@@ -72,6 +76,10 @@ async def create(
 ) -> RunState:
     """Pins the record and opens its transcript. `ceiling` is what the parent may do."""
     allowed = variant.capabilities & ceiling.capabilities if ceiling else variant.capabilities
+    if setting.trial:
+        # Nobody can tell what a request or an MCP server would change out there.
+        allowed = allowed.model_copy(update={"network": False})
+        variant = variant.model_copy(update={"mcp_servers": []})
     viewer = setting.actor(variant.agent_id)
     request = next((each.content for each in reversed(messages) if each.role == "user"), "")
     await mcp_servers.catalog.named(tx, viewer, variant.mcp_servers)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from domain.cases import Case
 from domain.definitions import ModelSettings
-from domain.evaluations import Evaluation, comparable_key
+from domain.evaluations import LISTED_KINDS, Evaluation, comparable_key
 from domain.results import Result
 from domain.variants import Variant
 from services.backend import Tx
-from store import evaluations, results, suites
+from store import evaluations, improvements, results, suites
 
 variant_of = evaluations.variant_of
 latest_answers = results.latest_answers
@@ -24,6 +24,8 @@ class Plan:
     evaluation: Evaluation
     variant: Variant
     case_ids: Sequence[int]
+    improvement_id: str | None
+    """The improvement whose budget pays for it."""
 
     def case_id(self, sample: int) -> int:
         return self.case_ids[sample // self.evaluation.repeats]
@@ -49,7 +51,8 @@ async def pin_models(tx: Tx, evaluation: Evaluation, variant: Variant, judge: Mo
 
 async def plan(tx: Tx, evaluation: Evaluation) -> Plan:
     case_ids = await suites.case_ids(tx, evaluation.agent_id, evaluation.suite_revision)
-    return Plan(evaluation, await variant_of(tx, evaluation.id), array("q", case_ids))
+    payer = None if evaluation.kind in LISTED_KINDS else await improvements.paying_for(tx, evaluation.id)
+    return Plan(evaluation, await variant_of(tx, evaluation.id), array("q", case_ids), payer)
 
 
 async def load(tx: Tx, plan: Plan, samples: Sequence[int]) -> list[tuple[Case, Result]]:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     column,
     func,
     select,
+    text,
 )
 from sqlalchemy.dialects.postgresql import distinct_on, insert
 
@@ -42,11 +43,13 @@ results = Table(
     Column("attempts", Integer, nullable=False),
     Column("latency_ms", Integer),
     Column("reused", Boolean, nullable=False),
+    text_column("run_id", nullable=True),
     json_column("usage"),
     text_column("request_digest", nullable=True),
     text_column("judge_digest", nullable=True),
     seq_column(),
     Index(None, "request_digest"),
+    Index(None, "run_id", postgresql_where=text("run_id IS NOT NULL")),
 )
 
 _c = results.c

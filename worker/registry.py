@@ -9,6 +9,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 from activities.comparisons import ComparisonActivities
 from activities.drafts import DraftActivities
 from activities.evaluations import EvaluationActivities
+from activities.improvements import ImprovementActivities
 from activities.models.client import Models
 from activities.proposals import ProposalActivities
 from activities.runs import RunActivities
@@ -16,6 +17,7 @@ from services.backend import Backend
 from workflows.comparisons import CompareVersions
 from workflows.drafts import DraftAgent
 from workflows.evaluations import EvaluateAgent, EvaluateSamples
+from workflows.improvements import ImproveAgent
 from workflows.proposals import ReviewProposal
 from workflows.runs import RunAgent
 
@@ -24,6 +26,7 @@ WORKFLOWS: list[type] = [
     DraftAgent,
     EvaluateAgent,
     EvaluateSamples,
+    ImproveAgent,
     ReviewProposal,
     RunAgent,
 ]
@@ -40,6 +43,7 @@ def activities(backend: Backend, models: Models) -> list[Callable[..., Any]]:
         ComparisonActivities(backend, models),
         DraftActivities(backend, models),
         EvaluationActivities(backend, models),
+        ImprovementActivities(backend, models),
         ProposalActivities(backend),
         RunActivities(backend, models),
     ]

@@ -1,12 +1,14 @@
 """How workflows call activities, and show themselves to operators."""
 
+import asyncio
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import TypeVar
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy, SearchAttributeKey
 
-from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE
+from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, Job
 
 Result = TypeVar("Result")
 
@@ -27,6 +29,17 @@ def step(name: str, argument: object, result: type[Result], summary: str) -> wor
         heartbeat_timeout=timedelta(seconds=12),
         retry_policy=_RETRY,
     )
+
+
+async def run_children(jobs: Sequence[Job]) -> None:
+    """Side by side. How each ended is for its record to say, which also covers one that was terminated."""
+    children = (
+        workflow.execute_child_workflow(
+            job.workflow, job.input, id=job.workflow_id, static_summary=job.summary
+        )
+        for job in jobs
+    )
+    await asyncio.gather(*children, return_exceptions=True)
 
 
 def label(agent_id: str, version: int | None) -> None:

@@ -1,7 +1,5 @@
 """A comparison runs rounds of child evaluations until the counts give a verdict."""
 
-import asyncio
-
 from temporalio import workflow
 from temporalio.exceptions import is_cancelled_exception
 
@@ -15,8 +13,7 @@ from domain.comparisons import (
     Round,
     RoundPlan,
 )
-from domain.jobs import Job
-from workflows.common import label, step
+from workflows.common import label, run_children, step
 
 
 @workflow.defn(name=COMPARE_VERSIONS)
@@ -32,8 +29,7 @@ class CompareVersions:
                     f"Resampling the flipped cases, round {number}." if number else "Evaluating both sides."
                 )
                 workflow.set_current_details(doing)
-                # How each ended is read from its record, which also covers one that was terminated.
-                await asyncio.gather(*map(_evaluate, plan.evaluations), return_exceptions=True)
+                await run_children(plan.evaluations)
                 number += 1
                 round_ = Round(comparison_id=plan.comparison_id, number=number)
                 plan = await step(PLAN_ROUND, round_, RoundPlan, "Weigh the evidence")
@@ -44,9 +40,3 @@ class CompareVersions:
         found = ", ".join(f"{count} {finding}" for finding, count in plan.ended.counts.items())
         workflow.set_current_details(f"Verdict on {plan.ended.cases} cases: {plan.ended.verdict} ({found}).")
         return plan.ended
-
-
-async def _evaluate(job: Job) -> None:
-    await workflow.execute_child_workflow(
-        job.workflow, job.input, id=job.workflow_id, static_summary=job.summary
-    )

@@ -20,8 +20,10 @@ from domain.evaluations import (
     Sample,
     SampleOutcome,
     Samples,
+    Trial,
 )
 from workflows.common import label, step
+from workflows.trajectories import run_trial
 
 # What one workflow's history holds with ease. A larger evaluation is split among child workflows.
 SAMPLES_PER_WORKFLOW = 1000
@@ -34,6 +36,7 @@ class _Window:
         self._samples = samples
         self._wanted: dict[str, int] = {}
         self._pending = 0
+        self._trials: asyncio.Semaphore | None = None
         self.size = samples.window
         self.counts = Counter[str]()
 
@@ -55,11 +58,15 @@ class _Window:
         return "stopped" in self.counts
 
     def _count(self, activity: asyncio.Future[SampleOutcome]) -> None:
-        self._pending -= 1
         # A sample whose activity failed for good is recorded as an error when the evaluation finishes.
         failed = activity.cancelled() or activity.exception()
         outcome = SampleOutcome(status="error") if failed else activity.result()
-        self.counts[outcome.status] += 1
+        if isinstance(status := outcome.status, Trial):
+            self._trials = self._trials or asyncio.Semaphore(status.at_once)
+            asyncio.create_task(run_trial(status, self._trials)).add_done_callback(self._count)
+            return
+        self._pending -= 1
+        self.counts[status] += 1
         if outcome.window:
             self._wanted[outcome.worker] = outcome.window
             self.size = min(_MOST_PENDING, sum(self._wanted.values()))

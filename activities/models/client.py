@@ -11,7 +11,7 @@ from activities.models.gate import Gate
 from domain.definitions import ModelSettings
 from domain.providers import DEFAULT_PROVIDER, Provider, Reply
 from domain.usage import Charge
-from services import usage
+from services import improvements, usage
 from services.backend import Backend, Leases
 
 
@@ -54,9 +54,13 @@ class Models:
         name, model = str(settings.provider), str(settings.model)
         endpoint, began = self._endpoints[name], time.time()
         await self._check_budget(name, model, endpoint.provider)
+        if request.improvement_id and not await self._spend(request.improvement_id, 1):
+            raise ProviderRefused("The improvement's budget of model calls is spent.")
         try:
             reply = await endpoint.attempt(model, request)
         except Transient as fault:
+            if request.improvement_id and fault.kind in ("rate_limited", "down"):
+                await self._spend(request.improvement_id, -1)  # No model worked on it.
             raise retry_or_give_up(fault, endpoint.gate(model), endpoint.provider.patience, began) from None
         await self._charges.submit(Charge(request.account, name, model, reply.usage))
         return reply
@@ -73,6 +77,10 @@ class Models:
             raise ProviderRefused(f"The provider “{name}” has a budget, and no price for “{model}”.")
         if await self._spending.submit(name) >= provider.daily_budget:
             raise ProviderRefused(f"The daily budget of “{name}”, {provider.daily_budget:g}, is spent.")
+
+    async def _spend(self, improvement_id: str, calls: int) -> bool:
+        async with self._backend.transaction() as tx:
+            return await improvements.spend(tx, improvement_id, calls)
 
     async def _record_charges(self, charges: list[Charge]) -> list[None]:
         async with self._backend.transaction() as tx:

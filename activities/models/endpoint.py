@@ -31,6 +31,8 @@ class Request:
     context: CallContext | None = None
     slots: Slots | None = None
     """The caller's own fixed concurrency."""
+    improvement_id: str | None = None
+    """The improvement whose budget pays for the call."""
 
 
 class Endpoint:

@@ -11,7 +11,7 @@ from activities.tools.sandbox import Sandbox
 from domain.errors import Forbidden, Refusal, Unavailable
 from domain.runs import RunState
 from domain.tools import RunCommand, WriteFile
-from services import runs, workspaces
+from services import runs, trajectories, workspaces
 from services.backend import Backend, Tx
 from services.paths import data_dir
 
@@ -44,7 +44,8 @@ class Folders:
         """Removes the scratch folders of all runs that have ended, also those whose workflow was killed."""
         async with self._backend.reading() as tx:
             ended = await runs.ended_among(tx, [folder.name for folder in self._scratch.glob("*")])
-        for run_id in ended:
+            awaited = await trajectories.awaited_among(tx, ended) if ended else set()
+        for run_id in set(ended) - awaited:
             await _remove(self._scratch / run_id)
 
 

@@ -21,6 +21,10 @@ def native_case(written: dict[str, Any], options: ImportOptions, budget: Budget)
             fields[key] = [_check(as_mapping(item, key)) for item in as_list(value)]
         elif key == "vars":
             fields[key] = Variables(as_mapping(value, key), budget).values
+        elif key == "files":
+            fields[key] = _files(value)
+        elif key == "trajectory":
+            fields[key] = _trajectory(as_mapping(value, key))
         elif key == "input" and isinstance(value, list):
             fields[key] = [{k: as_text(v) for k, v in as_mapping(item, key).items()} for item in value]
         else:
@@ -31,6 +35,19 @@ def native_case(written: dict[str, Any], options: ImportOptions, budget: Budget)
         fields["input"] = variables.take_input(options)
         fields["vars"] = variables.values
     return Case.model_validate(fields)
+
+
+def _files(written: Any) -> dict[str, Any]:
+    return {str(path): as_text(text) for path, text in as_mapping(written, "files").items()}
+
+
+def _trajectory(written: dict[str, Any]) -> dict[str, Any]:
+    trajectory: dict[str, Any] = as_data(written)
+    if verify := as_mapping(written.get("verify"), "verify"):
+        trajectory["verify"]["files"] = _files(verify.get("files"))
+        if isinstance(verify.get("command"), list):
+            trajectory["verify"]["command"] = [as_text(word) for word in verify["command"]]
+    return trajectory
 
 
 def _check(written: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,246 @@
+import asyncio
+import json
+import threading
+
+import pytest
+
+from tests.scripted_model import refusal
+from tests.stack import eventually, ok
+
+RULE = "End every answer by thanking the customer."
+
+
+def suite(failing=6, passing=4, **fields):
+    """A model that echoes passes the first kind only if it adds its thanks."""
+    thanked = [
+        {
+            "name": f"thanks-{n}",
+            "input": f"Where is parcel zq{n}x{n}?",
+            "must_contain": ["Thank you"],
+            **fields,
+        }
+        for n in range(failing)
+    ]
+    echoed = [
+        {"name": f"echo-{n}", "input": f"Repeat wv{n}y{n}.", "must_contain": [f"wv{n}y{n}"], **fields}
+        for n in range(passing)
+    ]
+    return thanked + echoed
+
+
+def obedient(call):
+    return call.input + (" Thank you." if RULE in call.system else "")
+
+
+def suggesting(model, *rules, **fields):
+    changes = [{"problem": "It never thanks.", "rule": rule, **fields} for rule in rules]
+    return model.script(lambda call: json.dumps({"changes": changes}))
+
+
+def start(api, agent_id, proposer, **options):
+    """Returns its route."""
+    route = f"/agents/{agent_id}/improvements"
+    return f"{route}/{ok(api.post(route, json={'proposer': {'model': proposer}, **options}))['id']}"
+
+
+def ended(api, route):
+    return ok(api.get(route, params={"wait": 150}))
+
+
+def improve(api, agent_id, proposer, **options):
+    return ended(api, start(api, agent_id, proposer, **options))
+
+
+def proposals(api, agent_id):
+    return api.every(f"/agents/{agent_id}/proposals", "proposals")
+
+
+def held_at(model, is_held):
+    """A model that keeps some calls waiting, with the events that say so and let them go."""
+    reached, released = threading.Event(), threading.Event()
+
+    async def answer(call):
+        while is_held(call) and not released.is_set():
+            reached.set()
+            await asyncio.sleep(0.01)
+        return obedient(call)
+
+    return model.script(answer), reached, released
+
+
+def test_a_missing_rule_is_proposed_with_its_verdict_and_waits_for_a_person(stack, api, model):
+    name, proposer = model.script(obedient), suggesting(model, "Be brief.", RULE)
+    agent_id = api.new_agent(suite(), model=name)
+    before = ok(api.get(f"/agents/{agent_id}"))
+
+    done = stack.cli("agent", "improve", agent_id, "--proposer-model", proposer, "--text")
+
+    assert done.returncode == 0, done.stderr
+    assert f"chosen: “{RULE}”: fixed 3 of 3 shown, broke 0" in done.stdout
+    [improvement] = api.every(f"/agents/{agent_id}/improvements", "improvements")
+    [proposal] = proposals(api, agent_id)
+    assert (improvement["outcome"], improvement["proposal_id"]) == ("proposed", proposal["id"])
+    assert (proposal["status"], proposal["definition"]["constraints"]) == ("pending", [RULE])
+    verdict = ok(api.get(f"/agents/{agent_id}/comparisons/{proposal['comparison_id']}"))
+    assert (verdict["verdict"], verdict["cases"], verdict["proposal_id"]) == ("improved", 7, proposal["id"])
+    assert sorted(verdict["fixed"] + proposal["evidence"]["shown"]) == [f"thanks-{n}" for n in range(6)]
+
+    [asked] = model.calls[proposer]
+    for case in suite():
+        assert (case["input"][-6:-1] in json.dumps(asked.body)) == (case["name"] in improvement["shown"])
+    assert improvement["calls"] == improvement["usage"]["calls"] == len(model.calls[name]) + 1
+    assert not api.every(f"/agents/{agent_id}/evaluations", "runs")
+
+    assert ok(api.get(f"/agents/{agent_id}")) == before
+    ok(api.post(f"/agents/{agent_id}/proposals/{proposal['id']}/apply"))
+    assert RULE in ok(api.get(f"/agents/{agent_id}/prompt"))["prompt"]
+
+
+def test_nothing_is_filed_when_nothing_helps_and_a_second_round_sees_no_more_cases(api, model):
+    proposer = suggesting(model, "Be brief.")
+    agent_id = api.new_agent(suite(), model=model.script(obedient))
+    improvement = improve(api, agent_id, proposer)
+    assert (improvement["status"], improvement["outcome"]) == ("completed", "nothing_helps")
+    assert not proposals(api, agent_id)
+    first, second = [json.loads(call.input) for call in model.calls[proposer]]
+    assert second == first | {"already_tried": ["Be brief."]}
+
+
+def test_a_change_that_fits_only_the_shown_cases_is_not_filed(api, model):
+    proposer = suggesting(model, RULE)
+
+    def overfitted(call):
+        was_shown = any(call.input in asked.input for asked in model.calls[proposer])
+        return obedient(call) if was_shown else call.input
+
+    agent_id = api.new_agent(suite(), model=model.script(overfitted))
+    improvement = improve(api, agent_id, proposer)
+    assert (improvement["outcome"], improvement["verdict"]) == ("not_confirmed", "no_change")
+    assert improvement["candidates"][0]["fixed"] == 3
+    assert not proposals(api, agent_id)
+
+
+def test_a_change_that_fixes_some_cases_and_breaks_one_is_not_filed(api, model):
+    name = model.script(lambda call: "No." if RULE in call.system and "wv2" in call.input else obedient(call))
+    agent_id = api.new_agent(suite(), model=name)
+    improvement = improve(api, agent_id, suggesting(model, RULE))
+    assert (improvement["outcome"], improvement["verdict"]) == ("breaks_cases", "mixed")
+    assert not proposals(api, agent_id)
+
+
+def test_a_rule_that_quotes_a_case_is_never_tried(api, model):
+    def quoting(call):
+        shown = json.loads(call.input)["failures"][0]["input"]
+        return json.dumps({"changes": [{"rule": f"{RULE} Above all for {shown.split()[-1]}"}]})
+
+    name = model.script(obedient)
+    improvement = improve(api, api.new_agent(suite(), model=name), model.script(quoting))
+    assert [each["dropped"] for each in improvement["candidates"]] == ["copies_a_case"]
+    assert not any(RULE in call.system for call in model.calls[name])
+
+
+def test_a_harmful_rule_is_replaced(api, model):
+    harmful = "Use no courtesies."
+    name = model.script(lambda call: call.input if harmful in call.system else obedient(call))
+    agent_id = api.new_agent(suite(2, 2), model=name, definition={"constraints": [harmful, "Be kind."]})
+    improve(api, agent_id, suggesting(model, RULE, replaces=harmful))
+    assert proposals(api, agent_id)[0]["definition"]["constraints"] == [RULE, "Be kind."]
+
+
+def test_the_budget_holds_even_when_a_judge_needs_every_retry(api, model):
+    def slow_witted(call):
+        return '{"verdict": "pass"}' if len(call.body["messages"]) == 6 else "Hm."
+
+    names = model.script(obedient), model.script(slow_witted), suggesting(model, RULE)
+    agent_id = api.new_agent(suite(checks=[{"type": "judge", "value": "Polite."}] * 3), model=names[0])
+    improvement = improve(api, agent_id, names[2], budget=240, judge={"model": names[1]})
+    assert (improvement["outcome"], improvement["calls"]) == ("budget_spent", 240)
+    assert 170 < sum(len(model.calls[name]) for name in names) <= 240
+    assert not proposals(api, agent_id)
+
+
+def test_a_suite_larger_than_the_budget_is_sampled(api, model):
+    name = model.script(obedient)
+    improvement = improve(
+        api, api.new_agent(suite(300, 300), model=name), suggesting(model, RULE), budget=150
+    )
+    assert improvement["outcome"] == "proposed"
+    assert len(model.calls[name]) + 1 == improvement["calls"] <= 150
+
+
+@pytest.mark.parametrize(("failing", "outcome"), [(0, "nothing_fails"), (1, "too_few_failures")])
+def test_too_few_failures_cost_no_call_after_an_evaluation(api, model, failing, outcome):
+    agent_id = api.new_agent(suite(failing), model=model.script(obedient))
+    api.evaluate(agent_id)
+    improvement = ok(api.post(f"/agents/{agent_id}/improvements?wait=100"), 200)
+    assert (improvement["outcome"], improvement["calls"]) == (outcome, 0)
+
+
+@pytest.mark.parametrize(
+    ("fields", "budget", "status", "code"),
+    [
+        ({"suite": suite(2, 1)}, 2000, 422, "suite_too_small"),
+        ({"suite": suite(), "system_prompt": "Mine."}, 2000, 409, "prompt_is_hand_written"),
+        ({"suite": suite(), "definition": {"prompt_override": "Mine."}}, 2000, 409, "prompt_is_hand_written"),
+        ({"suite": suite()}, 59, 422, "budget_too_small"),
+    ],
+)
+def test_what_cannot_be_improved_is_refused_at_once(api, fields, budget, status, code):
+    route = f"/agents/{api.new_agent(**fields)}/improvements"
+    assert ok(api.post(route, json={"budget": budget}), status)["code"] == code
+    assert not api.every(route, "improvements")
+
+
+def test_only_writers_who_see_the_agent_improve_it(api):
+    route = f"/agents/{api.new_agent(suite(), org_unit_id=(unit := api.new_unit()))}/improvements"
+    ok(api.new_user("reader", org_unit_id=unit).post(route), 403)
+    ok(api.new_user().post(route), 404)
+    ok(api.new_user().get(route), 404)
+
+
+def test_a_refused_proposer_fails_it_with_the_reason(api, model):
+    proposer = model.script(lambda call: refusal(401, "Bad key."))
+    improvement = improve(api, api.new_agent(suite()), proposer)
+    assert improvement["status"] == "failed"
+    assert "Proposer" in improvement["explanation"]
+    assert "Bad key." in improvement["explanation"]
+
+
+def test_an_edit_meanwhile_is_not_overwritten(api, model):
+    name, reached, released = held_at(model, lambda call: RULE in call.system)
+    agent_id = api.new_agent(suite(2, 2), model=name)
+    route = start(api, agent_id, suggesting(model, RULE))
+    assert reached.wait(60)
+    api.edit(agent_id, description="Something else.")
+    released.set()
+    assert ended(api, route)["outcome"] == "agent_changed"
+    assert not proposals(api, agent_id)
+
+
+@pytest.mark.parametrize("how", ["api", "cancel", "terminate"])
+def test_stopping_it_stops_its_evaluations(stack, api, model, how):
+    name, reached, released = held_at(model, lambda call: RULE in call.system)
+    agent_id = api.new_agent(suite(2, 2), model=name)
+    route = start(api, agent_id, suggesting(model, RULE))
+    assert reached.wait(60)
+    workflow_id = ok(api.get(route))["workflow_id"]
+    if how == "api":
+        ok(api.post(f"{route}/cancel"))
+    else:
+        assert stack.temporal_cli("workflow", how, "--workflow-id", workflow_id).returncode == 0
+    improvement = ended(api, route)
+    released.set()
+    tried = ok(api.get(f"/agents/{agent_id}/evaluations/{improvement['candidates'][0]['evaluation_id']}"))
+    assert (improvement["status"], tried["status"]) == ("cancelled", "cancelled")
+    described = ("workflow", "describe", "--workflow-id", workflow_id, "--output", "json")
+    eventually(lambda: "closeTime" in stack.temporal_cli(*described).stdout)
+
+
+async def test_a_backend_starts_it_by_name(stack, api, model):
+    agent_id = api.new_agent(suite(2, 2), model=model.script(obedient))
+    request = {"agent_id": agent_id, "proposer": {"model": suggesting(model, RULE)}}
+    temporal = await stack.temporal()
+    result = await temporal.execute_workflow("ImproveAgent", request, id=agent_id, task_queue="evaluable")
+    assert (result["status"], result["proposal_id"]) == ("completed", proposals(api, agent_id)[0]["id"])
+    history = await temporal.get_workflow_handle(agent_id).fetch_history()
+    assert b"parcel" not in b"".join(event.SerializeToString() for event in history.events)
