@@ -39,7 +39,7 @@ def case_from(run: RunState, entries: Sequence[Entry], starting: dict[str, str],
     """`starting` are the files that a scratch folder was given."""
     messages, done = _conversation(run, entries), actions(entries)
     if given.files is None and run.setting.scratch_id != run.id:
-        starting = _files_read(done)
+        starting = files_read(done)
     derived = {
         "kind": "trajectory",
         "name": f"{clip(' '.join(run.request.split()), 60)} (run {run.id[:6]})",
@@ -70,7 +70,7 @@ def _expected(run: RunState, done: Sequence[Action]) -> Trajectory:
     return Trajectory(max_turns=turns, tools_used=sorted(tools), no_denied_calls=True, no_rework=True)
 
 
-def _files_read(done: Sequence[Action]) -> dict[str, str]:
+def files_read(done: Sequence[Action]) -> dict[str, str]:
     """A workspace keeps no history, so what the run read before it wrote is all that is known of it."""
     files, touched = dict[str, str](), set()
     for each in done:
