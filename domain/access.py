@@ -27,6 +27,10 @@ class Actor(Record):
     def owns(self, org_unit_id: str | None) -> bool:
         return self.role == "admin" or org_unit_id == self.org_unit_id
 
+    def sees_proposal(self, authors_unit: str | None, agents_unit: str | None) -> bool:
+        """A proposal, and all that measures it, is for its author's unit and for the unit that decides."""
+        return self.sees(authors_unit) or self.owns(agents_unit)
+
     def require_role(self, role: Role) -> None:
         if not self.has_role(role):
             raise Forbidden("This needs the role {needed}, and yours is {role}.", needed=role, role=self.role)

@@ -76,7 +76,7 @@ class ComparisonOptions(Model):
 class NewComparison(ComparisonOptions):
     base: NewSide = NewSide(version="live")
     candidate: NewSide = NewSide()
-    suite: Annotated[list[Case], Field(min_length=1)] | None = None
+    suite: Annotated[list[Case], Field(min_length=1, max_length=limits.SUITE_CASES)] | None = None
     """Cases for both sides in the place of the agent's suite. They are not saved."""
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from domain import limits
 from domain.base import Model, Name, Note, Number, Text
 from domain.definitions import ModelSettings
 from domain.errors import Invalid
@@ -27,7 +28,7 @@ class ExternalAnswer(Model):
 
 
 class ExternalRun(Model):
-    answers: Annotated[list[ExternalAnswer], Field(min_length=1)]
+    answers: Annotated[list[ExternalAnswer], Field(min_length=1, max_length=limits.SUITE_CASES)]
     """A case that has none counts as an error."""
     version: Number = 0
     """The version that gave the answers. 0 means the latest."""

@@ -98,6 +98,8 @@ def prepare_edit(body: bytes) -> list[StoredCase]:
     try:
         return prepare(SuiteEdit.model_validate_json(body).cases)
     except ValidationError as error:
+        if "recursion limit" in error.errors()[0]["msg"]:
+            raise Invalid("nesting is limited to {limit} levels", limit=limits.NESTING) from None
         raise invalid_fields(error.errors()) from None
 
 

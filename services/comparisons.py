@@ -105,9 +105,11 @@ async def load(tx: Tx, comparison_id: str, *, lock: bool = False) -> Comparison:
 
 
 async def get(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> Comparison:
-    await agents.find(tx, actor, agent_id)
+    agent = await agents.find(tx, actor, agent_id)
     comparison = await load(tx, comparison_id)
     is_private = comparison.kind == "check" and not actor.sees(comparison.org_unit_id)
+    if comparison.kind == "proposal":
+        is_private = not actor.sees_proposal(comparison.org_unit_id, agent.org_unit_id)
     if comparison.agent_id != agent_id or is_private:
         raise NotFound("There is no comparison “{id}”.", id=comparison_id)
     if comparison.status == "running":

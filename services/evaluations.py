@@ -112,11 +112,13 @@ async def load(tx: Tx, evaluation_id: str, *, lock: bool = False) -> Evaluation:
 
 
 async def get(tx: Tx, actor: Actor, agent_id: str, evaluation_id: str) -> Evaluation:
-    await agents.find(tx, actor, agent_id)
+    agent = await agents.find(tx, actor, agent_id)
     evaluation = await load(tx, evaluation_id)
     if evaluation.agent_id != agent_id or (
         evaluation.kind in PRIVATE_KINDS and not actor.sees(evaluation.org_unit_id)
     ):
+        raise NotFound("There is no evaluation “{id}”.", id=evaluation_id)
+    if evaluation.kind == "proposal" and not actor.sees_proposal(evaluation.org_unit_id, agent.org_unit_id):
         raise NotFound("There is no evaluation “{id}”.", id=evaluation_id)
     return await jobs.with_waiting_on(tx, evaluation)
 

@@ -147,6 +147,8 @@ async def ignore_signal(tx: Tx, proposal: Proposal, action: str, cause: str) -> 
 
 
 async def _measure(tx: Tx, actor: Actor, agent: Agent, proposal: Proposal) -> Proposal:
+    # Whoever rebases it, the measurement belongs where the proposal does.
+    actor = actor.model_copy(update={"org_unit_id": proposal.org_unit_id})
     comparison_id = await comparisons.measure(
         tx, actor, agent, candidate(agent, proposal.proposed), proposal.id
     )
@@ -166,9 +168,7 @@ def _pinned(agent: Agent, change: ProposedChange) -> dict[str, object]:
 
 async def _of(tx: Tx, actor: Actor, agent: Agent, proposal_id: str) -> Proposal:
     proposal = await load(tx, proposal_id)
-    if proposal.agent_id != agent.id or not (
-        actor.sees(proposal.org_unit_id) or actor.owns(agent.org_unit_id)
-    ):
+    if proposal.agent_id != agent.id or not actor.sees_proposal(proposal.org_unit_id, agent.org_unit_id):
         raise NotFound("There is no proposal “{id}”.", id=proposal_id)
     return proposal
 
@@ -190,6 +190,7 @@ async def _announce(tx: Tx, subject: str, proposal: Proposal, what: str, **more:
         subject,
         f"agent.definition.{what}",
         proposal.agent_id,
+        proposal.org_unit_id,
         proposal_id=proposal.id,
         base_version=proposal.base_version,
         **more,

@@ -117,3 +117,9 @@ def of_visible_agent(agent_id: ColumnElement[Any], actor: Actor) -> ColumnElemen
     """A filter for rows that concern an agent, or none."""
     hidden = select(agents.c.id).where(agents.c.id == agent_id, ~visible(agents.c.org_unit_id, actor))
     return ~hidden.correlate_except(agents).exists()
+
+
+def of_own_agent(agent_id: ColumnElement[Any], actor: Actor) -> ColumnElement[bool]:
+    """A filter for rows that concern an agent of the actor's own unit."""
+    own = select(agents.c.id).where(agents.c.id == agent_id, agents.c.org_unit_id == actor.org_unit_id)
+    return own.correlate_except(agents).exists()

@@ -9,6 +9,7 @@ from domain.paging import Page, Paging
 from domain.usage import Usage
 from domain.variants import Variant
 from domain.verdicts import Pair, Tally
+from store.agents import of_own_agent
 from store.base import (
     Tx,
     agent_column,
@@ -80,7 +81,8 @@ async def variant_of(tx: Tx, comparison_id: str, side: SideName) -> Variant:
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Comparison]:
-    found = _records.where(_c.agent_id == agent_id, (_c.kind != "check") | visible(_c.org_unit_id, actor))
+    is_open = (_c.kind == "version") | ((_c.kind == "proposal") & of_own_agent(_c.agent_id, actor))
+    found = _records.where(_c.agent_id == agent_id, is_open | visible(_c.org_unit_id, actor))
     return await fetch_page(tx, Comparison, found, _c.seq, paging)
 
 

@@ -24,7 +24,7 @@ from sqlalchemy import (
 from domain.access import Actor
 from domain.events import Event, EventQuery
 from domain.paging import Page, Paging
-from store.agents import agents, of_visible_agent
+from store.agents import of_own_agent, of_visible_agent
 from store.base import (
     Tx,
     created_column,
@@ -83,8 +83,7 @@ async def page(tx: Tx, actor: Actor, query: EventQuery, through: int | None = No
     )
     if actor.role != "admin":
         # Like a proposal itself, its events are also for the unit that decides on it.
-        own_agents = select(agents.c.id).where(agents.c.org_unit_id.is_not_distinct_from(actor.org_unit_id))
-        decides = events.c.type.startswith(_PROPOSALS) & events.c.agent_id.in_(own_agents)
+        decides = events.c.type.startswith(_PROPOSALS) & of_own_agent(events.c.agent_id, actor)
         found = found.where(visible(events.c.org_unit_id, actor) | decides)
         found = found.where(of_visible_agent(events.c.agent_id, actor))
         found = found.where(*(~events.c.type.startswith(prefix) for prefix in _ADMINS_ONLY))

@@ -1,0 +1,105 @@
+"""Something real for each parameter in the API's paths, made when it is first asked for."""
+
+import json
+from functools import cached_property
+
+from domain.base import new_id
+from tests.runs import finished
+from tests.stack import ok
+
+MARK = "classified"
+"""Every name and text here holds it, so a reply without it gives none of them away."""
+
+CASE = {"name": MARK, "input": MARK, "must_contain": [MARK]}
+DRAFT = json.dumps({"name": MARK, "description": MARK, "constraints": [MARK], "completion": [MARK]})
+
+
+def fresh_name():
+    return f"{MARK}-{new_id()}"
+
+
+class Things:
+    """They belong to the unit of `owner`, a human operator. `drafter` names a model that answers DRAFT."""
+
+    def __init__(self, admin, owner, drafter, folder):
+        self.admin, self.owner, self.drafter, self._folder = admin, owner, drafter, folder
+
+    def value(self, path, parameter):
+        """The same parameter name means different things under different collections."""
+        if parameter == "name":
+            collection = path.partition("/{name}")[0].rpartition("/")[2]
+            return getattr(self, collection.removesuffix("s").replace("-", "_"))
+        return getattr(self, parameter)
+
+    number, slug, case = 1, "coder", MARK
+
+    @cached_property
+    def unit(self):
+        return ok(self.owner.get("/me"))["org_unit_id"]
+
+    @cached_property
+    def agent_id(self):
+        """Protected, made from a template, with a release to go back to and a version to promote."""
+        agent_id = ok(self.owner.post("/agents/builtins/coder", json={"name": fresh_name()}))["id"]
+        ok(self.owner.put(f"/agents/{agent_id}/evaluation-suite", json={"cases": [CASE]}))
+        self.owner.edit(agent_id, description=MARK, protected=True)
+        ok(self.owner.post(f"/agents/{agent_id}/releases", json={"version": 2, "reason": MARK}))
+        self.owner.edit(agent_id, description=f"Also {MARK}.")
+        return agent_id
+
+    @cached_property
+    def evaluation_id(self):
+        return self.owner.evaluate(self.agent_id, confirm=False)["id"]
+
+    @cached_property
+    def comparison_id(self):
+        return self._started("comparisons", base=1, candidate=2)
+
+    @cached_property
+    def improvement_id(self):
+        return self._started("improvements")
+
+    @cached_property
+    def proposal_id(self):
+        return self.owner.propose(self.agent_id, description=f"Still {MARK}.", evidence=MARK)["id"]
+
+    @cached_property
+    def run_id(self):
+        return finished(self.owner, self.agent_id, prompt=MARK)["id"]
+
+    @cached_property
+    def draft_id(self):
+        return ok(self.owner.post("/agents/draft", json={"agent_id": self.agent_id, "model": self.drafter}))[
+            "id"
+        ]
+
+    @cached_property
+    def subject(self):
+        new = {"subject": fresh_name(), "kind": "human", "role": "reader", "org_unit_id": self.unit}
+        return ok(self.admin.post("/users", json=new))["subject"]
+
+    @cached_property
+    def skill(self):
+        return ok(self.owner.post("/skills", json={"name": fresh_name(), "content": MARK}))["name"]
+
+    @cached_property
+    def note_id(self):
+        return ok(self.owner.post("/knowledge", json={"text": MARK}))["id"]
+
+    @cached_property
+    def mcp_server(self):
+        return ok(self.admin.post("/mcp-servers", json=self.new_mcp_server()))["name"]
+
+    @cached_property
+    def workspace(self):
+        return ok(self.admin.post("/workspaces", json=self.new_workspace()))["name"]
+
+    def new_mcp_server(self):
+        return {"name": fresh_name(), "command": ["true"], "org_unit_id": self.unit}
+
+    def new_workspace(self):
+        (path := self._folder / fresh_name()).mkdir()
+        return {"name": path.name, "path": str(path), "org_unit_id": self.unit}
+
+    def _started(self, collection, **body):
+        return ok(self.owner.post(f"/agents/{self.agent_id}/{collection}", json=body))["id"]
