@@ -28,6 +28,7 @@ from api import (
     releases,
     reports,
     runs,
+    sign_in,
     skills,
     suites,
     templates,
@@ -38,6 +39,7 @@ from api import (
     workspaces,
 )
 from api.limits import RequestLimits
+from api.web import Pages
 from services import tracing
 from services.backend import Backend
 
@@ -70,6 +72,7 @@ ROUTERS = [
     events.router,
     usage.router,
     users.router,
+    sign_in.router,
 ]
 
 
@@ -102,6 +105,7 @@ def create_app() -> FastAPI:
         app.include_router(router, prefix=PREFIX, responses=errors.RESPONSES)
     app.include_router(health.router)
     app.include_router(metrics.router)
+    app.router.default = Pages()
     app.add_middleware(RequestLimits)
     app.add_middleware(metrics.ObserveRequests)
     errors.install(app)

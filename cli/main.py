@@ -23,6 +23,7 @@ from cli import (
     reports,
     runs,
     servers,
+    sign_in,
     skills,
     suites,
     templates,
@@ -50,6 +51,7 @@ def evaluable() -> None:
 for command in (
     *(stack.up, stack.backup, stack.restore),
     *(servers.api, servers.worker, servers.migrate, servers.create_admin, doctor.doctor),
+    sign_in.login,
     agents.agent,
     suites.suite,
     proposals.proposal,

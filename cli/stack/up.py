@@ -135,6 +135,7 @@ class Stack:
     async def _make_ready(self) -> None:
         # Imported this late so that the children load while we do.
         from services.backend import Backend
+        from services.sign_in import create_link
         from services.users import ensure_admin
         from store.migrate import migrate
 
@@ -146,6 +147,7 @@ class Stack:
             backend.transaction() as tx,
         ):
             self._memory.token = await ensure_admin(tx, subject=ADMIN, token=self._memory.token)
+            link = await create_link(tx, self._memory.token)
         write_private(self._memory_file, json.dumps(asdict(self._memory), indent=2))
 
         url = f"http://{HOST}:{self._port}"
@@ -159,11 +161,13 @@ class Stack:
             "database_url": database_url,
         }
         write_private(self._folder / "client.json", json.dumps(client, indent=2))
-        self._announce(url)
+        self._announce(url, link.path)
 
-    def _announce(self, url: str) -> None:
+    def _announce(self, url: str, sign_in: str) -> None:
         lines = [
             f"Evaluable is ready at {url}",
+            f"  Sign in      {url}{sign_in}",
+            "               It works once. `evaluable login` prints another.",
             f"  Temporal UI  {self._temporal.ui_url}",
             f"  Temporal     {self._temporal.address}",
             f"  Data, logs   {self._folder}",

@@ -1,0 +1,102 @@
+"""Puts the pages together, with the headers and the error page that they share."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
+from starlette.datastructures import MutableHeaders, State
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from api.errors import as_refusal
+from api.web import (
+    agents,
+    comparisons,
+    drafts,
+    editing,
+    evaluations,
+    evolution,
+    proposals,
+    runs,
+    sign_in,
+    suites,
+)
+from api.web.forms import Collision
+from api.web.rendering import STATIC, url
+from api.web.speaker import speaker
+from api.web.visit import Browser
+from domain.errors import Invalid, NotFound, Refusal
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(state: State) -> ASGIApp:
+    # A span would hold the query string, and with it a sign-in code.
+    app = FastAPI(
+        openapi_url=None,
+        telemetry={"auto_configure": False, "metrics": False, "logs": False, "tracing": False},
+    )
+    app.state = state
+    for pages in (
+        sign_in,
+        agents,
+        drafts,
+        editing,
+        suites,
+        evaluations,
+        comparisons,
+        evolution,
+        proposals,
+        runs,
+    ):
+        app.include_router(pages.router)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    for kind in (Refusal, Collision, RequestValidationError, ValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _explain)
+    return _with_headers(app)
+
+
+def _with_headers(app: ASGIApp) -> ASGIApp:
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        caching = "max-age=31536000, immutable" if scope["path"].startswith("/static/") else "no-store"
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS | {"Cache-Control": caching})
+            await send(message)
+
+        await app(scope, receive, send_with_headers)
+
+    return serve
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    """The script shows the answer beside the form that it sent, which so keeps all that was typed."""
+    browser = Browser(request)
+    if isinstance(error, Collision):
+        return browser.render("collision.html", 409, clashes=error.clashes, form=request.state.visit.form)
+    refusal = _as_refusal(error)
+    if refusal.code == "signed_out" and request.method == "GET":
+        return browser.go(url("sign-in", next=browser.here.removesuffix("/")))
+    return browser.render(
+        "refusal.html",
+        refusal.status,
+        visit=getattr(request.state, "visit", None),
+        pending={},
+        refusal=refusal,
+        problems=speaker(browser.language).problems(refusal),
+    )
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if not isinstance(error, HTTPException) or isinstance(error.__cause__, Refusal):
+        return as_refusal(error)
+    if error.status_code == 400:
+        return Invalid("The form cannot be read: {cause}", cause=error.detail)
+    return NotFound("There is no such page.")

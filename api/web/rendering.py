@@ -1,0 +1,91 @@
+"""Templates, with everything that they need to speak one language."""
+
+import os
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic_core import from_json, to_json
+
+from api.web import words
+from api.web.differences import marked
+from api.web.languages import LANGUAGES, translations
+from api.web.speaker import speaker
+from domain.base import clip, new_id
+from domain.definitions import CAPABILITIES
+
+STATIC = Path(__file__).parent / "static"
+
+
+def url(*segments: object, **query: object) -> str:
+    path = "".join(f"/{quote(str(segment), safe='')}" for segment in segments) or "/"
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def agent_url(agent_id: str, *segments: object, **query: object) -> str:
+    return url("agents", agent_id, *segments, **query)
+
+
+@cache
+def _static_url(name: str) -> str:
+    """It changes with the file, so that browsers can keep the file for good."""
+    return url("static", name, v=blake2b((STATIC / name).read_bytes(), digest_size=6).hexdigest())
+
+
+def _temporal_url(namespace: str, workflow_id: str) -> str | None:
+    address = os.environ.get("EVALUABLE_TEMPORAL_UI")
+    return address and address.rstrip("/") + url("namespaces", namespace, "workflows", workflow_id)
+
+
+def _arguments(call: str) -> dict[str, str]:
+    """A tool call's arguments by name. A model may have written anything in their place."""
+    try:
+        return {
+            name: each if isinstance(each, str) else to_json(each).decode()
+            for name, each in from_json(call).items()
+        }
+    except (ValueError, AttributeError):
+        return {"": call} if call.strip() else {}
+
+
+@cache
+def environment(language: str) -> Environment:
+    made = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        extensions=["jinja2.ext.i18n"],
+    )
+    made.policies["ext.i18n.trimmed"] = True
+    made.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
+    voice = speaker(language)
+    for name in ("say", "stored", "refusal", "sentence", "number", "percent", "duration", "moment", "ago"):
+        made.filters[name] = getattr(voice, name)
+    made.filters |= {
+        "field": lambda name: voice.say(words.FIELDS.get(name) or name),
+        "term": lambda name: voice.say(words.TERMS.get(name) or name),
+        "capability": lambda name: voice.say(words.CAPABILITIES[name]),
+        "arguments": _arguments,
+        "clip": clip,
+        "marked": marked,
+    }
+    made.globals |= {
+        "language": language,
+        "LANGUAGES": LANGUAGES,
+        "CAPABILITIES": CAPABILITIES,
+        "words": words,
+        "new_id": new_id,
+        "url": url,
+        "agent_url": agent_url,
+        "static_url": _static_url,
+        "temporal_url": _temporal_url,
+    }
+    for name in ("ui", "forms", "show"):
+        made.globals[name] = made.get_template(f"macros/{name}.html").module
+    return made

@@ -1,0 +1,172 @@
+// Posts forms without leaving the page, keeps running work up to date, and works the form controls.
+// All text and markup come from the server.
+
+const IN_PAGE = { "X-In-Page": "1" };
+const toasts = document.getElementById("toasts");
+const unsaved = new Set();
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const post = (address, body) => fetch(address, { method: "POST", body, headers: IN_PAGE });
+
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const target = event.target.closest?.(selector);
+    if (target) handle(target, event);
+  });
+}
+
+async function markup(response) {
+  // A proxy's own error page is none of ours.
+  if (!response.headers.has("Content-Security-Policy")) throw new TypeError(response.statusText);
+  const template = document.createElement("template");
+  template.innerHTML = await response.text();
+  return template.content;
+}
+
+function offlineNote() {
+  const note = document.createElement("div");
+  return Object.assign(note, { className: "note bad", role: "alert", textContent: document.body.dataset.offline });
+}
+
+/** Puts each part that names a place on the page there, and leaves the rest. */
+function replaceParts(content) {
+  for (const part of all("[data-replaces]", content)) {
+    if (content.contains(part)) document.getElementById(part.id)?.replaceWith(part);
+  }
+  return content;
+}
+
+// Forms
+
+on("submit", "form[method=post]", async (form, event) => {
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  const outcome = form.querySelector(".outcome") ?? toasts;
+  const send = () => post(form.getAttribute("action"), new FormData(form, event.submitter));
+  form.ariaBusy = "true";
+  try {
+    let response = await send();
+    for (; response.status === 202; response = await send()) {
+      show(form, outcome, await markup(response));
+      await pause(300);
+    }
+    if (response.headers.has("X-Go")) {
+      unsaved.clear();
+      return location.assign(response.headers.get("X-Go"));
+    }
+    show(form, outcome, replaceParts(await markup(response)));
+  } catch {
+    show(form, outcome, offlineNote());
+  }
+  form.ariaBusy = null;
+});
+
+function show(form, outcome, content) {
+  if (!form.isConnected) return document.querySelector("h1").focus();
+  const renewed = content.querySelector("[data-renews]");
+  if (renewed) for (const input of all(`[name=${renewed.name}]`)) input.value = renewed.value;
+  outcome.replaceChildren(content);
+  for (const control of form.elements) control.ariaInvalid = null;
+  const named = all("[data-field]", outcome).map((problem) => problem.dataset.field);
+  const invalid = [...form.elements].filter((control) => control.name && named.includes(control.name));
+  for (const control of invalid) control.ariaInvalid = "true";
+  const panel = invalid[0]?.closest("[role=tabpanel]");
+  if (panel) selectTab(document.getElementById(panel.getAttribute("aria-labelledby")));
+  invalid[0]?.focus({ preventScroll: true });
+  outcome.scrollIntoView({ block: "nearest" });
+}
+
+on("input", "form:has(.sticky)", (form) => unsaved.add(form));
+on("click", ".sticky a", () => unsaved.clear());
+addEventListener("beforeunload", (event) => [...unsaved].some((form) => form.isConnected) && event.preventDefault());
+addEventListener("pageshow", (event) => event.persisted && all("form").forEach((form) => (form.ariaBusy = null)));
+
+let previews = 0;
+on("input", "[data-previews]", async (area) => {
+  const number = ++previews;
+  await pause(200);
+  if (number !== previews) return;
+  // What cannot be previewed is explained when it is saved.
+  const content = await post(area.dataset.previews, new FormData(area.closest("form"))).then(markup, () => null);
+  if (content && number === previews) replaceParts(content);
+});
+
+// Controls
+
+on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+on("click", "[data-closes]", (button) => button.closest("dialog").close());
+on("click", "body", (_, event) => {
+  for (const menu of all(".menu[open]")) menu.open = menu.contains(event.target);
+});
+
+on("click", "[data-adds]", (button) => {
+  const template = button.previousElementSibling;
+  template.before(template.content.cloneNode(true));
+  template.previousElementSibling.querySelector("input, textarea").focus();
+});
+
+on("click", "[data-removes]", (button) => {
+  const rows = button.closest(".rows");
+  button.closest(".row").remove();
+  rows.querySelector("[data-adds]").focus();
+  rows.dispatchEvent(new Event("input", { bubbles: true }));
+});
+
+function selectTab(chosen) {
+  for (const tab of chosen.parentElement.children) {
+    tab.ariaSelected = tab === chosen;
+    tab.tabIndex = tab === chosen ? 0 : -1;
+    document.getElementById(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
+  }
+}
+
+on("click", "[role=tab]", selectTab);
+on("keydown", "[role=tab]", (tab, event) => {
+  const tabs = [...tab.parentElement.children];
+  const step = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  const next = tabs.at((tabs.indexOf(tab) + step) % tabs.length);
+  selectTab(next);
+  next.focus();
+});
+
+document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+
+// Work in progress
+
+/** Swaps in a region's new state, keeping what is unfolded and where the focus is. */
+function refresh(region, fresh) {
+  for (const fold of all("details[id]", region)) {
+    fresh.querySelector(`#${fold.id}`)?.toggleAttribute("open", fold.open);
+  }
+  if (fresh.isEqualNode(region)) return;
+  const controls = (root) => all("a, button, summary", root);
+  const focused = controls(region).indexOf(document.activeElement);
+  const { id } = document.activeElement;
+  region.replaceWith(fresh);
+  if (focused >= 0) (document.getElementById(id) ?? controls(fresh)[focused])?.focus({ preventScroll: true });
+}
+
+let pressed = false;
+for (const type of ["pointerdown", "pointerup", "pointercancel"]) {
+  addEventListener(type, () => (pressed = type === "pointerdown"));
+}
+
+for (let trouble = []; document.querySelector("[data-live]"); ) {
+  await pause(700);
+  if (document.hidden) continue;
+  const response = await fetch(location.href, { headers: IN_PAGE }).catch(() => null);
+  if (response?.headers.has("X-Go")) location.assign(response.headers.get("X-Go"));
+  const content = await markup(response).catch(() => null);
+  for (const note of trouble) note.remove();
+  trouble = response?.ok ? [] : content ? [...content.children] : [offlineNote()];
+  toasts.append(...trouble);
+  // A swap would lose a click that has begun, or text that is being selected.
+  if (pressed || !getSelection().isCollapsed) continue;
+  for (const region of all("[data-live]")) {
+    const fresh = content?.getElementById(region.id);
+    if (fresh) refresh(region, fresh);
+  }
+}
