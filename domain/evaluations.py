@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, computed_field
 
 from domain import limits
+from domain.access import Actor
 from domain.base import Model, Name, Number, Record, Slug, digest
 from domain.definitions import ModelSettings, Names
 from domain.jobs import Ending, JobRecord, WorkflowInput
@@ -25,8 +26,6 @@ EvaluationStatus = Literal["running", "completed", "incomplete", "failed", "canc
 # Only a `version` evaluation covers the whole suite with a saved version, and counts in the evolution.
 EvaluationKind = Literal["version", "tagged", "external", "proposal", "check", "resample"]
 LISTED_KINDS: tuple[EvaluationKind, ...] = ("version", "tagged", "external")
-# An unsaved change, and its suite, are their author's until they are saved.
-PRIVATE_KINDS: tuple[EvaluationKind, ...] = ("check", "resample")
 
 
 class EvaluationOptions(Model):
@@ -76,6 +75,12 @@ class Evaluation(JobRecord, EvaluationOptions):
     """Equal for evaluations with the same suite revision, model, settings, repeats and judge."""
     comparison_id: str | None
     """Of the comparison with an earlier version that its end started."""
+
+    def is_seen_by(self, actor: Actor, agents_unit: str | None) -> bool:
+        """For one who sees the agent. An unsaved change and its suite are their author's."""
+        if self.kind == "proposal":
+            return actor.sees_proposal(self.org_unit_id, agents_unit)
+        return self.kind in LISTED_KINDS or actor.sees(self.org_unit_id)
 
     @property
     def done(self) -> int:

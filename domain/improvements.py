@@ -116,6 +116,10 @@ class Improvement(JobRecord, NewImprovement):
     usage: Usage
     """Complete once it has ended."""
 
+    @property
+    def stage_number(self) -> int:
+        return list(STAGES).index(self.stage) + 1
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def explanation(self) -> str:

@@ -1,6 +1,7 @@
 """What a trajectory case asks of a whole run, and how a transcript is graded against that."""
 
 import json
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Annotated, NamedTuple, Self
@@ -18,9 +19,14 @@ from domain.transcripts import Entry
 
 FILES = 200
 FILES_BYTES = 512 * limits.KIB
+SHELL = ["sh", "-c"]
 _NAME_BYTES, _PATH_BYTES = 255, 1024
 _EXIT_STATUS = "Exit status "
 _READING = ("read_file", "list_files")
+
+
+def as_shell(command: list[str]) -> str:
+    return command[-1] if command[:-1] == SHELL else shlex.join(command)
 
 
 def is_plain_path(path: str) -> bool:
@@ -67,7 +73,7 @@ class Verification(RunCommand):
     @property
     def call(self) -> RunCommand:
         """Through a shell, so that a program which the run should have made and did not is a failure."""
-        return self.model_copy(update={"command": ["sh", "-c", 'exec "$@"', "sh", *self.command]})
+        return self.model_copy(update={"command": [*SHELL, 'exec "$@"', "sh", *self.command]})
 
 
 class Trajectory(Model):
@@ -91,6 +97,19 @@ class Trajectory(Model):
         if both := sorted({*self.tools_used} & {*self.tools_not_used}):
             raise Invalid("{name} is in both tools_used and tools_not_used", name=both[0])
         return self
+
+    @property
+    def expectations(self) -> list[tuple[str, object]]:
+        """Each check's type and value, as its result has them."""
+        checks: list[tuple[str, object]] = []
+        for name, value in self:
+            if isinstance(value, list):
+                checks += [(name, tool) for tool in value]
+            elif isinstance(value, Verification):
+                checks.append((name, value.command))
+            elif value:
+                checks.append((name, None if value is True else value))
+        return checks
 
 
 class Action(NamedTuple):
@@ -136,10 +155,12 @@ def grade_conduct(wanted: Trajectory, conduct: Conduct) -> Iterator[CheckResult]
         return CheckResult(type=type, value=value, passed=passed, reason=reason)
 
     done = [action for run in conduct.actions for action in run]
-    if wanted.max_turns or not conduct.finished:
-        in_time = conduct.finished and conduct.turns <= (wanted.max_turns or 0)
-        reason = f"{conduct.turns} turns" if conduct.finished else f"no answer after {conduct.turns} turns"
-        yield result("max_turns", wanted.max_turns, in_time, reason)
+    if not conduct.finished:
+        yield result("max_turns", conduct.turns, False, "out of turns")
+    elif wanted.max_turns:
+        yield result(
+            "max_turns", wanted.max_turns, conduct.turns <= wanted.max_turns, f"{conduct.turns} turns"
+        )
     if wanted.max_tokens:
         if not conduct.tokens:
             raise Invalid("max_tokens cannot be checked: the provider reports no usage.")

@@ -6,7 +6,6 @@ from domain.comparisons import Comparison
 from domain.errors import Conflict, Invalid, NotFound
 from domain.evaluations import (
     EVALUATE_AGENT,
-    PRIVATE_KINDS,
     Evaluation,
     EvaluationKind,
     EvaluationOptions,
@@ -114,11 +113,7 @@ async def load(tx: Tx, evaluation_id: str, *, lock: bool = False) -> Evaluation:
 async def get(tx: Tx, actor: Actor, agent_id: str, evaluation_id: str) -> Evaluation:
     agent = await agents.find(tx, actor, agent_id)
     evaluation = await load(tx, evaluation_id)
-    if evaluation.agent_id != agent_id or (
-        evaluation.kind in PRIVATE_KINDS and not actor.sees(evaluation.org_unit_id)
-    ):
-        raise NotFound("There is no evaluation “{id}”.", id=evaluation_id)
-    if evaluation.kind == "proposal" and not actor.sees_proposal(evaluation.org_unit_id, agent.org_unit_id):
+    if evaluation.agent_id != agent_id or not evaluation.is_seen_by(actor, agent.org_unit_id):
         raise NotFound("There is no evaluation “{id}”.", id=evaluation_id)
     return await jobs.with_waiting_on(tx, evaluation)
 

@@ -88,9 +88,11 @@ async def load(tx: Tx, improvement_id: str, *, lock: bool = False) -> Improvemen
 
 
 async def get(tx: Tx, actor: Actor, agent_id: str, improvement_id: str) -> Improvement:
-    await agents.find(tx, actor, agent_id)
+    agent = await agents.find(tx, actor, agent_id)
     improvement = (await load(tx, improvement_id)).record
-    if improvement.agent_id != agent_id:
+    if improvement.agent_id != agent_id or not actor.sees_proposal(
+        improvement.org_unit_id, agent.org_unit_id
+    ):
         raise NotFound("There is no improvement “{id}”.", id=improvement_id)
     if improvement.status == "running":
         parts = await evaluation_store.children(tx, improvement.comparison_id or improvement_id)
@@ -101,7 +103,7 @@ async def get(tx: Tx, actor: Actor, agent_id: str, improvement_id: str) -> Impro
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Improvement]:
     await agents.find(tx, actor, agent_id)
-    return await improvements.page(tx, agent_id, paging)
+    return await improvements.page(tx, actor, agent_id, paging)
 
 
 async def cancel(tx: Tx, actor: Actor, agent_id: str, improvement_id: str) -> Improvement:
@@ -163,6 +165,7 @@ async def _announce(tx: Tx, improvement_id: str, what: str) -> Improvement:
         improvement.author,
         f"agent.improvement.{what}",
         improvement.agent_id,
+        improvement.org_unit_id,
         improvement_id=improvement_id,
         version=improvement.agent_version,
         **improvement.model_dump(include={"outcome", "proposal_id"}),

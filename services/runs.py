@@ -18,7 +18,8 @@ from domain.usage import Usage
 from domain.variants import Variant
 from services import agents, events, jobs, knowledge, mcp_servers, skills, users, variants, workspaces
 from services.backend import Tx
-from store import runs, transcripts
+from store import agents as agent_store
+from store import evaluations, runs, transcripts
 
 starting_files = runs.starting_files
 ended_among = runs.ended_among
@@ -139,7 +140,7 @@ async def load(tx: Tx, run_id: str, *, lock: bool = False) -> RunState:
 async def get(tx: Tx, actor: Actor, agent_id: str, run_id: str) -> Run:
     await agents.find(tx, actor, agent_id)
     run = await load(tx, run_id)
-    if run.agent_id != agent_id or not actor.sees(run.org_unit_id):
+    if run.agent_id != agent_id or not await _is_seen_by(tx, actor, run):
         raise NotFound("There is no run “{id}”.", id=run_id)
     return await jobs.with_waiting_on(tx, Run(**dict(run)))
 
@@ -187,6 +188,16 @@ async def finish(tx: Tx, run_id: str, status: RunStatus, error: str | None) -> R
     await end(tx, run_id, status, error=error)
     await jobs.close(tx, run_id)
     return await load(tx, run_id)
+
+
+async def _is_seen_by(tx: Tx, actor: Actor, run: RunState) -> bool:
+    """A trajectory case's run is a part of its result."""
+    if run.setting.evaluation_id and (evaluation := await evaluations.get(tx, run.setting.evaluation_id)):
+        agent = await agent_store.get(tx, evaluation.agent_id)
+        return bool(
+            agent and actor.sees(agent.org_unit_id) and evaluation.is_seen_by(actor, agent.org_unit_id)
+        )
+    return actor.sees(run.org_unit_id)
 
 
 async def _setting(tx: Tx, actor: Actor, agent_unit: str | None, run_id: str, new: NewRun) -> Setting:

@@ -231,7 +231,6 @@ def _proposal(state: ImprovementState, comparison: Comparison) -> NewProposal:
             "shown": state.shown,
             "comparison_id": comparison.id,
             "held_back": comparison.cases,
-            "verdict": comparison.verdict,
             "fixed": comparison.summary().fixed,
         },
     )

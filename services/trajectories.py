@@ -3,7 +3,6 @@
 from domain.access import Actor
 from domain.cases import Case
 from domain.errors import Conflict, Invalid
-from domain.evaluations import PRIVATE_KINDS
 from domain.results import Result
 from domain.runs import NewRun, RunState
 from domain.saved_runs import SaveRun, case_from
@@ -90,6 +89,6 @@ async def _viewer(tx: Tx, plan: Plan) -> Actor:
         subject=evaluation.author,
         kind="service",
         role="writer",
-        org_unit_id=evaluation.org_unit_id if evaluation.kind in PRIVATE_KINDS else agent.org_unit_id,
+        org_unit_id=evaluation.org_unit_id,
         lineage=tuple(unit.lineage) if unit else (),
     )

@@ -4,9 +4,11 @@ from typing import Any
 from sqlalchemy import Column, Float, Index, Integer, Table, func, insert, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
+from domain.access import Actor
 from domain.improvements import Improvement, ImprovementState
 from domain.paging import Page, Paging
 from domain.results import Result
+from store.agents import of_own_agent
 from store.base import (
     Tx,
     agent_column,
@@ -19,6 +21,7 @@ from store.base import (
     json_column,
     metadata,
     text_column,
+    visible,
 )
 from store.evaluations import evaluations
 from store.results import results
@@ -52,8 +55,9 @@ async def get(tx: Tx, improvement_id: str, *, lock: bool = False) -> Improvement
     return await fetch_first(tx, ImprovementState, query.with_for_update(key_share=True) if lock else query)
 
 
-async def page(tx: Tx, agent_id: str, paging: Paging) -> Page[Improvement]:
+async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Improvement]:
     found = select(*(column for column in _c if column.name in Improvement.model_fields))
+    found = found.where(visible(_c.org_unit_id, actor) | of_own_agent(_c.agent_id, actor))
     return await fetch_page(tx, Improvement, found.where(_c.agent_id == agent_id), _c.seq, paging)
 
 

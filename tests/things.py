@@ -41,7 +41,8 @@ class Things:
     def agent_id(self):
         """Protected, made from a template, with a release to go back to and a version to promote."""
         agent_id = ok(self.owner.post("/agents/builtins/coder", json={"name": fresh_name()}))["id"]
-        ok(self.owner.put(f"/agents/{agent_id}/evaluation-suite", json={"cases": [CASE]}))
+        enough_to_improve = [CASE, *(CASE | {"name": f"{MARK} {n}"} for n in range(3))]
+        ok(self.owner.put(f"/agents/{agent_id}/evaluation-suite", json={"cases": enough_to_improve}))
         self.owner.edit(agent_id, description=MARK, protected=True)
         ok(self.owner.post(f"/agents/{agent_id}/releases", json={"version": 2, "reason": MARK}))
         self.owner.edit(agent_id, description=f"Also {MARK}.")

@@ -16,10 +16,12 @@ from api.web import (
     editing,
     evaluations,
     evolution,
+    improvements,
     proposals,
     runs,
     sign_in,
     suites,
+    trajectories,
 )
 from api.web.forms import Collision
 from api.web.rendering import STATIC, url
@@ -53,7 +55,9 @@ def create_app(state: State) -> ASGIApp:
         comparisons,
         evolution,
         proposals,
+        improvements,
         runs,
+        trajectories,
     ):
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=STATIC))

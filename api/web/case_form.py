@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from api.web import trajectories
 from api.web.forms import Form, Values
 from domain.cases import Case, as_messages
 from domain.checks import Check
@@ -18,24 +19,36 @@ BLANK: Values = {"name": "", "input": [("user", "")], "vars": {}, "checks": []} 
 
 
 def shown(case: Case) -> Values:
-    return case.model_dump(include={"name", "vars", *_LISTS}) | {
-        "input": [(message.role, message.content) for message in as_messages(case.input)],
-        "checks": [_check_row(check) for check in case.checks],
-    }
+    return (
+        case.model_dump(include={"name", "vars", *_LISTS})
+        | {
+            "input": [(message.role, message.content) for message in as_messages(case.input)],
+            "checks": [_check_row(check) for check in case.checks],
+        }
+        | (trajectories.shown(case) if case.kind == "trajectory" else {})
+    )
 
 
 def typed(form: Form) -> Values:
     checks = form.rows("checks.sense", "checks.type", "checks", "checks.case")
-    return {
-        "name": form.text("name"),
-        "input": [(role, text) for role, text in form.rows("input.role", "input") if text],
-        "vars": form.pairs("vars"),
-        "checks": checks,
-    } | {name: form.filled(name) for name in _LISTS}
+    return (
+        {
+            "name": form.text("name"),
+            "input": [(role, text) for role, text in form.rows("input.role", "input") if text],
+            "vars": form.pairs("vars"),
+            "checks": checks,
+        }
+        | {name: form.filled(name) for name in _LISTS}
+        | (trajectories.typed(form) if form.text("kind") == "trajectory" else {})
+    )
 
 
 def edited(case: Case | None, changes: Values) -> Case:
-    fields = (case.model_dump(exclude_defaults=True) if case else {}) | changes
+    fields = case.model_dump(exclude_defaults=True) if case else {}
+    of_a_run = {name: value for name, value in changes.items() if name not in BLANK}
+    if of_a_run:
+        fields = trajectories.edited(fields, of_a_run)
+    fields |= {name: value for name, value in changes.items() if name in BLANK}
     if "input" in changes:
         messages = [{"role": role, "content": text} for role, text in changes["input"]]
         is_plain = [each["role"] for each in messages] in ([], ["user"])

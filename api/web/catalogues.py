@@ -9,6 +9,7 @@ from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_file
 from babel.messages.pofile import write_po
 
 from api.web.languages import LANGUAGES, SOURCE, catalogue_file, read_catalogue
+from domain.improvements import OUTCOMES, STAGES
 from domain.templates import TEMPLATES
 
 _WEB = Path(__file__).parent
@@ -37,6 +38,8 @@ def in_the_code() -> Catalog:
     for template in TEMPLATES:
         for text in (template.description, *template.definition.constraints):
             found.add(text, locations=[("domain/templates.py", 0)])
+    for text in (*STAGES.values(), *OUTCOMES.values()):
+        found.add(text, locations=[("domain/improvements.py", 0)])
     return found
 
 

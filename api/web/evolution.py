@@ -11,7 +11,7 @@ from api.web.visit import TheAgent, Visiting
 from domain.agents import AgentEdit
 from domain.paging import Page, Paging
 from domain.releases import Promotion, Rollback
-from services import agents, evolution, releases, suites, versions
+from services import agents, evolution, improvements, releases, suites, versions
 
 router = APIRouter(prefix="/agents/{agent_id}")
 
@@ -22,12 +22,14 @@ _VERSIONS_ON_A_PAGE = 20
 async def evolution_page(visit: Visiting, agent: TheAgent, cursor: After = None) -> Response:
     everything = (await visit.read(evolution.get, agent.id)).versions
     steps = [step for step in everything if not cursor or step.version < int(cursor)][:_VERSIONS_ON_A_PAGE]
+    latest = (await visit.read(improvements.page, agent.id, Paging(limit=1))).items
     return await visit.page(
         "evolution.html",
         agent=agent,
         found=Page(steps, str(steps[-1].version) if steps and steps[-1].version > 1 else None),
         chart=chart(steps),
         suite=await visit.read(suites.summary, agent.id),
+        improvement=await visit.read(improvements.get, agent.id, latest[0].id) if latest else None,
         releases=(await visit.read(releases.page, agent.id, Paging(limit=10))).items,
     )
 

@@ -11,7 +11,7 @@ from domain.errors import Invalid
 Values = dict[str, Any]
 
 
-def _plain_lines(text: str) -> str:
+def plain_lines(text: str) -> str:
     """Browsers send every line break as CRLF."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -21,7 +21,7 @@ class Form:
     data: FormData
 
     def each(self, name: str) -> list[str]:
-        return [_plain_lines(value) for value in self.data.getlist(name) if isinstance(value, str)]
+        return [plain_lines(value) for value in self.data.getlist(name) if isinstance(value, str)]
 
     def text(self, name: str) -> str:
         return next(iter(self.each(name)), "")
@@ -108,4 +108,4 @@ def _as_typed(value: Any) -> Any:
         return [_as_typed(each) for each in value]
     if isinstance(value, dict):
         return _as_typed(list(value.items()))
-    return "" if value is None else _plain_lines(str(value))
+    return "" if value is None else plain_lines(str(value))

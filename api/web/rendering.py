@@ -15,6 +15,7 @@ from api.web.languages import LANGUAGES, translations
 from api.web.speaker import speaker
 from domain.base import clip, new_id
 from domain.definitions import CAPABILITIES
+from domain.trajectories import as_shell
 
 STATIC = Path(__file__).parent / "static"
 
@@ -73,6 +74,7 @@ def environment(language: str) -> Environment:
         "capability": lambda name: voice.say(words.CAPABILITIES[name]),
         "arguments": _arguments,
         "clip": clip,
+        "command": as_shell,
         "marked": marked,
     }
     made.globals |= {

@@ -3,13 +3,14 @@
 from fastapi import APIRouter, Response
 
 from api.imports import export_suite
-from api.web import case_form
+from api.web import case_form, trajectories
 from api.web.agents import After
 from api.web.forms import fingerprint, merged
 from api.web.languages import phrase
 from api.web.rendering import agent_url
 from api.web.visit import OwnAgent, TheAgent, Visiting
 from domain.base import Text
+from domain.definitions import TOOL_CAPABILITY
 from domain.imports.options import ImportOptions, SuiteFormat
 from domain.suites import CaseQuery
 from services import imports, suites
@@ -30,12 +31,16 @@ async def suite_page(visit: Visiting, agent: TheAgent, search: Text = "", cursor
 
 
 @router.get("/case")
-async def case_page(visit: Visiting, agent: TheAgent, name: Text = "") -> Response:
+async def case_page(visit: Visiting, agent: TheAgent, name: Text = "", kind: Text = "") -> Response:
     if not name:
         visit.actor.require_role("writer")
     case = await visit.read(suites.get_case, agent.id, name) if name else None
     values = case_form.shown(case) if case else case_form.BLANK | {"vars": dict.fromkeys(agent.variables, "")}
-    return await visit.page("case.html", agent=agent, case=case, values=values, seen=fingerprint(values))
+    if not case and kind == "trajectory":
+        values |= trajectories.shown(None)
+    return await visit.page(
+        "case.html", agent=agent, case=case, tools=TOOL_CAPABILITY, values=values, seen=fingerprint(values)
+    )
 
 
 @router.post("/case")

@@ -44,6 +44,17 @@ FIELDS = {
     "prompt": phrase("Prompt"),
     "reason": phrase("Reason"),
     "workspace": phrase("Workspace"),
+    "budget": phrase("Most model calls"),
+    "files": phrase("Starting files"),
+    "trajectory.max_turns": phrase("Most turns"),
+    "trajectory.max_tokens": phrase("Most tokens in all"),
+    "trajectory.tools_used": phrase("Tools that it must use"),
+    "trajectory.tools_not_used": phrase("Tools that it must not ask for"),
+    "trajectory.no_denied_calls": phrase("No denied calls"),
+    "trajectory.no_rework": phrase("No failing call repeated"),
+    "verify.command": phrase("Verifying command"),
+    "verify.exit_status": phrase("Its exit status"),
+    "verify.files": phrase("Files for the command"),
 }
 CAPABILITIES = FIELDS | {"skills": phrase("Use skills")}
 FIELDS |= {f"capabilities.{name}": label for name, label in CAPABILITIES.items()}
@@ -119,6 +130,16 @@ CHECKS = {
     "judge": phrase("meet the rubric"),
 }
 
+CONDUCT = {
+    "max_turns": phrase("answer within a turn limit of"),
+    "max_tokens": phrase("keep to a token limit of"),
+    "tools_used": phrase("use the tool"),
+    "tools_not_used": phrase("do without the tool"),
+    "no_denied_calls": phrase("make no denied call"),
+    "no_rework": phrase("repeat no failing call"),
+    "verify": phrase("pass the command"),
+}
+
 # By pydantic's type of error. The values come from the error's context.
 VALIDATION = {
     "missing": phrase("fill this in"),
@@ -164,6 +185,17 @@ STORED = (
     phrase("The provider “{name}” has a budget, and no price for “{model}”."),
     phrase("The daily budget of “{name}”, {budget}, is spent."),
     phrase("The model gave no usable reply in {tries} tries: {problem}"),
+    phrase("Its evaluation has ended."),
+    phrase("The comparison's workflow ended early."),
+    phrase("Proposer: {cause}"),
+    phrase("No case could be graded: see the evaluation {id}."),
+    phrase("The improvement's budget of model calls is spent."),
+    phrase("A trajectory case cannot be graded from an answer alone."),
+    phrase("Exit status {status}."),
+    phrase("Exit status {status}. {output}"),
+    phrase("out of turns"),
+    phrase("{count} turns"),
+    phrase("{count} tokens"),
     phrase("{count} words"),
     phrase("row {number}"),
     phrase("line {number}"),

@@ -1,40 +1,10 @@
-import asyncio
 import json
-import threading
 
 import pytest
 
+from tests.improvements import RULE, held_at, obedient, suggesting, suite
 from tests.scripted_model import refusal
 from tests.stack import eventually, ok
-
-RULE = "End every answer by thanking the customer."
-
-
-def suite(failing=6, passing=4, **fields):
-    """A model that echoes passes the first kind only if it adds its thanks."""
-    thanked = [
-        {
-            "name": f"thanks-{n}",
-            "input": f"Where is parcel zq{n}x{n}?",
-            "must_contain": ["Thank you"],
-            **fields,
-        }
-        for n in range(failing)
-    ]
-    echoed = [
-        {"name": f"echo-{n}", "input": f"Repeat wv{n}y{n}.", "must_contain": [f"wv{n}y{n}"], **fields}
-        for n in range(passing)
-    ]
-    return thanked + echoed
-
-
-def obedient(call):
-    return call.input + (" Thank you." if RULE in call.system else "")
-
-
-def suggesting(model, *rules, **fields):
-    changes = [{"problem": "It never thanks.", "rule": rule, **fields} for rule in rules]
-    return model.script(lambda call: json.dumps({"changes": changes}))
 
 
 def start(api, agent_id, proposer, **options):
@@ -53,19 +23,6 @@ def improve(api, agent_id, proposer, **options):
 
 def proposals(api, agent_id):
     return api.every(f"/agents/{agent_id}/proposals", "proposals")
-
-
-def held_at(model, is_held):
-    """A model that keeps some calls waiting, with the events that say so and let them go."""
-    reached, released = threading.Event(), threading.Event()
-
-    async def answer(call):
-        while is_held(call) and not released.is_set():
-            reached.set()
-            await asyncio.sleep(0.01)
-        return obedient(call)
-
-    return model.script(answer), reached, released
 
 
 def test_a_missing_rule_is_proposed_with_its_verdict_and_waits_for_a_person(stack, api, model):
@@ -196,6 +153,15 @@ def test_only_writers_who_see_the_agent_improve_it(api):
     ok(api.new_user("reader", org_unit_id=unit).post(route), 403)
     ok(api.new_user().post(route), 404)
     ok(api.new_user().get(route), 404)
+
+
+def test_on_a_shared_agent_it_is_as_private_as_its_proposal(api):
+    author, sibling = (api.new_user(org_unit_id=api.new_unit()) for _ in range(2))
+    route = f"/agents/{api.new_agent(suite(0))}/improvements"
+    started = ok(author.post(route))["id"]
+    for user, status in ((author, 200), (api.new_user("reader"), 200), (sibling, 404)):
+        ok(user.get(f"{route}/{started}"), status)
+        assert len(user.every(route, "improvements")) == (status == 200)
 
 
 def test_a_refused_proposer_fails_it_with_the_reason(api, model):

@@ -167,7 +167,15 @@ def test_a_shared_agents_results_hold_nothing_of_the_unit_that_asked(api, model)
     )
     agent_id = api.new_agent([task()], model=name)
     assert "zebra" in runs.finished(member, agent_id, prompt=task()["input"])["answer"]
-    assert "zebra" not in member.results(member.evaluate(agent_id))[0]["answer"]
+    [result] = member.results(member.evaluate(agent_id))
+    outsider = api.new_user("reader", org_unit_id=api.new_unit())
+    assert "zebra" not in json.dumps([result, run_of(outsider, agent_id, result)])
+
+    unsaved = {"candidate": {"prompt": "Private."}}
+    side = ok(member.post(f"/agents/{agent_id}/comparisons?wait=100", json=unsaved))["candidate"]
+    [result] = member.results({"agent_id": agent_id, "id": side["evaluation_id"]})
+    assert run_of(member, agent_id, result)["answer"] == "Private."
+    ok(outsider.get(f"/agents/{agent_id}/runs/{result['run_id']}"), 404)
 
 
 def test_concurrency_bounds_the_runs(api, model):
