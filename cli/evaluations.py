@@ -21,6 +21,10 @@ def _pass_rate(run: Json) -> str:
     return percent(run["pass_rate"]) + interval
 
 
+def _failed_check(check: Json) -> str:
+    return f"{check['type']} {check['reason'] or check['value'] or ''}".strip()
+
+
 def _why(result: Json) -> str:
     causes = [
         result["error"],
@@ -28,7 +32,8 @@ def _why(result: Json) -> str:
         result["answer"] is not None and not result["answer"].strip() and "empty answer",
         *(f"missed “{phrase}”" for phrase in result["missed"]),
         *(f"unexpected “{phrase}”" for phrase in result["unexpected"]),
-        *(f"{check['type']} {check['reason']}".strip() for check in result["checks"] if not check["passed"]),
+        *(_failed_check(check) for check in result["checks"] if not check["passed"]),
+        result["run_id"] and f"run {result['run_id']}",
     ]
     return "; ".join(cause for cause in causes if cause)
 

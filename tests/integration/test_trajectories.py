@@ -66,6 +66,8 @@ async def test_versions_that_say_the_same_are_told_apart_by_what_they_do(stack, 
     verdict = ok(api.get(f"/agents/{agent_id}/comparisons/{comparison_id}?wait=150"))
     assert (verdict["verdict"], verdict["broken"]) == ("regressed", ["task"])
     assert "Exit status 1" in api.get(f"{route}/report?format=junit").text
+    listed = stack.cli("agent", "eval-cases", agent_id, bad["id"], "--text", "--status", "failed")
+    assert after["run_id"] in listed.stdout
     assert not api.every(f"/agents/{agent_id}/runs", "runs")
     assert not scratch(stack, [before["run_id"], after["run_id"]])
 

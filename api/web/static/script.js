@@ -103,7 +103,8 @@ on("click", "body", (_, event) => {
 on("click", "[data-adds]", (button) => {
   const template = button.previousElementSibling;
   template.before(template.content.cloneNode(true));
-  template.previousElementSibling.querySelector("input, textarea").focus();
+  const row = template.previousElementSibling;
+  (row.querySelector("input, textarea") ?? row.firstElementChild).focus();
 });
 
 on("click", "[data-removes]", (button) => {
