@@ -38,12 +38,11 @@ from api import (
     versions,
     workspaces,
 )
+from api.caller import PREFIX
 from api.limits import RequestLimits
 from api.web import Pages
 from services import tracing
 from services.backend import Backend
-
-PREFIX = "/v1/workspace"
 
 # Routes with a fixed word in the place of an agent's id come before `agents`.
 ROUTERS = [

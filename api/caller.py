@@ -21,6 +21,7 @@ Outcome = TypeVar("Outcome")
 Kept = TypeVar("Kept", bound=JobRecord)
 Service = Callable[Concatenate[Tx, Actor, Arguments], Awaitable[Outcome]]
 
+PREFIX = "/v1/workspace"
 LONGEST_WAIT = 600
 
 bearer = HTTPBearer(auto_error=False)

@@ -5,7 +5,7 @@ import re
 from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from api.caller import authenticate, bearer
+from api.caller import PREFIX, authenticate, bearer
 from api.errors import refusal_response
 from domain import limits
 from domain.errors import Invalid, TooLarge
@@ -49,6 +49,6 @@ async def _larger_limit(request: Request) -> int:
     if not _TAKES_A_SUITE.search(path):
         return limits.REQUEST_BYTES
     # FastAPI reads a route's body before it asks who is calling. Pages ask first, and read after.
-    if path.startswith("/v1/"):
+    if path.startswith(PREFIX):
         (await authenticate(request, await bearer(request))).actor.require_role("writer")
     return limits.SUITE_BYTES

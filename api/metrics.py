@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Histogram, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from api.caller import SignedIn
+from api.caller import PREFIX, SignedIn
 from domain.metrics import Totals
 from services import metrics
 
@@ -80,6 +80,8 @@ class ObserveRequests:
 def _observe(scope: Scope, status: int, seconds: float) -> None:
     # Only templates and known methods, so that a caller can neither add series nor write to the log.
     route = getattr(scope.get("route"), "path", None) or "other"
+    if scope["path"].startswith(PREFIX) and route != "other":
+        route = PREFIX + route
     method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
     _DURATION.labels(method, route, status).observe(seconds)
     level = logging.DEBUG if method == "GET" and status < 400 else logging.INFO

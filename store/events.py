@@ -54,7 +54,7 @@ events = Table(
 
 # Events of these kinds are about who may sign in.
 _ADMINS_ONLY = ("user.", "org_unit.")
-_PROPOSALS = "agent.definition."
+_PROPOSALS = "^agent[.](definition|improvement)[.]"
 
 _last = select(func.coalesce(func.max(events.c.position), 0)).correlate(None).scalar_subquery()
 _head = select(_last, select(events.c.id).where(events.c.position.is_(None)).exists())
@@ -83,7 +83,7 @@ async def page(tx: Tx, actor: Actor, query: EventQuery, through: int | None = No
     )
     if actor.role != "admin":
         # Like a proposal itself, its events are also for the unit that decides on it.
-        decides = events.c.type.startswith(_PROPOSALS) & of_own_agent(events.c.agent_id, actor)
+        decides = events.c.type.regexp_match(_PROPOSALS) & of_own_agent(events.c.agent_id, actor)
         found = found.where(visible(events.c.org_unit_id, actor) | decides)
         found = found.where(of_visible_agent(events.c.agent_id, actor))
         found = found.where(*(~events.c.type.startswith(prefix) for prefix in _ADMINS_ONLY))

@@ -101,6 +101,7 @@ class EvaluateAgent:
     async def run(self, request: EvaluateAgentInput) -> Evaluation:
         begun = await step(BEGIN_EVALUATION, request, Begun, "Pin the evaluation")
         label(begun.agent_id, begun.agent_version)
+        _show_progress(self._counts, begun.samples)
         try:
             await (self._run_in_parts if begun.samples > SAMPLES_PER_WORKFLOW else self._run_here)(begun)
         except asyncio.CancelledError:
@@ -108,7 +109,10 @@ class EvaluateAgent:
             await step(FINISH_EVALUATION, cancelled, Evaluation, "Record the cancellation")
             raise
         finish = Finish(evaluation_id=begun.evaluation_id)
-        return await step(FINISH_EVALUATION, finish, Evaluation, "Total the results")
+        ended = await step(FINISH_EVALUATION, finish, Evaluation, "Total the results")
+        # Temporal shows the workflow as completed even if the evaluation failed.
+        workflow.set_current_details(f"Ended as {ended.status}. {workflow.get_current_details()}")
+        return ended
 
     @workflow.signal
     def part_started_all(self, part: Samples) -> None:

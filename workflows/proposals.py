@@ -30,8 +30,7 @@ class ReviewProposal:
         review = await step(BEGIN_REVIEW, request, Review, "Load or file the proposal")
         label(review.agent_id, review.base_version)
         while review.is_open:
-            ignored = f" The last signal was ignored: {review.ignored}" if review.ignored else ""
-            workflow.set_current_details(f"Waiting for the signal `apply` or `reject`.{ignored}")
+            workflow.set_current_details(_instructions(review))
             await workflow.wait_condition(lambda: bool(self._signals))
             action, decision = self._signals.popleft()
             signal = Signal(proposal_id=review.id, action=action or "settled", decision=decision)
@@ -52,6 +51,14 @@ class ReviewProposal:
     def settled(self, *payloads: Any) -> None:
         """From the service, after a decision by another way. The record is asked, not the signal believed."""
         self._signals.append((None, None))
+
+
+def _instructions(review: Review) -> str:
+    ignored = f"\n\nThe last signal was ignored: {review.ignored}" if review.ignored else ""
+    return (
+        'Waiting for the signal `apply` or `reject`, with `{"decided_by": "SUBJECT", "reason": "…"}`.\n\n'
+        f"To read it and its verdict: `evaluable proposal show {review.agent_id} {review.id}`{ignored}"
+    )
 
 
 def _decision(payloads: tuple[Any, ...]) -> Decision | None:

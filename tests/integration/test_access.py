@@ -12,7 +12,8 @@ from functools import partial
 
 import pytest
 
-from api.app import PREFIX, create_app
+from api.app import create_app
+from api.caller import PREFIX
 from domain.access import ROLES
 from tests.stack import Api, ok
 from tests.things import CASE, DRAFT, MARK, Things, fresh_name
@@ -69,6 +70,7 @@ RULES = {
     "DELETE /mcp-servers/{name}": Rule(role="admin"),
     "POST /workspaces": Rule(Things.new_workspace, role="admin"),
     "DELETE /workspaces/{name}": Rule(role="admin"),
+    "POST /sign-in-links": Rule(role="reader"),
     "GET /users": Rule(role="admin"),
     "POST /users": Rule(lambda things: {"subject": fresh_name(), "kind": "human", "role": "admin"}, "admin"),
     "PUT /users/{subject}": Rule({"role": "admin"}, role="admin"),

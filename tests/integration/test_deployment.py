@@ -162,7 +162,7 @@ def test_metrics_cover_requests_spending_and_both_workers(deployment, apis):
     calls = total(after, "evaluable_model_calls_total") - total(before, "evaluable_model_calls_total")
     assert calls >= 2
     requests = "evaluable_http_request_duration_seconds_count"
-    assert total(after, requests, method="GET", route="/agents/{agent_id}", status="404") == 1
+    assert total(after, requests, method="GET", route="/v1/workspace/agents/{agent_id}", status="404") == 1
     assert "made-up-name" not in response.text
     ok(probe(deployment.apis[0], "/metrics"), 401)
     samples(api.new_user("reader").get(f"{api.url}/metrics"))
@@ -255,7 +255,7 @@ def test_every_line_of_a_log_is_json_and_says_who_did_what(deployment, apis):
     entries = [json.loads(line) for server in deployment.servers for line in server.log.splitlines()]
     assert not [entry for entry in entries if entry["logger"] == "py.warnings"]
     (created,) = [entry for entry in entries if entry.get("subject") == writer.subject]
-    assert (created["method"], created["route"], created["status"]) == ("POST", "/agents", 201)
+    assert (created["method"], created["route"], created["status"]) == ("POST", "/v1/workspace/agents", 201)
 
 
 def test_a_rolling_stop_answers_everyone_and_repeats_no_call(deployment, apis, model):

@@ -110,6 +110,13 @@ def test_only_a_writer_can_make_the_api_hold_a_large_body(api, agent, how):
             assert answer_to_unfinished(api, method, agent + route, token, **{how: MIB + 1})[0] == status
 
 
+def test_a_page_reads_no_upload_from_a_stranger(api, agent):
+    with connected(api) as connection:
+        head = f"POST {agent}{SUITE}/import HTTP/1.1\r\nHost: test\r\nContent-Length: {100 * MIB}\r\n"
+        connection.sendall(f"{head}Content-Type: multipart/form-data; boundary=x\r\n\r\n".encode())
+        assert connection.recv(KIB).startswith(b"HTTP/1.1 401")
+
+
 @pytest.mark.parametrize("opening", [b"GET /", b"GET / HTTP/1.1\r\nX: "])
 def test_an_endless_url_or_header_is_cut_off(api, opening):
     with connected(api) as connection, suppress(ConnectionError):

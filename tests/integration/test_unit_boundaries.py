@@ -78,6 +78,15 @@ def test_a_run_of_a_shared_agent_its_child_and_its_proposal_stay_in_their_unit(o
                 break
 
 
+def test_an_improvement_of_a_shared_agent_is_for_its_unit_and_the_agents(org):
+    shared = org.owner.new_agent(cases(4))
+    improvement = ok(org.ours.post(f"/agents/{shared}/improvements?wait=100", json={}))["id"]
+    for user, sees in (org.ours, True), (org.owner, True), (org.theirs, False):
+        assert user.get(f"/agents/{shared}/improvements/{improvement}").is_success == sees
+        assert len(user.every(f"/agents/{shared}/improvements", "improvements")) == sees
+        assert bool(user.every("/events", "events", agent_id=shared, type="agent.improvement")) == sees
+
+
 def test_a_run_reaches_no_agent_or_note_of_another_unit(api, org, model):
     hidden = org.ours.new_agent(description=SECRET)
     ok(org.ours.post("/knowledge", json={"text": f"Merger plans: {SECRET}"}))

@@ -1,0 +1,47 @@
+"""A backup holds no Temporal history, and yet nothing that was waiting is lost with it."""
+
+import asyncio
+
+from temporalio.service import RPCError
+
+from tests.stack import Api, Stack, cases, ok
+
+
+def everything(api):
+    found = {"users": api.every("/users", "users"), "agents": api.every("/agents", "agents")}
+    found["proposals"] = api.every("/proposals", "proposals")
+    for agent in found["agents"]:
+        evaluations = api.every(f"/agents/{agent['id']}/evaluations", "runs")
+        versions = api.every(f"/agents/{agent['id']}/versions", "versions")
+        found[agent["id"]] = versions, evaluations, [api.results(each) for each in evaluations]
+    return found
+
+
+async def signal_once_it_is_back(handle, *signal):
+    async with asyncio.timeout(60):
+        while True:
+            try:
+                return await handle.signal(*signal)
+            except RPCError:
+                await asyncio.sleep(0.1)
+
+
+async def test_pending_proposals_are_decided_after_a_restore_by_api_and_by_signal(tmp_path, stack_env):
+    dump, restored = tmp_path / "backup.dump", Stack(tmp_path / "new", stack_env)
+    with Stack(tmp_path / "old", stack_env) as old:
+        user = old.http.new_user(org_unit_id=old.http.new_unit())
+        measured = user.new_agent(cases(3))
+        user.edit(measured, description="Repeats.")
+        user.evaluate(measured)
+        by_api, by_signal = (user.propose(user.new_agent()) for _ in range(2))
+        before = everything(old.http)
+        assert old.cli("backup", dump).returncode == 0
+    assert restored.cli("restore", dump).returncode == 0
+
+    with restored, Api(restored.client["url"], user.token) as returning:
+        assert everything(Api(restored.client["url"], old.client["token"])) == before
+        ok(returning.post(f"/agents/{by_api['agent_id']}/proposals/{by_api['id']}/apply"))
+        review = (await restored.temporal()).get_workflow_handle(by_signal["workflow_id"])
+        await signal_once_it_is_back(review, "apply", {"decided_by": user.subject})
+        assert (await review.result())["status"] == "applied"
+        assert [each["definition_version"] for each in returning.every("/agents", "agents")] == [2, 2, 2]
