@@ -5,7 +5,6 @@ import json
 import os
 import sys
 from collections.abc import Awaitable
-from contextlib import suppress
 from pathlib import Path
 
 import openai
@@ -20,6 +19,10 @@ from domain.tools import RunCommand
 from services import readiness
 from services.backend import Backend
 from services.paths import data_dir
+
+
+class _Doubt(Refusal):
+    """Worth a warning, though the service may work well as it is."""
 
 
 async def examine() -> list[Json]:
@@ -49,20 +52,20 @@ async def _as_a_worker(database_url: str | None = None, temporal_address: str | 
             _finding("database", readiness.check_database(backend)),
             _finding("temporal", _temporal(backend)),
             _finding("workers", readiness.check_workers(backend)),
-            # Without one, everything but commands still works.
-            _finding("sandbox", _sandbox(), otherwise="warning"),
+            _finding("sandbox", _sandbox()),
         ]
         findings, providers_findings = await asyncio.gather(asyncio.gather(*checks), _providers())
     return [*findings, *providers_findings]
 
 
-async def _finding(name: str, check: Awaitable[str | None], otherwise: str = "failed") -> Json:
+async def _finding(name: str, check: Awaitable[str | None]) -> Json:
     try:
         return {"check": name, "status": "ok", "detail": await check or ""}
     except Refusal as refusal:
         # An outage's own sentence is for callers of the API. Its cause is for whoever runs the service.
         cause = refusal.__cause__ if refusal.code == "database_unavailable" else ""
-        return {"check": name, "status": otherwise, "detail": f"{refusal} {cause}".strip()}
+        status = "warning" if isinstance(refusal, _Doubt) else "failed"
+        return {"check": name, "status": status, "detail": f"{refusal} {cause}".strip()}
 
 
 def _api() -> str:
@@ -78,9 +81,13 @@ async def _temporal(backend: Backend) -> str:
 
 
 async def _sandbox() -> None:
-    result = await Sandbox(None).run(RunCommand(command=["true"]))
+    """Without one, everything but commands still works."""
+    try:
+        result = await Sandbox(None).run(RunCommand(command=["true"]))
+    except Refusal as refusal:
+        raise _Doubt("{cause}", cause=refusal) from None
     if result.status != "ok":
-        raise Unavailable("A trial command failed: {output}", output=result.content)
+        raise _Doubt("A trial command failed: {output}", output=result.content)
 
 
 async def _providers() -> list[Json]:
@@ -96,15 +103,15 @@ async def _providers() -> list[Json]:
     )
 
 
-async def _provider(provider: Provider) -> str:
+async def _provider(provider: Provider) -> None:
     key = os.environ.get(provider.api_key_env or "") or "none"
     async with openai.AsyncOpenAI(
         base_url=provider.base_url, api_key=key, max_retries=0, timeout=10
     ) as client:
         try:
-            with suppress(openai.NotFoundError):
-                await client.get("/models", cast_to=bytes)
-                return "It lists its models."
+            await client.get("/models", cast_to=bytes)
+        except openai.NotFoundError:
+            raise _Doubt("It has no list of models, so its base_url and key could not be tried.") from None
         except openai.APIStatusError as error:
             # Not its message, which may quote the key.
             raise Unavailable(
@@ -114,4 +121,3 @@ async def _provider(provider: Provider) -> str:
             ) from None
         except openai.APIConnectionError:
             raise Unavailable("It cannot be reached at {host}.", host=client.base_url.host) from None
-    return "It answers, but has no list of models, so the key and the path were not tried."

@@ -34,6 +34,12 @@ DRAFT = {
 
 
 class Collector(BaseHTTPRequestHandler):
+    """Takes traces, and for the doctor stands in for a provider's list of models."""
+
+    def do_GET(self):
+        self.send_response(200 if self.headers["authorization"] == f"Bearer {API_KEY}" else 401)
+        self.end_headers()
+
     def do_POST(self):
         self.server.received.append((self.path, self.rfile.read(int(self.headers["content-length"]))))
         self.send_response(200)
@@ -186,12 +192,14 @@ def test_a_trace_leads_from_the_request_to_each_case(apis, collector):
         )
 
     eventually(is_whole)
+    assert "Say word" not in str(collector.received)
     assert {path for path, _ in collector.received} == {"/v1/traces"}
 
 
-def test_the_doctor_names_what_is_wrong(deployment, apis):
+def test_the_doctor_names_what_is_wrong(deployment, apis, collector):
     def examine(**env):
-        done = deployment.cli("doctor", **env)
+        provider = {"OPENAI_BASE_URL": f"http://127.0.0.1:{collector.server_port}", "EVALUABLE_PROVIDERS": ""}
+        done = deployment.cli("doctor", **provider, **env)
         return done.returncode, {each["check"]: each for each in json.loads(done.stdout)["checks"]}
 
     status, checks = examine(EVALUABLE_URL=apis[0].url, EVALUABLE_TOKEN=deployment.token)
@@ -201,11 +209,13 @@ def test_the_doctor_names_what_is_wrong(deployment, apis):
     status, checks = examine(
         DATABASE_URL=deployment.env["DATABASE_URL"].replace("/evaluable?", "/misspelt?"),
         TEMPORAL_NAMESPACE="absent",
+        OPENAI_API_KEY="mistyped",
         EVALUABLE_BWRAP="/no/such/program",
     )
     assert status == 1
     assert "misspelt" in checks["database"]["detail"]
     assert "absent" in checks["temporal"]["detail"]
+    assert "401" in checks["provider default"]["detail"]
     assert checks["sandbox"]["status"] == "warning"
 
 
