@@ -1,6 +1,7 @@
 """Suites. A case is stored once under a digest of its content, and a revision is a list of such ids."""
 
 from collections.abc import AsyncIterator, Sequence
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import (
@@ -18,7 +19,6 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array, insert
 
-from domain.base import Record
 from domain.cases import Case
 from domain.checks import fold
 from domain.paging import Page
@@ -30,7 +30,6 @@ from store.base import (
     created_column,
     fetch_first,
     fetch_one,
-    fetch_page,
     metadata,
     text_column,
 )
@@ -76,10 +75,6 @@ _add_cases = (
     .from_select(["agent_id", *StoredCase._fields], select(bindparam("agent", type_=Text), _new_rows))
     .on_conflict_do_nothing()
 )
-
-
-class _Body(Record):
-    body: str
 
 
 async def add_cases(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> None:
@@ -146,14 +141,22 @@ async def bodies_in_order(tx: Tx, agent_id: str, revision: str | None) -> list[s
 
 
 async def page(tx: Tx, suite: SuiteSummary, query: CaseQuery) -> Page[Case]:
-    listed = _positions(suite.agent_id, suite.revision)
-    found = (
-        select(cases.c.body).join(listed, listed.c.id == cases.c.id).where(cases.c.agent_id == suite.agent_id)
+    """Filtered here, as the planner takes any array for a short one, and would look each case up in turn."""
+    start = int(query.cursor or 0)
+    listed = enumerate((await case_ids(tx, suite.agent_id, suite.revision))[start:], start + 1)
+    matching = await _ids_matching(tx, suite.agent_id, query.search) if query.search else None
+    found = list(
+        islice((each for each in listed if matching is None or each[1] in matching), query.limit + 1)
     )
-    if query.search:
-        found = found.where(func.strpos(cases.c.search, fold(query.search)) > 0)
-    bodies = await fetch_page(tx, _Body, found, listed.c.position, query, ascending=True)
-    return Page([Case.model_validate_json(each.body) for each in bodies.items], bodies.next_cursor)
+    ids = [case_id for _, case_id in found[: query.limit]]
+    stored = await by_ids(tx, suite.agent_id, ids)
+    return Page([stored[each] for each in ids], str(found[-2][0]) if len(found) > query.limit else None)
+
+
+async def _ids_matching(tx: Tx, agent_id: str, search: str) -> set[int]:
+    matches = func.strpos(cases.c.search, fold(search)) > 0
+    query = select(func.array_agg(cases.c.id)).where(cases.c.agent_id == agent_id, matches)
+    return set(await tx.scalar(query) or ())
 
 
 async def ids_named(tx: Tx, agent_id: str, name: str) -> set[int]:
@@ -171,11 +174,6 @@ def _ids(agent_id: str, revision: str | None) -> Select[Any]:
     return select(revisions.c.case_ids).where(
         revisions.c.agent_id == agent_id, revisions.c.revision == literal(revision, Text)
     )
-
-
-def _positions(agent_id: str, revision: str | None) -> Any:
-    listed = func.unnest(_ids(agent_id, revision).scalar_subquery())
-    return listed.table_valued("id", with_ordinality="position").render_derived()
 
 
 async def _bodies(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, str]:
