@@ -11,7 +11,7 @@ _MOST_LINES = 2000
 
 
 def marked(before: str, after: str) -> Markup:
-    old, new = (re.findall(r"\S+\s*|\s+", text) for text in (before, after))
+    old, new = (re.findall(r"\S+ *|\s", text) for text in (before, after))
     if max(len(old), len(new)) > _MOST_WORDS:
         old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     if max(len(old), len(new)) > _MOST_LINES:

@@ -89,7 +89,9 @@ async def _review(visit: Visit, draft: Draft, by_hand: Values) -> Response:
 
 @router.post("/agents/{agent_id}/rebuilds")
 async def start_rebuild(visit: Visiting, agent_id: str) -> Response:
-    new = NewDraft.model_validate(visit.form.given("description") | {"agent_id": agent_id, "final": True})
+    new = NewDraft.model_validate(
+        visit.form.given("description", "provider", "model") | {"agent_id": agent_id, "final": True}
+    )
     draft = await visit.write(drafts.start, new, visit.origin(new))
     return visit.go(agent_url(agent_id, "rebuilds", draft.id))
 

@@ -1,5 +1,7 @@
 """An agent's versions, how each measured, and which one is live."""
 
+from itertools import pairwise
+
 from fastapi import APIRouter, Response
 
 from api.caller import VersionNumber, VersionQuery
@@ -11,6 +13,7 @@ from api.web.visit import TheAgent, Visiting
 from domain.agents import AgentEdit
 from domain.paging import Page, Paging
 from domain.releases import Promotion, Rollback
+from domain.versions import changes
 from services import agents, evolution, improvements, releases, suites, versions
 
 router = APIRouter(prefix="/agents/{agent_id}")
@@ -23,8 +26,10 @@ async def evolution_page(visit: Visiting, agent: TheAgent, cursor: After = None)
     everything = (await visit.read(evolution.get, agent.id)).versions
     steps = [step for step in everything if not cursor or step.version < int(cursor)][:_VERSIONS_ON_A_PAGE]
     latest = (await visit.read(improvements.page, agent.id, Paging(limit=1))).items
+    saved = await visit.read(versions.page, agent.id, Paging(cursor=cursor, limit=_VERSIONS_ON_A_PAGE + 1))
     return await visit.page(
         "evolution.html",
+        edits={after.version: changes(before, after) for after, before in pairwise(saved.items)},
         agent=agent,
         found=Page(steps, str(steps[-1].version) if steps and steps[-1].version > 1 else None),
         chart=chart(steps),

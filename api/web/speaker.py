@@ -57,8 +57,9 @@ class Speaker:
         if rate is None:
             return "—"
         # Neither one failure in a thousand nor one pass may round to all or none.
-        near_an_end = 0 < rate < 0.01 or 0.99 < rate < 1
-        return numbers.format_percent(rate, "0.###%" if near_an_end else "0%", locale=self._locale)
+        gap = min(rate, 1 - rate)
+        decimals = next((count for count in range(6) if gap * 100 * 10**count > 0.6), 0)
+        return numbers.format_percent(rate, f"0.{'#' * decimals}%" if decimals else "0%", locale=self._locale)
 
     def duration(self, seconds: float) -> str:
         return dates.format_timedelta(timedelta(seconds=max(seconds, 1)), threshold=1.5, locale=self._locale)
@@ -82,6 +83,8 @@ class Speaker:
     def _value(self, name: str, value: object) -> object:
         if isinstance(value, Refusal):
             return self.refusal(value)
+        if isinstance(value, float):
+            return self.number(value)
         if not isinstance(value, str):
             return value
         if name in ("role", "needed"):

@@ -4,6 +4,8 @@ from html.parser import HTMLParser
 from typing import get_args
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from jinja2 import nodes
 from pydantic import ValidationError
 
@@ -80,6 +82,13 @@ def test_dates_and_numbers_follow_the_language():
     assert speaker("ru").moment(time).startswith("5 мар. 2026")
     assert "5 часов назад" in speaker("ru").ago(datetime.now(UTC) - timedelta(hours=5))
     assert (speaker("en").percent(0.9996), speaker("ru").percent(0.9996)) == ("99.96%", "99,96%")
+
+
+@given(st.integers(2, 2_000_000))
+@example(200)
+def test_one_case_never_rounds_away(total):
+    assert speaker("en").percent(1 / total) != "0%"
+    assert speaker("en").percent(1 - 1 / total) != "100%"
 
 
 def test_refusals_are_translated_with_their_values():

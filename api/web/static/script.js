@@ -133,8 +133,6 @@ on("keydown", "[role=tab]", (tab, event) => {
   next.focus();
 });
 
-document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-
 // Work in progress
 
 /** Swaps in a region's new state, keeping what is unfolded and where the focus is. */
