@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench chromium translations
 
 install: $(BIN)/evaluable
 
@@ -23,7 +23,18 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+# The browser tests need it. Nothing else does.
+chromium:
+	@test -n "$$CHROMIUM" || command -v chromium || command -v chromium-browser || command -v google-chrome \
+	|| { test "$$(id -u)" = 0 || as_root="sudo -n"; \
+	     $$as_root apt-get update -qq && $$as_root apt-get install -qq --no-install-recommends chromium; } \
+	|| { echo "The browser tests need Chromium, and apt-get could not install it here."; \
+	     echo "Put Chromium or Chrome on PATH, or set CHROMIUM to its program."; exit 1; }
+
+translations: install
+	$(BIN)/python -m api.web.catalogues
+
+test: lint chromium
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 bench: .venv/dev-installed

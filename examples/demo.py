@@ -56,6 +56,7 @@ def main_job(client: dict[str, str]) -> None:
 
     show(EVALUABLE, "agent", "eval-run", AGENT, "--text")
     show(EVALUABLE, "agent", "evolution", AGENT, "--text")
+    show(EVALUABLE, "login", f"/agents/{AGENT}/evolution")
 
 
 def main() -> None:
@@ -76,9 +77,12 @@ def main() -> None:
                 os.environ["TEMPORAL_ADDRESS"] = client["temporal_address"]
                 main_job(client)
                 if sys.stdout.isatty():
-                    print(f"\nStill serving. For commands of your own: export EVALUABLE_DATA_DIR={folder}")
+                    print("\nStill serving: that link opens the agent's evolution in your browser.")
+                    print(f"For commands of your own: export EVALUABLE_DATA_DIR={folder}")
                     print("Ctrl-C stops it and discards the demo's data.")
                     stack.wait()
+                else:
+                    print("\nThe demo stops here. On a terminal it keeps serving, so that the link opens.")
             except KeyboardInterrupt:
                 pass
             finally:

@@ -1,0 +1,36 @@
+"""The Chromium that is on this machine, and a tab in it that is signed in."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.stack import ok
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome")
+_PATIENCE_MS = 60_000
+DESKTOP = {"width": 1280, "height": 800}
+PHONE = {"width": 375, "height": 740}
+
+
+@contextmanager
+def chromium():
+    program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
+    assert program, "The browser tests need Chromium: put it on PATH, or set CHROMIUM to its program."
+    expect.set_options(timeout=_PATIENCE_MS)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+        yield browser
+
+
+def new_tab(browser, url, **options):
+    context = browser.new_context(**{"base_url": url, "viewport": DESKTOP, "locale": "en-GB"} | options)
+    context.set_default_timeout(_PATIENCE_MS)
+    return context.new_page()
+
+
+def sign_in(tab, user, page="/"):
+    tab.goto(ok(user.post("/sign-in-links", json={"page": page}))["path"])
+    tab.locator("main button").click()
+    tab.wait_for_url(page)
+    return tab

@@ -1,0 +1,161 @@
+"""A workspace with something on every page. Its texts and cases are model-written, and its model scripted."""
+
+from collections import Counter
+from urllib.parse import quote
+
+from tests import improvements
+from tests.browser.steps import drafted
+from tests.scripted_model import tool_calls
+from tests.stack import ok
+
+_TOPICS = {
+    "refund": ("Can I get my money back for {}?", "30 days", "Refunds for {} are open for 30 days."),
+    "invoice": ("Where is the invoice for {}?", "Billing", "The invoice for {} is under Settings, Billing."),
+    "cancel": ("How do I cancel {}?", "any time", "You can cancel {} at any time from your account."),
+    "tax": ("Does the price of {} include VAT?", "excludes VAT", "The price of {} excludes VAT."),
+    "card": ("My card was declined for {}. What now?", "retry", "We retry the charge for {} tomorrow."),
+}
+_PLANS = ("the Team plan", "an annual plan", "extra seats", "the storage add-on")
+# Each rule makes a version, which gets right as many cases as stand beside it.
+_RULES = {
+    "Never promise a refund before checking the order.": 12,
+    "Quote the 30-day refund window.": 16,
+    "Say that prices exclude VAT.": 19,
+    "Answer in ten words or fewer.": 13,
+    "Keep the policy's key figure in every answer.": 18,
+}
+_PROPOSED = "Explain that a declined charge is retried."
+
+
+def build(api, model, extra=""):
+    """Returns the pages by name. `extra` is added to every text that a user or a model wrote."""
+    suite, answers = [], {}
+    for plan in _PLANS:
+        for topic, (question, phrase, answer) in _TOPICS.items():
+            case = {
+                "name": f"{topic}: {plan}{extra}",
+                "input": question.format(plan) + extra,
+                "tags": [topic],
+            }
+            suite.append(case | {"must_contain": [phrase], "must_not_contain": ["guarantee" + extra]})
+            answers[case["input"]] = answer.format(plan) + extra
+    suite[0]["checks"] = [{"type": "max_words", "value": 60}]
+
+    def support(call):
+        if "tools" in call.body:
+            return _work(call, extra)
+        known = next(
+            count for rule, count in reversed([*_RULES.items(), (_PROPOSED, 20)]) if rule in call.system
+        )
+        is_known = list(answers).index(call.input) < known
+        return answers[call.input] if is_known else f"Please contact us, we guarantee{extra} a quick fix."
+
+    rules = [rule + extra for rule in _RULES]
+    agent = api.new_agent(
+        suite,
+        name="Billing support" + extra,
+        description="Answers customers' questions about invoices, refunds and plans." + extra,
+        model=model.script(support, "support-model" + "-b" * bool(extra)),
+        definition={
+            "capabilities": {"run_commands": False},
+            "constraints": rules[:1],
+            "completion": ["The answer names the next step for the customer." + extra],
+        },
+        labels={"team": "payments" + extra},
+    )
+    home, comparisons = f"/agents/{agent}", []
+    for number in range(1, len(rules) + 1):
+        api.edit(agent, definition={"constraints": rules[:number]}, protected=number > 3)
+        evaluation = api.evaluate(agent)
+        if number > 1:
+            comparisons.append(f"{home}/comparisons/{evaluation['comparison_id']}")
+            ok(api.get(comparisons[-1], params={"wait": 150}), 200)
+    run = ok(
+        api.post(f"{home}/runs?wait=150", json={"prompt": "Draft a reply about invoice 1042." + extra}), 200
+    )
+    proposal = api.new_user().propose(
+        agent,
+        problem="Customers whose card is declined are told to contact us." + extra,
+        change="Explain the automatic retry" + extra,
+        effect="Fewer tickets about declined cards." + extra,
+        definition={"constraints": [*rules, _PROPOSED + extra]},
+        evidence={
+            "run_id": run["id"],
+            "evaluation_id": evaluation["id"],
+            "note": "Seen twice today." + extra,
+        },
+    )
+    ok(api.get(f"{home}/comparisons/{proposal['comparison_id']}?wait=150"), 200)
+
+    questions = [{"field": "constraints", "question": "May it quote prices?" + extra}]
+    drafter = model.script(lambda call: drafted(name="Billing helper" + extra, questions=questions))
+    draft = ok(
+        api.post("/agents/draft", json={"description": "Answers billing questions.", "model": drafter})
+    )
+    legacy = api.new_agent(
+        name="Release notes" + extra, description="", system_prompt="You write release notes." + extra
+    )
+    rebuild = ok(api.post("/agents/draft", json={"agent_id": legacy, "model": drafter}))
+    ok(api.post("/agents/builtins/reviewer"))
+    return _improved(api, model, extra) | {
+        "agents": "/",
+        "inbox": "/proposals",
+        "templates": "/templates",
+        "describe": "/new",
+        "review": f"/drafts/{draft['id']}",
+        "rebuild": f"/agents/{legacy}/rebuilds/{rebuild['id']}",
+        "legacy": f"/agents/{legacy}",
+        **agent_pages(agent),
+        "case": f"{home}/evaluation-suite/case?name={quote(suite[0]['name'])}",
+        "evaluation": f"{home}/evaluations/{evaluation['id']}",
+        "comparison": comparisons[2],
+        "version": f"{home}/versions/4",
+        "proposal": f"{home}/proposals/{proposal['id']}",
+        "run": f"{home}/runs/{run['id']}",
+        "missing": "/agents/nobody",
+    }
+
+
+def _improved(api, model, extra):
+    """An agent that a model has proposed a rule for, and that has a trajectory case."""
+    agent = api.new_agent(
+        improvements.suite(),
+        name="Parcel tracking" + extra,
+        description="Tells customers where their parcels are.",
+        model=model.script(improvements.obedient),
+    )
+    home, proposer = f"/agents/{agent}", improvements.suggesting(model, improvements.RULE + extra)
+    improvement = ok(api.post(f"{home}/improvements?wait=150", json={"proposer": {"model": proposer}}), 200)
+    case = {
+        "name": "reads",
+        "kind": "trajectory",
+        "input": "Where is parcel 7?",
+        "files": {"parcels.csv": "7,Lisbon" + extra},
+        "trajectory": {"tools_used": ["read_file"]},
+    }
+    ok(api.post(f"{home}/evaluation-suite/cases", json=case))
+    return {
+        "improvement": f"{home}/improvements/{improvement['id']}",
+        "agent-proposal": f"{home}/proposals/{improvement['proposal_id']}",
+        "trajectory-case": f"{home}/evaluation-suite/case?name=reads",
+    }
+
+
+def agent_pages(agent):
+    """Those that any agent has."""
+    tabs = ("edit", "evolution", "evaluation-suite", "evaluations", "proposals", "runs")
+    forms = {
+        "import": "evaluation-suite/import",
+        "new-case": "evaluation-suite/case",
+        "propose": "proposals/new",
+    }
+    paths = {tab: tab for tab in tabs} | forms
+    return {"card": f"/agents/{agent}"} | {name: f"/agents/{agent}/{path}" for name, path in paths.items()}
+
+
+def _work(call, extra):
+    results = Counter(message["role"] for message in call.body["messages"])["tool"]
+    note = {"path": "reply.md", "content": "Invoice 1042 is under Settings, Billing." + extra}
+    if not results:
+        return tool_calls(("write_file", note), ("run_command", {"command": ["mail", "customer"]}))
+    return "I wrote the reply to reply.md. I could not send it: commands are off." + extra

@@ -1,0 +1,136 @@
+"""Forms lose nothing: not to a refusal, a colleague's edit or the end of a session."""
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import box, confirm, follow, press, sees
+from tests.stack import cases, ok
+
+
+def test_a_refused_form_keeps_what_was_typed_and_opens_the_field(visit, api):
+    tab = visit(f"/agents/{api.new_agent()}/edit", locale="ru-RU")
+    press(tab, "Параметры", "tab")
+    box(tab, "Температура").fill("7")
+    press(tab, "Основное", "tab")
+    box(tab, "Назначение").fill("Набрано с трудом.")
+    press(tab, "Сохранить")
+
+    expect(tab.get_by_role("alert")).to_have_text("Температура: допустимо не больше 2.")
+    expect(box(tab, "Температура")).to_be_focused()
+    tab.keyboard.press("Backspace")
+    tab.keyboard.type("1")
+    expect(tab.locator("#description")).to_have_value("Набрано с трудом.")
+
+
+def test_saving_an_untouched_form_changes_nothing(visit, api):
+    awkward = "Two\r\nlines </textarea> &amp;"
+    case = {
+        "name": "odd/one ?#",
+        "input": [{"role": "user", "content": f"\n{awkward}"}],
+        "vars": {"who": " x "},
+        "checks": [
+            {"type": "contains_any", "value": ["a\nb", "c"]},
+            {"type": "json", "value": {"type": "object"}},
+        ],
+    }
+    agent = api.new_agent(
+        [case],
+        definition={"constraints": [awkward]},
+        temperature=0,
+        tools=["z", "read_file"],
+        labels={"a": ""},
+    )
+    before = [ok(api.get(f"/agents/{agent}{route}")) for route in ("", "/evaluation-suite")]
+
+    tab = visit(f"/agents/{agent}/edit")
+    press(tab, "Save")
+    sees(tab, "Saved.")
+    follow(tab, "Cases")
+    follow(tab, case["name"])
+    press(tab, "Save")
+    sees(tab, "The case is saved.")
+    assert [ok(api.get(f"/agents/{agent}{route}")) for route in ("", "/evaluation-suite")] == before
+
+
+def test_a_collision_shows_the_difference_and_loses_neither_edit(visit, api):
+    agent = api.new_agent(definition={"constraints": ["Old."]})
+    tab = visit(f"/agents/{agent}/edit")
+    box(tab, "Purpose").fill("My purpose.")
+    press(tab, "Rules", "tab")
+    box(tab, "Constraints").fill("My rule.")
+    api.edit(agent, description="Their purpose.", definition={"constraints": ["Their rule."]}, max_turns=3)
+    press(tab, "Save")
+
+    sees(tab, "Someone else changed this too", "Their purpose.", "Their rule.", "My rule.")
+    assert ok(api.get(f"/agents/{agent}"))["description"] == "Their purpose."
+    tab.locator(".collision").get_by_role("radio", name="Keep mine").first.check()
+    tab.get_by_role("radio", name="Keep both").check()
+    press(tab, "Save")
+
+    sees(tab, "Saved, together with what someone else changed")
+    saved = ok(api.get(f"/agents/{agent}"))
+    assert (saved["description"], saved["max_turns"]) == ("My purpose.", 3)
+    assert saved["definition"]["constraints"] == ["Their rule.", "My rule."]
+
+
+def test_a_form_outlives_its_session(visit, api):
+    user = api.new_user()
+    tab = visit(f"/agents/{user.new_agent()}/edit", user)
+    box(tab, "Purpose").fill("Typed before the token was revoked.")
+    ok(api.delete(f"/users/{user.subject}/tokens"))
+    press(tab, "Save")
+    sees(tab, "You are signed out.")
+
+    with tab.context.expect_page() as opened:
+        tab.get_by_role("link", name="Sign in in a new tab").click()
+    opened.value.get_by_label("Or paste your token").fill(
+        ok(api.post(f"/users/{user.subject}/tokens"))["token"]
+    )
+    press(opened.value, "Sign in")
+    opened.value.wait_for_url("/")
+    press(tab, "Save")
+    sees(tab, "Send it again.")
+    press(tab, "Save")
+    sees(tab, "Saved as a new version.", "Typed before the token was revoked.")
+
+
+def test_cases_are_searched_edited_added_and_removed(visit, api):
+    agent = api.new_agent(cases(40))
+    route = f"/agents/{agent}/evaluation-suite"
+    tab = visit(route)
+    follow(tab, "Next page")
+    sees(tab, "case-39")
+    tab.get_by_role("searchbox").fill("WORD-33")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("tbody tr")).to_have_count(1)
+
+    follow(tab, "case-33")
+    press(tab, "Add a check")
+    tab.get_by_label("Kind of check").select_option("max_words")
+    box(tab, "Value").fill("many")
+    press(tab, "Save")
+    sees(tab, "Checks: max_words needs a whole number")
+    box(tab, "Value").fill("12")
+    ok(api.put(f"{route}/cases/case-33", json=cases(40)[33] | {"tags": ["theirs"]}))
+    press(tab, "Save")
+    sees(tab, "The case is saved.", "theirs", "must keep to a word limit of 12")
+
+    follow(tab, "case-33")
+    confirm(tab, "Remove the case", "Remove")
+    sees(tab, "39 cases")
+    follow(tab, "Add a case")
+    box(tab, "Input").fill("Is it new?")
+    box(tab, "Must contain").fill("yes")
+    press(tab, "Save")
+    sees(tab, "40 cases")
+    assert ok(api.get(route))["cases"][-1]["input"] == "Is it new?"
+
+
+def test_the_language_is_switched_and_remembered(visit, api):
+    agent = api.new_agent(cases(22))
+    tab = visit(f"/agents/{agent}/evaluation-suite")
+    follow(tab, "Русский")
+    sees(tab, "22 примера")
+    tab.goto("/agents/nobody")
+    sees(tab, "Агента «nobody» нет.")
+    follow(tab, "English")
+    sees(tab, "There is no agent “nobody”.")
