@@ -1,0 +1,90 @@
+"""From a run to a trajectory case, and from failing cases to a proposal."""
+
+from playwright.sync_api import expect
+
+from tests import runs
+from tests.browser.steps import box, confirm, follow, press, sees
+from tests.improvements import RULE, held_at, suggesting, suite
+from tests.stack import ok
+
+
+def test_the_improve_button_shows_progress_and_leads_to_the_proposal(visit, api, model):
+    name, _, released = held_at(model, lambda call: RULE in call.system)
+    agent = api.new_agent(suite(2, 1), model=name)
+    tab = visit(f"/agents/{agent}/evolution")
+    confirm(tab, "Improve", "Start")
+    sees(tab, "too small to hold cases back")
+
+    ok(api.put(f"/agents/{agent}/evaluation-suite", json={"cases": suite(2, 2)}))
+    box(tab, "The model that suggests changes").fill(suggesting(model, RULE, "Be <b>brief</b>."))
+    press(tab.get_by_role("dialog"), "Start")
+    sees(tab, "Trying the changes", RULE, "Be <b>brief</b>.")
+    released.set()
+    sees(tab, "Fixed: 1 of 1 shown. Broken: 0.", "Held back: 3 of 4")
+    follow(tab, "See the proposal")
+    sees(tab, "It is really better", "Shown to the proposer", "Pending")
+
+    [improvement] = api.every(f"/agents/{agent}/improvements", "improvements")
+    follow(tab, improvement["id"])
+    tab.goto(f"{tab.url}?language=ru")
+    sees(tab, "Улучшение версии 1", "оформлено как предложение")
+
+
+def test_a_run_becomes_a_case_whose_result_leads_to_its_transcript(visit, api, model):
+    script = runs.playing(("write_file", {"path": "note.txt", "content": "draft"}))
+    agent = api.new_agent(model=model.script(script))
+    tab = visit(runs.route(runs.finished(api, agent)))
+    confirm(tab, "Save as a case", "Save")
+    box(tab, "Verifying command").fill("grep -q final note.txt")
+    press(tab, "Save")
+    sees(tab, "Whole run", "must use the tool write_file")
+
+    confirm(tab, "Evaluate", "Start")
+    sees(tab, "Completed")
+    tab.locator("#summary-0").click()
+    sees(tab, "The run must pass the command grep -q final note.txt (Exit status 1.)")
+    follow(tab, "Open the transcript")
+    sees(tab, "Wrote 5 bytes to note.txt.")
+
+
+def test_the_editor_loses_nothing_of_a_trajectory_case(visit, api):
+    verify = {"command": ["test", "a b"], "exit_status": 1, "timeout_seconds": 7, "files": {"t": "\n1\r\n"}}
+    trajectory = {
+        "max_turns": 3,
+        "tools_used": ["write_file", "read_file"],
+        "no_rework": True,
+        "verify": verify,
+    }
+    files = {"dos.txt": "a\r\nb", "unix.txt": "old"}
+    agent = api.new_agent(
+        [{"name": "task", "kind": "trajectory", "input": "Go.", "files": files, "trajectory": trajectory}]
+    )
+    route = f"/agents/{agent}/evaluation-suite/cases/task"
+    expected = ok(api.get(route))
+
+    tab = visit(f"/agents/{agent}/evaluation-suite/case?name=task")
+    box(tab, "Input").fill("Go on.")
+    tab.locator("[name='files.value']").nth(1).fill("new")
+    tab.get_by_role("checkbox", name="No denied calls").check()
+    press(tab, "Save")
+    sees(tab, "The case is saved.")
+
+    expected["input"], expected["files"]["unix.txt"] = "Go on.", "new"
+    expected["trajectory"]["no_denied_calls"] = True
+    assert ok(api.get(route)) == expected
+
+
+def test_a_trajectory_case_is_written_from_nothing(visit, api):
+    agent = api.new_agent()
+    tab = visit(f"/agents/{agent}/evaluation-suite/case")
+    follow(tab, "Check a whole run, with tools and files, instead")
+    sees(tab, "Starting files")
+    box(tab, "Input").fill("Tidy up.")
+    press(tab, "Save")
+    expect(tab.get_by_role("alert")).to_contain_text("needs at least one check")
+    tab.get_by_role("spinbutton", name="Most turns").fill("4")
+    tab.get_by_role("button", name="Add a tool").last.click()
+    press(tab, "Save")
+    sees(tab, "The case is saved.")
+    [case] = ok(api.get(f"/agents/{agent}/evaluation-suite"))["cases"]
+    assert (case["trajectory"]["max_turns"], case["trajectory"]["tools_not_used"]) == (4, ["write_file"])
