@@ -34,19 +34,25 @@ class Batcher(Generic[Item, Outcome]):
     async def _drain(self) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting[:_MOST], self._waiting[_MOST:]
-            try:
-                outcomes = await self._handle([item for item, _ in batch])
-            except Unavailable:
-                self._waiting[:0] = batch
-                await asyncio.sleep(0.5)
-            except Exception as error:
-                for _, future in batch:
-                    if not future.done():
-                        future.set_exception(error)
-            else:
-                for (_, future), outcome in zip(batch, outcomes, strict=True):
-                    if not future.done():
-                        future.set_result(outcome)
-                # Under load, a pause makes for fewer and larger batches. A lone caller never waits for it.
-                if self._waiting:
-                    await asyncio.sleep(self._linger)
+            await self._settle(batch)
+            # Under load, a pause makes for fewer and larger batches. A lone caller never waits for it.
+            if self._waiting:
+                await asyncio.sleep(self._linger)
+
+    async def _settle(self, batch: list[tuple[Item, asyncio.Future[Outcome]]]) -> None:
+        try:
+            outcomes = await self._handle([item for item, _ in batch])
+        except Unavailable:
+            self._waiting[:0] = batch
+            await asyncio.sleep(0.5)
+        except Exception as error:
+            if len(batch) > 1:
+                # One item may be at fault, and must not take the others with it.
+                for alone in batch:
+                    await self._settle([alone])
+            elif not (future := batch[0][1]).done():
+                future.set_exception(error)
+        else:
+            for (_, future), outcome in zip(batch, outcomes, strict=True):
+                if not future.done():
+                    future.set_result(outcome)

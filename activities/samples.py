@@ -150,6 +150,7 @@ class Sampler:
                 messages,
                 self._account("judge"),
                 schema=judge.SCHEMA,
+                slots=self._slots,
                 improvement_id=self._plan.improvement_id,
             )
             try:

@@ -12,7 +12,7 @@ from pydantic import model_validator
 from pydantic_core import from_json, to_json
 
 from domain import limits
-from domain.base import Json, Model, clip
+from domain.base import Json, Model, clip, storable
 from domain.errors import Invalid
 
 CheckType = Literal[
@@ -66,7 +66,8 @@ def fold(text: str, ignore_case: bool = True) -> str:
 
 
 def check_result(check: Check, holds: bool, reason: str = "") -> CheckResult:
-    passed = holds != check.negate
+    # A reason may quote JSON that a model wrote, where an escape can stand for any character.
+    passed, reason = holds != check.negate, storable(reason)
     return CheckResult(type=check.type, value=check.value, negate=check.negate, passed=passed, reason=reason)
 
 

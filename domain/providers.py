@@ -4,9 +4,18 @@ import json
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
-from domain.base import Model, Record, storable
+from domain.base import Model, Number, Record, storable
 from domain.errors import Invalid
 from domain.usage import Usage
 
@@ -14,6 +23,8 @@ DEFAULT_PROVIDER = "default"
 
 # Some chat templates open the tag themselves, and a reply that was cut off never closes it.
 _REASONING = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)|\A(?:(?!<think>).)*?^</think>\s*", re.S | re.M)
+# Other servers' words for the finish reason "length".
+_CUT_OFF = ("model_length", "max_tokens")
 
 
 class Price(Model):
@@ -95,8 +106,8 @@ class _Choice(Record):
 
 
 class _Tokens(Record):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: Number | None = None
+    completion_tokens: Number | None = None
 
 
 class Completion(Record):
@@ -105,6 +116,14 @@ class Completion(Record):
     choices: Annotated[list[_Choice], Field(min_length=1)]
     usage: _Tokens | None = None
 
+    @field_validator("usage", mode="wrap")
+    @classmethod
+    def _nonsense_is_absent(cls, usage: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(usage)
+        except ValidationError:
+            return None
+
     def reply(self, model: str, price: Price | None, latency_ms: int) -> Reply:
         choice, tokens = self.choices[0], self.usage or _Tokens()
         content = choice.message.content or choice.message.refusal or ""
@@ -112,9 +131,10 @@ class Completion(Record):
             content = "".join(part.text for part in content if part.type == "text")
         read, written = tokens.prompt_tokens or 0, tokens.completion_tokens or 0
         cost = (read * price.input + written * price.output) / 1e6 if price and self.usage else None
+        ending = choice.finish_reason
         return Reply(
             text=storable(_REASONING.sub("", content, count=1) if "think>" in content else content),
-            finish_reason=choice.finish_reason and storable(choice.finish_reason),
+            finish_reason="length" if ending in _CUT_OFF else ending and storable(ending),
             tool_calls=[_tool_call(*each) for each in enumerate(choice.message.tool_calls or [])],
             model=model,
             usage=Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from activities.batching import Batcher
 from activities.models.endpoint import Endpoint, Request
-from activities.models.faults import ProviderRefused, Transient, retry_or_give_up
+from activities.models.faults import ProviderRefused, Transient, require_finished, retry_or_give_up
 from activities.models.gate import Gate
 from domain.definitions import ModelSettings
 from domain.providers import DEFAULT_PROVIDER, Provider, Reply
@@ -58,11 +58,12 @@ class Models:
             raise ProviderRefused("The improvement's budget of model calls is spent.")
         try:
             reply = await endpoint.attempt(model, request)
+            await self._charges.submit(Charge(request.account, name, model, reply.usage))
+            require_finished(reply)
         except Transient as fault:
             if request.improvement_id and fault.kind in ("rate_limited", "down"):
                 await self._spend(request.improvement_id, -1)  # No model worked on it.
             raise retry_or_give_up(fault, endpoint.gate(model), endpoint.provider.patience, began) from None
-        await self._charges.submit(Charge(request.account, name, model, reply.usage))
         return reply
 
     async def aclose(self) -> None:

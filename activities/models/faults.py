@@ -14,12 +14,15 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from activities.models.gate import Gate
 from domain.base import Record, clip, storable
 from domain.jobs import WaitingOn
+from domain.providers import Reply
 
 _ATTEMPTS = 8
 _LONGEST_BACKOFF = 10
 _LONGEST_RETRY_AFTER = 3600
 # With this many different calls failing and none getting through, the provider is at fault, not the calls.
 _CALLS_IN_AN_OUTAGE = 8
+# Finish reasons of a reply that has status 200, though the server failed while writing it.
+_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
 
 
 class CallFailed(Exception):
@@ -70,6 +73,9 @@ def classify(error: openai.APIStatusError, key: str) -> Exception:
     reason = f"The provider answered {status}: {said.replace(key, '…') if key else said}"
     reason = clip(storable(reason).rstrip(": "), 500)
     retry_after = _retry_after(error)
+    # OpenRouter's moderation refuses a single request with the status that otherwise refuses a key.
+    if isinstance(details := body.get("metadata"), dict) and "flagged_input" in details:
+        return CallFailed(reason)
     if status in (401, 402, 403, 404) or "insufficient_quota" in (error.type, error.code):
         return ProviderRefused(reason)
     if status in (429, 529):
@@ -83,6 +89,14 @@ def classify(error: openai.APIStatusError, key: str) -> Exception:
     if error.code == "model_not_found" or error.param in ("model", "temperature"):
         return ProviderRefused(reason)
     return RequestRefused(reason)
+
+
+def require_finished(reply: Reply) -> None:
+    """What a provider broke off says nothing about the agent, yet could pass a check."""
+    if reply.finish_reason in _BROKEN_OFF:
+        raise Transient("fault", f"The provider broke off its reply: {reply.finish_reason}.")
+    if reply.finish_reason == "content_filter":
+        raise CallFailed("The provider's content filter stopped the reply.")
 
 
 def retry_or_give_up(fault: Transient, gate: Gate, patience: float, began: float) -> Exception:

@@ -1,6 +1,7 @@
 """Whatever a provider does, a case ends as what it was: passed, failed, or an error."""
 
 import asyncio
+import json
 import time
 from collections import Counter
 
@@ -19,6 +20,11 @@ ODD_REPLIES = {
     "not JSON": (lambda: web.Response(text="<html>"), "error", None),
     "a bad request": (lambda: refusal(400, "Too long."), "error", None),
     "a server error": (lambda: refusal(500), "error", None),
+    "broken off": (lambda: completion("Fine", "error"), "error", None),
+    "filtered": (lambda: completion("Fine", "content_filter"), "error", None),
+    "a flagged input": (lambda: refusal(403, metadata={"flagged_input": "a flag"}), "error", None),
+    "absurd usage": (lambda: completion("Fine.") | {"usage": {"prompt_tokens": 2**70}}, "passed", "Fine."),
+    "out of context": (lambda: completion("Fine", "model_length"), "failed", "Fine"),
     "null content": (lambda: completion(None), "failed", ""),
     "only reasoning": (lambda: completion(None, reasoning_content="Fine."), "failed", ""),
     "thinking never closed": (lambda: completion("<think>Fine."), "failed", ""),
@@ -43,7 +49,7 @@ def test_odd_replies(api, model):
     outcomes = {each["name"]: (each["status"], each["answer"]) for each in api.results(evaluation)}
     assert outcomes == {kind: expected[1:] for kind, expected in ODD_REPLIES.items()}
     counts = [evaluation[count] for count in ("status", "passed", "failed", "errors", "empty", "cut_off")]
-    assert counts == ["incomplete", 6, 5, 5, 3, 1]
+    assert counts == ["incomplete", 7, 6, 8, 3, 2]
     assert Counter(call.input for call in model.calls[name])["a bad request"] == 1
 
 
@@ -51,6 +57,7 @@ def test_odd_replies(api, model):
     ("status", "error", "said"),
     [
         (401, {}, f"Incorrect API key provided: {API_KEY}"),
+        (403, {}, "This key has no access to the model"),
         (404, {"code": "model_not_found"}, "The model does not exist"),
         (429, {"type": "insufficient_quota"}, "You exceeded your quota"),
         (400, {"param": "temperature"}, "Unsupported value for temperature"),
@@ -165,3 +172,39 @@ def test_cost_is_totalled_and_a_budget_stops_the_spending(api, model):
     assert stopped["status"] == "failed"
     assert "daily budget" in stopped["error"]
     assert 50 <= len(model.calls["priced"]) <= 60
+
+
+def test_fixed_concurrency_covers_the_judge(api, model):
+    crowd = Crowd(0.1)
+
+    async def judge(call):
+        await crowd(call)
+        return json.dumps({"verdict": "pass"})
+
+    agent_id = api.new_agent(cases(12, checks=[{"type": "judge", "value": "It is polite."}]))
+    assert api.evaluate(agent_id, concurrency=2, judge={"model": model.script(judge)})["passed"] == 12
+    assert crowd.peak <= 2
+
+
+def test_text_that_a_model_escaped_in_json_is_stored_too(api, model):
+    judge = model.script(lambda call: json.dumps({"reason": "So\0.", "verdict": "pass"}))
+    closed = {"type": "object", "properties": {"a": {}}, "additionalProperties": False}
+    suite = [
+        {"input": "Hello.", "checks": [{"type": "judge", "value": "It is polite."}]},
+        {"input": json.dumps({"b\0": 1}), "checks": [{"type": "json", "value": closed}]},
+    ]
+    judged, parsed = api.results(api.evaluate(api.new_agent(suite), judge={"model": judge}))
+    assert (judged["status"], parsed["status"]) == ("passed", "failed")
+    assert judged["checks"][0]["reason"] == "So\ufffd."
+
+
+def test_a_reply_whose_connection_is_cut_is_asked_for_again(api, model):
+    class Cut(web.StreamResponse):
+        async def prepare(self, request):
+            await super().prepare(request)
+            await self.write(b'{"choices": [')
+            request.transport.close()
+
+    cuts = [Cut(headers={"Content-Length": "1000"}) for _ in range(6)]
+    name = model.script(lambda call: cuts.pop() if cuts else call.input)
+    assert api.evaluate(api.new_agent(cases(1), model=name))["passed"] == 1
