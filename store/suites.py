@@ -30,6 +30,7 @@ from store.base import (
     created_column,
     fetch_first,
     fetch_one,
+    lock,
     metadata,
     text_column,
 )
@@ -78,6 +79,8 @@ _add_cases = (
 
 
 async def add_cases(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> None:
+    # Two transactions that added the same cases in different orders would each wait for the other.
+    await lock(tx, f"cases {agent_id}")
     for start in range(0, len(rows), _CHUNK):
         columns = zip(StoredCase._fields, zip(*rows[start : start + _CHUNK], strict=True), strict=True)
         await tx.execute(_add_cases, {"agent": agent_id} | {f"{name}s": list(each) for name, each in columns})

@@ -1,7 +1,12 @@
+import asyncio
 from urllib.parse import quote
 
 import pytest
 
+from domain.cases import Case
+from domain.suites import prepare
+from services import suites
+from services.backend import Backend
 from tests.stack import cases, ok
 
 
@@ -48,3 +53,14 @@ def test_one_case_can_be_found_added_replaced_and_removed(api, route):
 def test_a_bad_case_is_named_and_the_suite_stays(api, route, bad, said):
     assert said in ok(api.put(route, json={"cases": [*cases(1), bad]}), 422)["error"]
     assert len(names(api, route)) == 3
+
+
+async def test_unsaved_suites_that_share_cases_in_another_order_do_not_deadlock(stack, api):
+    agent_id, rows = api.new_agent(), prepare([Case(**each) for each in cases(5001)])
+    async with Backend.connect(stack.client["database_url"], stack.client["temporal_address"]) as backend:
+
+        async def store(ordered):
+            async with backend.transaction() as tx:
+                return (await suites.unsaved(tx, agent_id, ordered)).size
+
+        assert await asyncio.gather(store(rows), store(rows[::-1])) == [5001, 5001]
