@@ -4,7 +4,7 @@ from temporalio import activity
 
 from activities.models.client import Models
 from activities.models.faults import ProviderRefused
-from activities.origin import this_workflow
+from activities.origin import require_own, this_workflow
 from domain.comparisons import (
     BEGIN_COMPARISON,
     CANCEL_COMPARISON,
@@ -33,6 +33,7 @@ class ComparisonActivities:
             else:
                 actor = await users.actor_named(tx, request.actor)
                 comparison = await comparisons.start(tx, actor, request.agent_id, request, this_workflow())
+            require_own(comparison)
             try:
                 if comparison.status == "running":
                     await self._pin(tx, comparison)

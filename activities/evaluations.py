@@ -3,7 +3,7 @@ from temporalio import activity
 from activities.batching import Batcher
 from activities.models.client import Models
 from activities.models.faults import ProviderRefused
-from activities.origin import this_workflow
+from activities.origin import require_own, this_workflow
 from activities.samples import Sampler
 from activities.trajectories import Trials
 from domain.base import new_id
@@ -46,6 +46,7 @@ class EvaluationActivities:
             else:
                 actor = await users.actor_named(tx, request.actor)
                 evaluation = await evaluations.start(tx, actor, request.agent_id, request, this_workflow())
+            require_own(evaluation)
             try:
                 if evaluation.comparable_key is None:
                     await self._pin_models(tx, evaluation)

@@ -4,9 +4,9 @@ from activities.models.client import Models
 from activities.models.endpoint import Request
 from activities.models.faults import CallFailed, ProviderRefused
 from activities.models.structured import ask_for
-from activities.origin import this_workflow
+from activities.origin import require_own, this_workflow
 from domain import proposer
-from domain.errors import NotFound, Refusal, Unavailable
+from domain.errors import Refusal, Unavailable
 from domain.improvements import (
     ADVANCE_IMPROVEMENT,
     ASK_PROPOSER,
@@ -35,8 +35,7 @@ class ImprovementActivities:
                 started = await improvements.start(tx, actor, request.agent_id, request, this_workflow())
                 improvement_id = started.id
             state = await improvements.load(tx, improvement_id, lock=True)
-            if state.workflow_id != activity.info().workflow_id:
-                raise NotFound("There is no improvement “{id}”.", id=improvement_id)
+            require_own(state)
             try:
                 if state.status == "running" and state.baseline_id is None:
                     await self._pin(tx, state)

@@ -7,13 +7,13 @@ from temporalio import activity
 from activities.models.client import Models
 from activities.models.endpoint import Request
 from activities.models.faults import CallFailed, ProviderGone, ProviderRefused, RequestRefused, RetryLater
-from activities.origin import this_workflow
+from activities.origin import require_own, this_workflow
 from activities.samples import note_stall, stop_evaluation
 from activities.tools.dispatch import Dispatcher
 from activities.tools.folders import Folders
 from activities.tools.mcp_servers import McpSessions
 from domain.base import clip, storable
-from domain.errors import Forbidden, NotFound, Refusal
+from domain.errors import Forbidden, Refusal
 from domain.providers import CallContext, Reply, ToolCall
 from domain.runs import (
     BEGIN_RUN,
@@ -54,8 +54,7 @@ class RunActivities:
                 actor = await users.actor_named(tx, request.actor)
                 run_id = (await runs.start(tx, actor, request.agent_id, request, this_workflow())).id
             run = await runs.load(tx, run_id)
-        if run.workflow_id != activity.info().workflow_id:
-            raise NotFound("There is no run “{id}”.", id=run_id)
+        require_own(run)
         if run.mcp_tools is None:
             await self._prepare(run)
         async with self._backend.reading() as tx:
@@ -104,6 +103,7 @@ class RunActivities:
     async def finish(self, finish: Finish) -> Run:
         async with self._backend.transaction() as tx:
             run = await runs.finish(tx, finish.run_id, finish.ending, finish.error)
+            require_own(run)  # Or the transaction is undone.
         await asyncio.gather(self._sessions.close(run.id), self._folders.sweep())
         return Run(**dict(run) | {"answer": run.answer and clip(run.answer, OUTPUT_CHARACTERS)})
 

@@ -113,7 +113,7 @@ async def archive(tx: Tx, actor: Actor, agent_id: str) -> None:
     if (await find_to_change(tx, actor, agent_id, "operator")).protected:
         protection.require_releaser(actor)
     await agents.archive(tx, agent_id)
-    await jobs.stop_reviews(tx, agent_id)
+    await jobs.stop_for_deleted(tx, agent_id)
     await events.record(tx, actor.subject, "agent.deleted", agent_id)
 
 
@@ -128,7 +128,11 @@ def _hand_edited(actor: Actor, agent: Agent, fields: AgentFields, source: Prompt
     """The marks after a save. Only a person drops hand-written text, or takes generated text over an edit."""
     changed, by_hand = changed_meaning(agent, fields), set(agent.hand_edited)
     is_generated = source in ("ai", "builtin")
-    drops_text = agent.is_hand_written and not fields.is_hand_written
+    texts = [
+        (agent.system_prompt, fields.system_prompt),
+        (agent.definition.prompt_override, fields.definition.prompt_override),
+    ]
+    drops_text = any(before and not after for before, after in texts)
     if actor.kind != "human" and (drops_text or (is_generated and changed & by_hand)):
         raise Forbidden(
             "This would discard what was written by hand, which only a person can choose.",

@@ -7,6 +7,7 @@ from domain.access import Actor
 from domain.base import digest, new_id
 from domain.errors import Conflict
 from domain.jobs import Job, JobRecord, Origin
+from domain.runs import RUN_AGENT
 from services.backend import Tx, dispatch_after_commit
 from store import jobs
 
@@ -37,10 +38,11 @@ async def stop(tx: Tx, record_id: str) -> None:
         dispatch_after_commit(tx, job)
 
 
-async def stop_reviews(tx: Tx, agent_id: str) -> None:
-    """Nobody can decide on a deleted agent's proposals, so their workflows would wait for ever."""
-    for job in await jobs.waiting_for_people(tx, agent_id):
-        await stop(tx, job.record_id)
+async def stop_for_deleted(tx: Tx, agent_id: str) -> None:
+    """Nobody can read, cancel or decide anything of a deleted agent's. Its runs notice by themselves."""
+    for job in await jobs.of_agent(tx, agent_id):
+        if job.workflow != RUN_AGENT:
+            await stop(tx, job.record_id)
 
 
 async def close(tx: Tx, record_id: str) -> bool:
@@ -49,7 +51,7 @@ async def close(tx: Tx, record_id: str) -> bool:
 
 
 async def open_jobs(tx: Tx) -> list[Job]:
-    """Leaves out the newest, whose workflows are about to be started by whoever made them."""
+    """Oldest first. Leaves out the newest, whose workflows are about to be started by whoever made them."""
     return await jobs.open_for(tx, timedelta(seconds=2))
 
 

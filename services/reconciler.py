@@ -38,16 +38,20 @@ async def reconcile(backend: Backend) -> None:
             f"ExecutionStatus = 'Running' AND TaskQueue = '{backend.task_queue}'", rpc_timeout=RPC_TIMEOUT
         )
         running = {workflow.id async for workflow in listed}
+    # A backend can give a new workflow the id of one that was terminated.
+    latest = {job.workflow_id: job for job in open_jobs}
     for job in open_jobs:
-        if job.stopping or job.workflow_id not in running:
+        is_replaced = latest[job.workflow_id] is not job
+        if job.stopping or is_replaced or job.workflow_id not in running:
             try:
-                await _reconcile_job(backend, job)
+                await _reconcile_job(
+                    backend, job, Status.TERMINATED if is_replaced else await _status(backend, job)
+                )
             except Exception:
                 log.exception("%s could not be reconciled", job.workflow_id)
 
 
-async def _reconcile_job(backend: Backend, job: Job) -> None:
-    status = await _status(backend, job)
+async def _reconcile_job(backend: Backend, job: Job, status: Status | None) -> None:
     if status == (Status.RUNNING if job.stopping else None):
         await backend.dispatch(job)
     elif status != Status.RUNNING:

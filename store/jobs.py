@@ -46,9 +46,8 @@ async def mark_stopping(tx: Tx, record_id: str) -> Job | None:
     return await fetch_first(tx, Job, query.returning(jobs))
 
 
-async def waiting_for_people(tx: Tx, agent_id: str) -> list[Job]:
-    query = select(jobs).where(jobs.c.agent_id == agent_id, jobs.c.stop_signal.is_not(None))
-    return await fetch_all(tx, Job, query)
+async def of_agent(tx: Tx, agent_id: str) -> list[Job]:
+    return await fetch_all(tx, Job, select(jobs).where(jobs.c.agent_id == agent_id))
 
 
 async def remove(tx: Tx, record_id: str) -> bool:
@@ -56,7 +55,8 @@ async def remove(tx: Tx, record_id: str) -> bool:
 
 
 async def open_for(tx: Tx, age: timedelta) -> list[Job]:
-    return await fetch_all(tx, Job, select(jobs).where(jobs.c.created_at < func.now() - age))
+    query = select(jobs).where(jobs.c.created_at < func.now() - age)
+    return await fetch_all(tx, Job, query.order_by(jobs.c.created_at))
 
 
 async def claim_key(tx: Tx, key: str, request: str, record_id: str) -> tuple[str, str]:

@@ -4,6 +4,8 @@ import threading
 
 import pytest
 from temporalio.client import WorkflowFailureError
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.exceptions import CancelledError
 
 from tests.scripted_model import completion, refusal
 from tests.stack import cases, eventually, ok
@@ -162,6 +164,57 @@ async def test_a_record_ends_when_an_operator_ends_its_workflow(stack, api, mode
     eventually(lambda: model.calls[name])
     await getattr((await stack.temporal()).get_workflow_handle(ok(api.get(route))["workflow_id"]), how)()
     assert ok(api.get(f"{route}?wait=100"))["status"] == "cancelled"
+
+
+async def test_a_record_ends_when_another_workflow_takes_its_id(stack, api, model):
+    name, go = held(model)
+    agent_id, temporal = api.new_agent(cases(1), model=name), await stack.temporal()
+    replacing = {"id": agent_id, "id_conflict_policy": WorkflowIDConflictPolicy.TERMINATE_EXISTING}
+    for _ in range(2):
+        calls = len(model.calls[name])
+        await temporal.start_workflow(
+            "EvaluateAgent", {"agent_id": agent_id}, task_queue="evaluable", **replacing
+        )
+        eventually(lambda calls=calls: len(model.calls[name]) > calls)
+    route = f"/agents/{agent_id}/evaluations"
+    later, earlier = api.every(route, "runs")
+    assert ok(api.get(f"{route}/{earlier['id']}?wait=30"))["status"] == "cancelled"
+    go.set()
+    assert ok(api.get(f"{route}/{later['id']}?wait=100"))["status"] == "completed"
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [("evaluations", {}), ("comparisons", {}), ("improvements", {}), ("runs", {"prompt": "Hello."})],
+)
+async def test_a_copy_of_a_workflow_leaves_the_record_of_the_original_alone(stack, api, model, kind, body):
+    name, go = held(model)
+    route, temporal = f"/agents/{api.new_agent(cases(12), model=name)}/{kind}", await stack.temporal()
+    record = ok(api.post(route, json=body))
+    eventually(lambda: model.calls[name])
+    [first, *_] = (await temporal.get_workflow_handle(record["workflow_id"]).fetch_history()).events
+    started = first.workflow_execution_started_event_attributes
+    request = json.loads(started.input.payloads[0].data)
+    copy = await temporal.start_workflow(
+        started.workflow_type.name, request, id=f"copy-{record['id']}", task_queue="evaluable"
+    )
+    with pytest.raises(WorkflowFailureError):
+        await asyncio.wait_for(copy.result(), 20)
+    go.set()
+    assert ok(api.get(f"{route}/{record['id']}?wait=100"))["status"] == "completed"
+
+
+async def test_deleting_an_agent_stops_the_work_that_nobody_could_cancel_afterwards(stack, api, model):
+    name, _ = held(model)
+    route, temporal = f"/agents/{api.new_agent(cases(12), model=name)}", await stack.temporal()
+    kinds = ("evaluations", "comparisons", "improvements")
+    records = [ok(api.post(f"{route}/{kind}", json={})) for kind in kinds]
+    eventually(lambda: model.calls[name])
+    ok(api.delete(route))
+    for record in records:
+        with pytest.raises(WorkflowFailureError) as failure:
+            await asyncio.wait_for(temporal.get_workflow_handle(record["workflow_id"]).result(), 30)
+        assert isinstance(failure.value.cause, CancelledError)
 
 
 async def test_a_large_evaluation_is_split_and_its_history_holds_no_text(stack, api):

@@ -117,3 +117,12 @@ def test_only_a_persons_explicit_edit_clears_hand_written_text(api):
     ]
     assert "-Mine.\n+Proposed." in ok(api.get(f"/agents/{agent_id}/versions/{version}/diff"))["prompt_diff"]
     assert api.edit(agent_id, system_prompt="")["source"] == "definition"
+
+
+@pytest.mark.parametrize("edit", [{"system_prompt": ""}, {"definition": {"prompt_override": ""}}])
+def test_a_service_clears_neither_of_two_hand_written_texts(api, edit):
+    agent_id = api.new_agent(system_prompt="Old.", definition={"prompt_override": "New."})
+    assert (
+        ok(api.new_user(kind="service").put(f"/agents/{agent_id}", json=edit), 403)["code"] == "hand_written"
+    )
+    api.edit(agent_id, **edit)
