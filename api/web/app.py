@@ -68,10 +68,13 @@ def create_app(state: State) -> ASGIApp:
 
 def _with_headers(app: ASGIApp) -> ASGIApp:
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        caching = "max-age=31536000, immutable" if scope["path"].startswith("/static/") else "no-store"
+        is_static = scope["path"].startswith("/static/")
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
+                caching = (
+                    "max-age=31536000, immutable" if is_static and message["status"] < 400 else "no-store"
+                )
                 MutableHeaders(scope=message).update(_HEADERS | {"Cache-Control": caching})
             await send(message)
 

@@ -1,5 +1,7 @@
 """The suite: searching it, editing one case, importing and exporting."""
 
+from functools import partial
+
 from fastapi import APIRouter, Response
 
 from api.imports import export_suite
@@ -11,6 +13,7 @@ from api.web.rendering import agent_url
 from api.web.visit import OwnAgent, TheAgent, Visiting
 from domain.base import Text
 from domain.definitions import TOOL_CAPABILITY
+from domain.errors import Invalid
 from domain.imports.options import ImportOptions, SuiteFormat
 from domain.suites import CaseQuery
 from services import imports, suites
@@ -73,13 +76,17 @@ async def import_suite(visit: Visiting, agent_id: str) -> Response:
     form, file = visit.form, visit.form.file("file")
     given = form.given("input_column", "template", "sheet", "encoding", "skip_unsupported", "dry_run")
     options, data = ImportOptions(filename=file.filename or "", **given), await file.read()
-    # A dry run reports every problem with its row, where an import only refuses.
-    trial = options.model_copy(update={"dry_run": True})
-    report = await imports.import_suite(visit.backend, visit.actor, agent_id, data, trial)
-    if options.dry_run or report.problems:
-        return visit.fragment("import_report.html", 422 if report.problems else 200, report=report)
-    await imports.import_suite(visit.backend, visit.actor, agent_id, data, options, form.text("revision"))
-    return visit.go(agent_url(agent_id, "evaluation-suite"), phrase("The suite is imported."))
+    read = partial(imports.import_suite, visit.backend, visit.actor, agent_id, data)
+    try:
+        report = await read(options, form.text("revision"))
+    except Invalid:
+        # A refusal names only the first problems, and a dry run lists them all.
+        report = await read(options.model_copy(update={"dry_run": True}))
+        if not report.problems:
+            raise
+    if report.saved:
+        return visit.go(agent_url(agent_id, "evaluation-suite"), phrase("The suite is imported."))
+    return visit.fragment("import_report.html", 422 if report.problems else 200, report=report)
 
 
 @router.get("/export")

@@ -80,7 +80,8 @@ function show(form, outcome, content) {
 on("input", "form:has(.sticky)", (form) => unsaved.add(form));
 on("click", ".sticky a", () => unsaved.clear());
 addEventListener("beforeunload", (event) => [...unsaved].some((form) => form.isConnected) && event.preventDefault());
-addEventListener("pageshow", (event) => event.persisted && all("form").forEach((form) => (form.ariaBusy = null)));
+// The Back button may bring a page back as it was left, with a form that has been sent.
+addEventListener("pageshow", (event) => event.persisted && all("[aria-busy]").length && location.reload());
 
 let previews = 0;
 on("input", "[data-previews]", async (area) => {
