@@ -42,9 +42,18 @@ class Client:
         return self.call("POST", route, body, **query)
 
     def call(self, method: str, route: str, body: object = None, /, **query: object) -> Json:
-        with self.open(method, route, body, **query) as response:
-            answer: Json = json.loads(response.read() or "{}")
-            return answer
+        try:
+            answer: Json = json.loads(self.read(method, route, body, **query) or "{}")
+        except json.JSONDecodeError:
+            raise Refusal("The answer from {url} is not JSON. Is Evaluable there?", url=self.url) from None
+        return answer
+
+    def read(self, method: str, route: str, body: object = None, /, **query: object) -> bytes:
+        try:
+            with self.open(method, route, body, **query) as response:
+                return response.read()
+        except (OSError, HTTPException) as error:
+            raise Unavailable("The answer broke off: {cause}", cause=error) from None
 
     def each(self, route: str, key: str, most: int | None = None, **query: object) -> Iterator[Json]:
         """The items of a list, page after page."""

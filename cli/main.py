@@ -1,5 +1,6 @@
 """Puts the commands together. Their modules import only what is quick to load; the rest waits for a call."""
 
+import signal
 import sys
 
 import click
@@ -88,8 +89,17 @@ for command in imports.COMMANDS:
 
 
 def main() -> None:
+    """Exits with 1 only for a failed gate. Left alone, click and Python would for a mishap too."""
     try:
-        evaluable(prog_name="evaluable")
+        evaluable(prog_name="evaluable", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(ExitStatus.USAGE)
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
     except Refusal as refusal:
         click.echo(f"Error: {plain(refusal)}", err=True)
+        sys.exit(ExitStatus.USAGE)
+    except Exception:
+        sys.excepthook(*sys.exc_info())
         sys.exit(ExitStatus.USAGE)

@@ -1,10 +1,9 @@
-from http.client import HTTPException
 from pathlib import Path
 
 import click
 
 from cli.client import Client, path
-from domain.errors import Refusal, Unavailable
+from domain.errors import Refusal
 
 REPORT_FORMATS = click.Choice(["json", "csv", "junit", "markdown"])
 
@@ -28,11 +27,7 @@ output_option = click.option(
 
 def download(client: Client, route: str, format: str, output: str) -> None:
     """Reads all before it writes, so that a broken connection leaves an earlier file whole."""
-    try:
-        with client.open("GET", route, format=format) as response:
-            data = response.read()
-    except (OSError, HTTPException) as error:
-        raise Unavailable("The download broke off: {cause}", cause=error) from None
+    data = client.read("GET", route, format=format)
     try:
         with click.open_file(output, "wb") as file:
             file.write(data)
