@@ -39,6 +39,10 @@ class Actor(Record):
         if not self.owns(org_unit_id):
             raise Forbidden("This belongs to another org unit than yours, so you cannot change it.")
 
+    def require_may_cancel(self, authors_unit: str | None, agents_unit: str | None) -> None:
+        if not self.owns(authors_unit):
+            self.require_owner(agents_unit)
+
     def require_human(self) -> None:
         if self.kind != "human":
             raise Forbidden("Only a person can do this, and {subject} is a service.", subject=self.subject)

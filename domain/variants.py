@@ -2,7 +2,7 @@
 
 from domain.agents import Agent, AgentFields
 from domain.base import Record
-from domain.compiler import Source
+from domain.compiler import Source, placeholders
 from domain.definitions import Bindings, Capabilities, ModelSettings, effective_capabilities
 from domain.versions import Version
 
@@ -21,6 +21,15 @@ class Variant(Bindings, Record):
     @property
     def settings(self) -> ModelSettings:
         return ModelSettings(**self.model_dump(include=set(ModelSettings.model_fields)))
+
+    def acts_like(self, other: "Variant") -> bool:
+        """On the same model. Variables and bindings can change without making a version."""
+        own, others = (
+            each.model_dump(exclude=set(ModelSettings.model_fields))
+            | {"variables": placeholders(each.prompt) & set(each.variables)}
+            for each in (self, other)
+        )
+        return own == others
 
 
 def unsaved_variant(agent_id: str, fields: AgentFields, proposal_id: str | None = None) -> Variant:

@@ -14,6 +14,7 @@ from domain.comparisons import (
     NewComparison,
     NewSide,
     Side,
+    SideName,
 )
 from domain.definitions import ModelSettings
 from domain.errors import Conflict, Invalid, NotFound
@@ -125,21 +126,28 @@ async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Comp
 
 
 async def latest_verdict(tx: Tx, base: Variant, candidate: Variant) -> Comparison | None:
-    """The latest completed comparison of these two versions, with these models, on today's suite."""
+    """The latest completed comparison of these two versions, with these bindings, on today's suite."""
     suite = await suite_store.current(tx, base.agent_id)
     versions = base.version, candidate.version
     for comparison_id in await comparisons.completed_between(tx, base.agent_id, *versions, suite.revision):
         comparison = await load(tx, comparison_id)
-        if comparison.base.stands_for(base) and comparison.candidate.stands_for(candidate):
+        if await _measured(tx, comparison, "base", base) and await _measured(
+            tx, comparison, "candidate", candidate
+        ):
             return comparison
     return None
+
+
+async def _measured(tx: Tx, comparison: Comparison, side: SideName, variant: Variant) -> bool:
+    return comparison.sides[side].stands_for(variant) and variant.acts_like(
+        await comparisons.variant_of(tx, comparison.id, side)
+    )
 
 
 async def cancel(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> Comparison:
     agent = await agents.find(tx, actor, agent_id, "writer")
     comparison = await get(tx, actor, agent_id, comparison_id)
-    if not actor.owns(comparison.org_unit_id):
-        actor.require_owner(agent.org_unit_id)
+    actor.require_may_cancel(comparison.org_unit_id, agent.org_unit_id)
     if comparison.status != "running":
         raise Conflict("The comparison has already ended.", code="already_ended")
     return await stop(tx, comparison_id, f"Cancelled by {actor.subject}.")

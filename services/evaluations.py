@@ -136,8 +136,7 @@ async def result_page(
 async def cancel(tx: Tx, actor: Actor, agent_id: str, evaluation_id: str) -> Evaluation:
     agent = await agents.find(tx, actor, agent_id, "writer")
     evaluation = await get(tx, actor, agent_id, evaluation_id)
-    if not actor.owns(evaluation.org_unit_id):
-        actor.require_owner(agent.org_unit_id)
+    actor.require_may_cancel(evaluation.org_unit_id, agent.org_unit_id)
     if evaluation.status != "running":
         raise Conflict("The evaluation has already ended.", code="already_ended")
     cancelled = await finish(tx, evaluation_id, "cancelled", f"Cancelled by {actor.subject}.")

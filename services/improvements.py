@@ -109,8 +109,7 @@ async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Impr
 async def cancel(tx: Tx, actor: Actor, agent_id: str, improvement_id: str) -> Improvement:
     agent = await agents.find(tx, actor, agent_id, "writer")
     improvement = await get(tx, actor, agent_id, improvement_id)
-    if not actor.owns(improvement.org_unit_id):
-        actor.require_owner(agent.org_unit_id)
+    actor.require_may_cancel(improvement.org_unit_id, agent.org_unit_id)
     if improvement.status != "running":
         raise Conflict("The improvement has already ended.", code="already_ended")
     cancelled = await abandon(tx, improvement_id, "cancelled", f"Cancelled by {actor.subject}.")

@@ -4,7 +4,7 @@ from domain.access import Actor
 from domain.agents import Agent
 from domain.errors import Conflict
 from domain.paging import Page, Paging
-from domain.releases import NewRelease, Promotion, Release, Rollback, require_grounds
+from domain.releases import NewRelease, Promotion, Release, Rollback, as_served, require_grounds
 from services import agents, comparisons, protection, variants
 from services.backend import Tx
 from store import agents as agent_store
@@ -28,7 +28,7 @@ async def promote(
             version=live.version,
             code="already_live",
         )
-    comparison = await comparisons.latest_verdict(tx, live.variant, candidate)
+    comparison = await comparisons.latest_verdict(tx, as_served(live.variant, agent), candidate)
     verdict = comparison.verdict if comparison else None
     require_grounds(verdict, promotion.reason)
     new = NewRelease(

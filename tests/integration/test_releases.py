@@ -85,6 +85,25 @@ def test_promotion_needs_a_good_verdict_on_these_very_settings_or_a_reason(api, 
     ok(promote(api, agent_id, 99, reason="None such."), 422)
 
 
+@pytest.mark.parametrize("edit", [{"variables": []}, {"max_turns": 1}, {"sandbox_profile": "privileged"}])
+def test_a_verdict_does_not_cover_what_changed_since_without_making_a_version(api, edit):
+    suite = cases(2, vars={"city": "Oslo"})
+    agent_id = api.new_agent(suite, system_prompt="In {{city}}.", variables=["city"], protected=True)
+    before = api.edit(agent_id, system_prompt="Near {{city}}.")
+    assert compare(api, agent_id)["verdict"] == "no_change"
+    assert api.edit(agent_id, **edit)["definition_version"] == 2
+    assert ok(promote(api, agent_id), 409)["code"] == "reason_required"
+    api.edit(agent_id, **{name: before[name] for name in edit})
+    assert ok(promote(api, agent_id), 201)["verdict"] == "no_change"
+
+
+def test_a_verdict_that_covers_a_revocation_is_enough(api):
+    agent_id = api.new_agent(cases(2), protected=True)
+    api.edit(agent_id, definition={"capabilities": {"run_commands": False}})
+    compare(api, agent_id)
+    assert ok(promote(api, agent_id), 201)["verdict"] == "no_change"
+
+
 def test_a_revoked_capability_stays_revoked_and_a_granted_one_waits_for_a_release(api):
     def can(**query):
         capabilities = ok(api.get(f"/agents/{agent_id}/prompt", params=query))["capabilities"]
