@@ -24,7 +24,7 @@ from domain.paging import Page, Paging
 from domain.suites import SuiteSummary, prepare
 from domain.variants import Variant, latest_variant, unsaved_variant
 from domain.verdicts import default_budget
-from services import agents, evaluations, jobs, suites, variants
+from services import agents, evaluations, events, jobs, suites, variants
 from services.backend import Tx
 from store import comparisons, evolution
 from store import evaluations as evaluation_store
@@ -163,8 +163,28 @@ async def abandon(tx: Tx, comparison_id: str, ending: Ending, error: str) -> Com
     """Ends the record and its evaluations, unless it has ended before."""
     if (await load(tx, comparison_id, lock=True)).status == "running":
         await evaluations.finish_children(tx, comparison_id, ending, error)
-        await comparisons.close(tx, comparison_id, status=ending, verdict="incomplete", error=error)
+        await close(tx, comparison_id, status=ending, verdict="incomplete", error=error)
     return await load(tx, comparison_id)
+
+
+async def close(tx: Tx, comparison_id: str, **values: object) -> None:
+    await comparisons.close(tx, comparison_id, **values)
+    comparison = await load(tx, comparison_id)
+    await _announce(tx, comparison, comparison.status)
+
+
+async def _announce(tx: Tx, comparison: Comparison, what: str) -> None:
+    if comparison.kind == "version":
+        await events.record(
+            tx,
+            comparison.author,
+            f"agent.comparison.{what}",
+            comparison.agent_id,
+            comparison_id=comparison.id,
+            base_version=comparison.base.version,
+            version=comparison.candidate.version,
+            **comparison.model_dump(include={"verdict", "cases", "counts"}),
+        )
 
 
 async def _variant(tx: Tx, agent: Agent, side: NewSide) -> Variant:
@@ -215,7 +235,9 @@ async def create(
             "counts": dict.fromkeys(FINDINGS, 0),
         },
     )
-    return await load(tx, comparison_id)
+    comparison = await load(tx, comparison_id)
+    await _announce(tx, comparison, "started")
+    return comparison
 
 
 def job_for(comparison: Comparison, *, incidental: bool = False) -> Job:

@@ -96,7 +96,7 @@ async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> 
             await _evaluate(tx, comparison, side, number, await variant_of(tx, comparison.id, side), suite)
         return
     conclusion = await asyncio.to_thread(evidence.conclude)
-    await comparison_store.close(
+    await comparisons.close(
         tx,
         comparison.id,
         status="completed",

@@ -348,3 +348,14 @@ async def test_a_collapse_is_named_in_full_by_the_record_and_in_part_by_the_work
     assert (found["verdict"], len(found["broken"]), len(found["unconfirmed"])) == ("regressed", 1, 119)
     result = await (await stack.temporal()).get_workflow_handle(found["workflow_id"]).result()
     assert (len(result["unconfirmed"]), result["counts"]["unconfirmed"]) == (100, 119)
+
+
+def test_a_verdict_between_versions_is_an_event_and_one_on_an_unsaved_change_is_not(api, model):
+    agent = api.new_agent(cases(2), model=model.script(breakable))
+    api.edit(agent, **rules("Never say word-1."))
+    found = compare(api, agent, base=1, candidate=2)
+    compare(api, agent, candidate={"prompt": "Unsaved."})
+    end, start = api.every("/events", "events", agent_id=agent, type="agent.comparison.")
+    assert (start["type"], end["type"]) == ("agent.comparison.started", "agent.comparison.completed")
+    told = [end["data"][key] for key in ("comparison_id", "base_version", "version", "verdict")]
+    assert told == [found["id"], 1, 2, "regressed"]
