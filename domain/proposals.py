@@ -1,7 +1,6 @@
 """Proposals: changes to an agent's meaning that anyone may suggest and only a person applies."""
 
 from datetime import datetime
-from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
@@ -10,6 +9,7 @@ from pydantic import StringConstraints
 from domain.agents import Agent, AgentFields
 from domain.base import Json, Model, Name, Note, Record, Slug
 from domain.definitions import Definition, PromptText, Rules
+from domain.diffs import Matcher
 from domain.errors import Conflict, Invalid
 from domain.jobs import WorkflowInput
 from domain.paging import Paging
@@ -161,7 +161,7 @@ def _merge(field: str, base: str, proposed: str, current: str) -> str:
 
 def _line_edits(base: list[str], text: str) -> set[tuple[int, int, tuple[str, ...]]]:
     lines = text.split("\n")
-    opcodes = SequenceMatcher(None, base, lines).get_opcodes()
+    opcodes = Matcher(base, lines).get_opcodes()
     return {
         (start, end, tuple(lines[first:last])) for tag, start, end, first, last in opcodes if tag != "equal"
     }

@@ -1,12 +1,12 @@
 """Versions: when a save makes one, what it keeps, and how two differ."""
 
-import difflib
 from datetime import datetime
 from typing import Any, Literal
 
 from domain.agents import AgentFields
 from domain.base import Record
 from domain.definitions import CAPABILITIES, Definition
+from domain.diffs import unified
 
 PromptSource = Literal["manual", "ai", "builtin", "proposal", "restore"]
 
@@ -81,8 +81,7 @@ def diff(before: Snapshot | None, after: Snapshot) -> Diff:
 
 
 def prompt_diff(before: str, after: str) -> str:
-    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), "before", "after", lineterm="")
-    return "\n".join(lines)
+    return "\n".join(unified(before, after))
 
 
 def _fields(snapshot: Snapshot) -> dict[str, Any]:

@@ -1,23 +1,21 @@
 """Two texts as one, with what went and what came marked."""
 
 import re
-from difflib import SequenceMatcher
 
 from markupsafe import Markup
 
+from domain.diffs import Matcher
+
 # Matching takes time that grows with the square of the pieces, so long texts are compared by line.
 _MOST_WORDS = 600
-_MOST_LINES = 2000
 
 
 def marked(before: str, after: str) -> Markup:
     old, new = (re.findall(r"\S+ *|\s", text) for text in (before, after))
     if max(len(old), len(new)) > _MOST_WORDS:
         old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
-    if max(len(old), len(new)) > _MOST_LINES:
-        old, new = [before], [after]
     parts = []
-    for kind, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes():
+    for kind, start, end, first, last in Matcher(old, new).get_opcodes():
         gone, come = "".join(old[start:end]), "".join(new[first:last])
         if kind == "equal":
             parts.append(Markup.escape(gone))
