@@ -1,10 +1,11 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from cli.client import Client, Json, given, path
 from cli.output import follow, json_option, limit_option, show, show_table
+from cli.topics import Topics
 from domain.errors import ModelFailed
 
 CAPABILITIES = {
@@ -18,16 +19,26 @@ CAPABILITIES = {
 }
 
 
-@click.group()
+@click.group(cls=Topics)
 def agent() -> None:
     """Agents, their versions and their evaluations."""
 
 
 def rule_options(command: Callable[..., None]) -> Callable[..., None]:
     for name, what in (("constraint", "constraints"), ("completion", "completion criteria")):
-        help_ = f"Repeat it to give all the {what}; '' clears them."
+        help_ = f"Adds to the {what}, and can be repeated. '' drops those before it."
         command = click.option(f"--{name}", multiple=True, help=help_)(command)
     return click.option("--description", help="The agent's purpose.")(command)
+
+
+def added_rules(current: Json, constraints: Sequence[str], completion: Sequence[str]) -> Json:
+    """The whole new lists, for those of `rule_options` that were given."""
+    lists: dict[str, list[str]] = {}
+    for field, rules in (("constraints", constraints), ("completion", completion)):
+        for rule in rules:
+            kept = lists[field] if field in lists else current.get(field) or []
+            lists[field] = list(dict.fromkeys([*kept, rule])) if rule else []
+    return lists
 
 
 def field_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -53,12 +64,11 @@ def field_options(command: Callable[..., None]) -> Callable[..., None]:
     return rule_options(command)
 
 
-def _fields(options: dict[str, Any]) -> Json:
+def _fields(options: dict[str, Any], current: Json) -> Json:
     prompt = options.pop("prompt_file")
     definition = given(
         capabilities=dict.fromkeys(options.pop("allow"), True) | dict.fromkeys(options.pop("deny"), False),
-        constraints=options.pop("constraint"),
-        completion=options.pop("completion"),
+        **added_rules(current, options.pop("constraint"), options.pop("completion")),
         prompt_override=prompt and prompt.read(),
     )
     labels = {key: value for key, _, value in (label.partition("=") for label in options.pop("labels"))}
@@ -94,7 +104,7 @@ def show_agent(record: Json) -> None:
     )
 
 
-@agent.command("list")
+@click.command("list")
 @click.option("--search")
 @click.option("--label", metavar="KEY[=VALUE]")
 @limit_option
@@ -105,7 +115,7 @@ def list_agents(limit: int, **filters: str | None) -> None:
     show_table("agents", Client().each("/agents", "agents", limit, **filters), columns)
 
 
-@agent.command("show")
+@click.command("show")
 @click.argument("agent_id")
 @json_option
 def show_one(agent_id: str) -> None:
@@ -113,34 +123,35 @@ def show_one(agent_id: str) -> None:
     show_agent(Client().get(path("agents", agent_id)))
 
 
-@agent.command()
+@click.command()
 @click.argument("name")
 @click.option("--id", help="Default: made from the name.")
 @field_options
 @json_option
 def create(**options: Any) -> None:
     """Create an agent."""
-    show_agent(Client().post("/agents", _fields(options)))
+    show_agent(Client().post("/agents", _fields(options, {})))
 
 
-@agent.command()
+@click.command()
 @click.argument("agent_id")
 @click.option("--name")
 @field_options
 @json_option
 def edit(agent_id: str, **options: Any) -> None:
     """Change what is given, and keep the rest."""
-    show_agent(Client().call("PUT", path("agents", agent_id), _fields(options)))
+    client, route = Client(), path("agents", agent_id)
+    show_agent(client.call("PUT", route, _fields(options, client.get(route)["definition"])))
 
 
-@agent.command()
+@click.command()
 @click.argument("agent_id")
 def delete(agent_id: str) -> None:
     """Archive an agent. Its history stays."""
     Client().call("DELETE", path("agents", agent_id))
 
 
-@agent.command()
+@click.command()
 @click.argument("agent_id")
 @click.option("--version", type=int, help="Default: what is live.")
 @click.option("--json", "as_json", is_flag=True, help="With its model and settings.")
@@ -159,7 +170,7 @@ def finished_draft(client: Client, request: Json) -> Json:
     return drafted
 
 
-@agent.command()
+@click.command()
 @click.argument("description")
 @click.option("--final", is_flag=True, help="Ask no questions.")
 @click.option("--provider")
@@ -180,3 +191,6 @@ def draft(save: bool, agent_id: str | None, **request: object) -> None:
     summary = meaning(drafted["name"], drafted["description"], drafted["capabilities"], drafted)
     questions = [f"Question on {each['field']}: {each['question']}" for each in drafted["questions"]]
     show(drafted, "\n".join([summary, *questions]))
+
+
+COMMANDS = [list_agents, show_one, prompt, edit, delete]

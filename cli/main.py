@@ -36,10 +36,11 @@ from cli import (
 )
 from cli.output import ExitStatus, plain
 from cli.stack import commands as stack
+from cli.topics import Topics
 from domain.errors import Refusal
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=Topics, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="evaluable")
 def evaluable() -> None:
     """Define LLM agents by meaning, evaluate each version, and decide on proposed changes.
@@ -49,40 +50,38 @@ def evaluable() -> None:
     """
 
 
-for command in (
-    *(stack.up, stack.backup, stack.restore),
-    *(servers.api, servers.worker, servers.migrate, servers.create_admin, doctor.doctor),
-    sign_in.login,
-    agents.agent,
-    suites.suite,
-    proposals.proposal,
-    skills.skill,
-    knowledge.knowledge,
-    mcp_servers.mcp_server,
-    workspaces.workspace,
-    events.events,
-    usage.usage,
-    users.user,
-    users.org_unit,
-):
-    evaluable.add_command(command)
+evaluable.add_topics(
+    {
+        "On this machine": [stack.up, sign_in.login, stack.backup, stack.restore],
+        "Agents and their evaluation": [agents.agent, suites.suite, proposals.proposal],
+        "For runs": [
+            workspaces.workspace,
+            skills.skill,
+            knowledge.knowledge,
+            mcp_servers.mcp_server,
+        ],
+        "Access and accounting": [users.user, users.org_unit, events.events, usage.usage],
+        "On servers": [
+            servers.migrate,
+            servers.create_admin,
+            servers.api,
+            servers.worker,
+            doctor.doctor,
+        ],
+    }
+)
 
-for command in (
-    *templates.COMMANDS,
-    *lint.COMMANDS,
-    *rebuilds.COMMANDS,
-    *releases.COMMANDS,
-    *agent_files.COMMANDS,
-    *versions.COMMANDS,
-    *evaluations.COMMANDS,
-    *runs.COMMANDS,
-    trajectories.save_run,
-    *comparisons.COMMANDS,
-    *improvements.COMMANDS,
-    evolution.evolution,
-    reports.eval_report,
-):
-    agents.agent.add_command(command)
+agents.agent.add_topics(
+    {
+        "Create": [agents.create, agents.draft, *templates.COMMANDS],
+        "Read and change": [*agents.COMMANDS, *lint.COMMANDS, *rebuilds.COMMANDS],
+        "Versions": [*versions.COMMANDS, evolution.evolution],
+        "Evaluate": [*evaluations.COMMANDS, reports.eval_report],
+        "Compare and improve": [*comparisons.COMMANDS, *improvements.COMMANDS],
+        "Run with tools": [*runs.COMMANDS, trajectories.save_run],
+        "Files and releases": [*agent_files.COMMANDS, *releases.COMMANDS],
+    }
+)
 
 for command in imports.COMMANDS:
     suites.suite.add_command(command)

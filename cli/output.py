@@ -90,7 +90,7 @@ def follow(client: Client, route: str, record: Json, describe: Callable[[Json], 
     """Waits for a record to end, through short outages, with a status line on a terminal."""
     if record["status"] != "running":
         return record
-    with _status_line() as update:
+    with _outlives_us(record["id"]), _status_line() as update:
         heard_at, said = time.monotonic(), None
         while record["status"] == "running":
             waiting_on = record.get("waiting_on")
@@ -104,6 +104,15 @@ def follow(client: Client, route: str, record: Json, describe: Callable[[Json], 
                     raise
                 time.sleep(0.5)
     return record
+
+
+@contextmanager
+def _outlives_us(work_id: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo(f"\nStopped waiting, but {work_id} goes on in the service.", err=True, nl=False)
+        raise
 
 
 @contextmanager

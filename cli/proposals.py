@@ -3,7 +3,7 @@ from typing import IO
 import click
 
 from cli import comparisons
-from cli.agents import rule_options
+from cli.agents import added_rules, rule_options
 from cli.client import Client, Json, given, path
 from cli.output import json_option, limit_option, show, show_table
 
@@ -74,7 +74,8 @@ def create(
     agent_id: str, constraint: list[str], completion: list[str], prompt_file: IO[str] | None, **fields: object
 ) -> None:
     """File a proposal."""
-    client, definition = Client(), given(constraints=constraint, completion=completion)
+    client = Client()
+    definition = added_rules(client.get(path("agents", agent_id))["definition"], constraint, completion)
     new = given(**fields, definition=definition, prompt=prompt_file and prompt_file.read())
     record = client.post(_route(agent_id), new)
     show(record, lambda: _describe(client, record))

@@ -42,11 +42,10 @@ def main_job(client: dict[str, str]) -> None:
     show(EVALUABLE, "suite", "import", AGENT, SUITE, "--text")
     show(EVALUABLE, "agent", "eval-run", AGENT, "--text")
 
-    rules = [*ask("agent", "show", AGENT)["definition"]["constraints"], *SHOP_FACTS]
     show(
         *(EVALUABLE, "proposal", "create", AGENT, "--problem", "It does not know the shop's own facts."),
         *("--change", "State them.", "--effect", "Right answers on contact and returns.", "--text"),
-        *(part for rule in rules for part in ("--constraint", rule)),
+        *(part for rule in SHOP_FACTS for part in ("--constraint", rule)),
     )
     workflow = ("--workflow-id", ask("proposal", "list", AGENT)["proposals"][0]["workflow_id"])
     temporal = str(asyncio.run(program("temporal")))
