@@ -52,11 +52,13 @@ class EvaluationActivities:
                     await self._pin_models(tx, evaluation)
             except ProviderRefused as error:
                 evaluation = await evaluations.finish(tx, evaluation.id, "failed", str(error))
+        # Answers that were produced elsewhere may all be graded already.
+        is_graded = evaluation.passed + evaluation.failed + evaluation.errors == evaluation.total
         return Begun(
             evaluation_id=evaluation.id,
             agent_id=evaluation.agent_id,
             agent_version=evaluation.agent_version,
-            samples=evaluation.total if evaluation.status == "running" else 0,
+            samples=evaluation.total if evaluation.status == "running" and not is_graded else 0,
             window=_window(evaluation.concurrency) if evaluation.concurrency else _FIRST_WINDOW,
         )
 

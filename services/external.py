@@ -1,9 +1,13 @@
+import asyncio
+from collections.abc import Sequence
+
 from domain.access import Actor
+from domain.cases import Case
 from domain.errors import Invalid
 from domain.evaluations import EVALUATE_AGENT, Evaluation, EvaluationOptions
 from domain.external import ExternalAnswer, ExternalRun
 from domain.jobs import Origin
-from domain.results import Result
+from domain.results import Result, grade
 from services import agents, evaluations, jobs, samples, variants
 from services.backend import Tx
 from store import evaluations as evaluation_store
@@ -11,7 +15,7 @@ from store import suites
 
 
 async def start(tx: Tx, actor: Actor, agent_id: str, run: ExternalRun, origin: Origin) -> Evaluation:
-    """Stores a result for every case, so that the workflow finds nothing to ask the model, only to grade."""
+    """Stores a result for every case, so that the workflow asks no model but a judge."""
     agent = await agents.find(tx, actor, agent_id, "writer")
     evaluation_id, is_new = await jobs.claim(tx, actor, origin, EVALUATE_AGENT, agent_id, run)
     if not is_new:
@@ -25,16 +29,26 @@ async def start(tx: Tx, actor: Actor, agent_id: str, run: ExternalRun, origin: O
     await evaluation_store.change(tx, evaluation_id, provider=None, model=run.model)
     plan, unclaimed, done = await samples.plan(tx, evaluation), {each.name: each for each in run.answers}, 0
     async for cases in suites.in_chunks(tx, agent_id, suite.revision):
-        batch = [
-            _with_answer(plan.blank_result(sample, case), unclaimed.pop(case.name, None))
-            for sample, case in enumerate(cases, done)
-        ]
+        batch = await asyncio.to_thread(_results, plan, done, cases, unclaimed)
         await samples.save(tx, evaluation_id, batch)
         done += len(cases)
     if unclaimed:
         raise Invalid("answers: the suite has no case “{name}”.", name=next(iter(unclaimed)))
     await jobs.start(tx, evaluations.job_for(evaluation), origin)
     return await evaluations.load(tx, evaluation_id)
+
+
+def _results(
+    plan: samples.Plan, start: int, cases: Sequence[Case], unclaimed: dict[str, ExternalAnswer]
+) -> list[Result]:
+    """Grades what needs no model: an activity for each would take far longer than the checks."""
+    results = []
+    for sample, case in enumerate(cases, start):
+        result = _with_answer(plan.blank_result(sample, case), unclaimed.pop(case.name, None))
+        needs_worker = case.kind != "answer" or any(check.type == "judge" for check in case.checks)
+        is_settled_here = result.status is None and not needs_worker
+        results.append(result.model_copy(update=vars(grade(case, result))) if is_settled_here else result)
+    return results
 
 
 def _with_answer(blank: Result, given: ExternalAnswer | None) -> Result:
