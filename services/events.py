@@ -1,6 +1,8 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+from anyio import CancelScope
+
 from domain.access import Actor
 from domain.errors import Unauthorized
 from domain.events import Event, EventFilter, EventQuery
@@ -40,22 +42,23 @@ async def latest(backend: Backend) -> int:
     return position
 
 
-async def follow(backend: Backend, token: str, wanted: EventFilter) -> AsyncIterator[Event]:
-    """Until this process stops or the token is revoked. It holds no connection while it waits."""
+async def follow(backend: Backend, token: str, wanted: EventFilter) -> AsyncIterator[list[Event]]:
+    """What each look finds, until this process stops or the token is revoked."""
     seen = int(wanted.after or 0)
     while not backend.is_stopping:
-        head = await latest(backend)
-        if head <= seen:
-            await asyncio.sleep(_POLL_SECONDS)
-            continue
-        # A revocation or a move to another unit is itself an event, so it is noticed at once.
-        async with backend.reading() as tx:
-            if not (actor := await users.actor_by_token(tx, token_hash(token))):
-                raise Unauthorized("This token is unknown or was revoked.")
-            query = EventQuery(**wanted.model_dump() | {"after": str(seen), "limit": _BATCH})
-            found = await events.page(tx, actor, query, through=head)
-        for event in found.items:
-            yield event
-        seen = int(found.next_cursor or head)
-        if seen == head:
-            await asyncio.sleep(_POLL_SECONDS)
+        # A reader can leave at any moment, and a query that is cut short would cost its connection.
+        with CancelScope(shield=True):
+            head = await latest(backend)
+            found = await _between(backend, token, wanted, seen, head) if head > seen else Page([], None)
+        yield found.items
+        seen = int(found.next_cursor or max(head, seen))
+        await asyncio.sleep(0 if found.next_cursor else _POLL_SECONDS)
+
+
+async def _between(backend: Backend, token: str, wanted: EventFilter, seen: int, head: int) -> Page[Event]:
+    """A revocation or a move to another unit is itself an event, so it is noticed at once."""
+    async with backend.reading() as tx:
+        if not (actor := await users.actor_by_token(tx, token_hash(token))):
+            raise Unauthorized("This token is unknown or was revoked.")
+        query = EventQuery(**wanted.model_dump() | {"after": str(seen), "limit": _BATCH})
+        return await events.page(tx, actor, query, through=head)

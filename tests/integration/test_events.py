@@ -70,6 +70,17 @@ def test_a_stream_follows_its_user_to_another_unit_and_ends_with_their_token(api
         assert [(last["event"], last["data"]["code"]) for last in messages] == [("error", "unauthorized")]
 
 
+def test_readers_that_leave_in_mid_stream_trouble_nobody(stack, api):
+    for _ in range(30):
+        api.new_agent()
+    before = len(stack.log("api"))
+    for _ in range(40):
+        with listening(api, after=0) as messages:
+            next(messages)
+    ok(api.get("/events"))
+    assert "Traceback" not in stack.log("api")[before:]
+
+
 def test_a_cursor_beyond_the_journal_is_refused(api):
     assert "no event 999999999" in ok(api.get("/events/stream?after=999999999"), 422)["error"]
 
