@@ -1,3 +1,5 @@
+import asyncio
+
 from fastapi import APIRouter
 
 from api.caller import SignedIn
@@ -16,7 +18,7 @@ class AdviceList(Record):
 
 @router.get("/lint")
 async def lint_agent(caller: SignedIn, agent_id: str) -> AdviceList:
-    return AdviceList(advice=lint(await caller.read(agents.find, agent_id)))
+    return AdviceList(advice=await asyncio.to_thread(lint, await caller.read(agents.find, agent_id)))
 
 
 @router.post("/preview")

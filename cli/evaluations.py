@@ -41,8 +41,9 @@ def _why(result: Json) -> str:
 def _summary(client: Client, run: Json) -> str:
     usage, route = run["usage"], path("agents", run["agent_id"], "evaluations", run["id"], "cases")
     cost = f", cost {usage['cost']:.4f}" if usage["cost"] is not None else ""
+    model = f" on {run['model']}" if run["model"] else ""
     lines = [
-        f"Evaluation {run['id']} of version {run['agent_version']} on {run['model']}: {run['status']}",
+        f"Evaluation {run['id']} of version {run['agent_version']}{model}: {run['status']}",
         run["error"],
         f"  {run['passed']} passed, {run['failed']} failed, {run['errors']} errors of {run['total']}",
         f"  Pass rate {_pass_rate(run)}",

@@ -96,6 +96,11 @@ def main() -> None:
         sys.exit(ExitStatus.USAGE)
     except click.Abort:
         sys.exit(128 + signal.SIGINT)
+    except SystemExit as ending:
+        # click and rich answer a closed pipe with a bare 1, where a gate gives an ExitStatus.
+        if ending.code == 1 and ending.code is not ExitStatus.GATE_FAILED:
+            sys.exit(128 + signal.SIGPIPE)
+        raise
     except Refusal as refusal:
         click.echo(f"Error: {plain(refusal)}", err=True)
         sys.exit(ExitStatus.USAGE)

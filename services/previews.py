@@ -1,3 +1,5 @@
+import asyncio
+
 from domain.access import Actor
 from domain.agents import AgentEdit
 from domain.previews import Preview, preview
@@ -7,4 +9,4 @@ from services.backend import Tx
 
 async def of_edit(tx: Tx, actor: Actor, agent_id: str, edit: AgentEdit) -> Preview:
     agent = await agents.find(tx, actor, agent_id)
-    return preview(await variants.live(tx, agent), agent.edited(edit.changes()))
+    return await asyncio.to_thread(preview, await variants.live(tx, agent), agent.edited(edit.changes()))

@@ -76,6 +76,8 @@ def classify(error: openai.APIStatusError, key: str) -> Exception:
     # OpenRouter's moderation refuses a single request with the status that otherwise refuses a key.
     if isinstance(details := body.get("metadata"), dict) and "flagged_input" in details:
         return CallFailed(reason)
+    if status == 404 and "model" not in f"{said} {error.code}".lower():
+        return ProviderRefused(f"{reason.rstrip('.')}. Check its base URL, which usually ends in /v1.")
     if status in (401, 402, 403, 404) or "insufficient_quota" in (error.type, error.code):
         return ProviderRefused(reason)
     if status in (429, 529):

@@ -122,6 +122,7 @@ def test_a_reader_can_type_every_example_in_the_manuals_order(tmp_path, stack_en
 
     with Stack(tmp_path / "data", stack_env | {"EVALUABLE_MODEL": "small"}) as stack:
         env = stack.env | {"PATH": f"{Path(sys.executable).parent}:{stack.env['PATH']}"}
+        said = dict.fromkeys(PAGES, "")
         for page in (README, *in_order):
             for block in tokens(page):
                 if block.info == "sh" and page.name not in NOT_RUN_HERE:
@@ -130,8 +131,9 @@ def test_a_reader_can_type_every_example_in_the_manuals_order(tmp_path, stack_en
                         ["sh", "-exc", script], cwd=desk, env=env, capture_output=True, text=True, check=False
                     )
                     assert done.returncode == 0, f"{page.name}\n{done.stderr}\n{done.stdout[-2000:]}"
+                    said[page] += done.stdout
 
-        assert ok(stack.http.get("/agents/support/evolution"))["versions"][0]["verdict"] == "no_change"
+        assert '"verdict": "no_change"' in said[README]
         rules = ok(stack.http.get("/agents/reviewer/versions/2"))["definition"]["constraints"]
         assert len(rules) > 1, "The template's rules stay beside the new one."
         assert len(ok(stack.http.get("/agents/support/releases"))["releases"]) == 3

@@ -71,6 +71,11 @@ def test_a_permanent_refusal_stops_the_evaluation_with_its_reason(api, model, st
     assert len(model.calls[name]) <= 48
 
 
+def test_a_route_that_is_not_found_points_at_the_base_url(api, model):
+    evaluation = api.evaluate(api.new_agent(cases(1), model=model.script(lambda call: refusal(404))))
+    assert (evaluation["status"], "base URL" in evaluation["error"]) == ("failed", True)
+
+
 def test_an_unknown_provider_is_named(api):
     evaluation = api.evaluate(api.new_agent(cases(1), provider="elsewhere"))
     assert evaluation["status"] == "failed"

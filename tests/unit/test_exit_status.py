@@ -34,3 +34,11 @@ def test_a_reply_that_makes_no_sense_is_no_failed_gate(said):
             [*EVALUABLE, "agent", "evals", "a"], env=env, capture_output=True, text=True, check=False
         )
     assert (done.returncode, said in done.stderr) == (2, True)
+
+
+def test_a_closed_pipe_is_no_failed_gate():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([*EVALUABLE, "--help"], stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
