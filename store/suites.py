@@ -1,12 +1,13 @@
 """Suites. A case is stored once under a digest of its content, and a revision is a list of such ids."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
 from sqlalchemy import (
     BigInteger,
     Column,
+    ColumnElement,
     ForeignKeyConstraint,
     Integer,
     Select,
@@ -67,6 +68,7 @@ suites = Table(
 
 _SUMMARY = (revisions.c.agent_id, revisions.c.revision, revisions.c.size, revisions.c.skipped_checks)
 _CHUNK = 5_000
+_NEAR = 2_000
 _arrays = func.unnest(
     *(bindparam(f"{name}s", type_=ARRAY(cases.c[name].type)) for name in StoredCase._fields)
 )
@@ -146,19 +148,23 @@ async def bodies_in_order(tx: Tx, agent_id: str, revision: str | None) -> list[s
 async def page(tx: Tx, suite: SuiteSummary, query: CaseQuery) -> Page[Case]:
     """Filtered here, as the planner takes any array for a short one, and would look each case up in turn."""
     start = int(query.cursor or 0)
-    listed = enumerate((await case_ids(tx, suite.agent_id, suite.revision))[start:], start + 1)
-    matching = await _ids_matching(tx, suite.agent_id, query.search) if query.search else None
-    found = list(
-        islice((each for each in listed if matching is None or each[1] in matching), query.limit + 1)
-    )
-    ids = [case_id for _, case_id in found[: query.limit]]
-    stored = await by_ids(tx, suite.agent_id, ids)
-    return Page([stored[each] for each in ids], str(found[-2][0]) if len(found) > query.limit else None)
+    ids = (await case_ids(tx, suite.agent_id, suite.revision))[start:]
+    listed: Iterable[tuple[int, int]] = enumerate(ids, start + 1)
+    if query.search:
+        # A common word fills the page from the next few cases, without a scan of them all.
+        matching = await _ids_matching(tx, suite.agent_id, query.search, among(cases.c.id, ids[:_NEAR]))
+        if len(matching) <= query.limit and len(ids) > _NEAR:
+            matching = await _ids_matching(tx, suite.agent_id, query.search)
+        listed = (each for each in listed if each[1] in matching)
+    found = list(islice(listed, query.limit + 1))
+    shown = [case_id for _, case_id in found[: query.limit]]
+    stored = await by_ids(tx, suite.agent_id, shown)
+    return Page([stored[each] for each in shown], str(found[-2][0]) if len(found) > query.limit else None)
 
 
-async def _ids_matching(tx: Tx, agent_id: str, search: str) -> set[int]:
+async def _ids_matching(tx: Tx, agent_id: str, search: str, *filters: ColumnElement[bool]) -> set[int]:
     matches = func.strpos(cases.c.search, fold(search)) > 0
-    query = select(func.array_agg(cases.c.id)).where(cases.c.agent_id == agent_id, matches)
+    query = select(func.array_agg(cases.c.id)).where(cases.c.agent_id == agent_id, matches, *filters)
     return set(await tx.scalar(query) or ())
 
 
