@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -59,6 +60,9 @@ def main_job(client: dict[str, str]) -> None:
 
 
 def main() -> None:
+    # A closed terminal or a `kill` cleans up as Ctrl-C does.
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="evaluable-demo-") as folder:
         for name in ("EVALUABLE_URL", "EVALUABLE_TOKEN"):
             os.environ.pop(name, None)
