@@ -76,9 +76,9 @@ async def deployment(tmp_path_factory, stack_env, collector):
             running.apis = [running.start("api") for _ in range(2)]
             for _ in range(2):
                 running.script("temporal-namespace", (await program("temporal")).parent)
-            assert "evaluable migrate" in running.cli("create-admin", "ada").stderr
+            assert "evaluable migrate" in running.cli("create-admin", "first-admin").stderr
             assert running.cli(*SERVICES["migrate"]["command"]).returncode == 0
-            running.token = running.cli("create-admin", "ada").stdout.strip()
+            running.token = running.cli("create-admin", "first-admin").stdout.strip()
             running.until_healthy()
             running.without_workers = probe(running.apis[0], "/readyz?whole=true")
             running.workers = [running.start("worker") for _ in range(2)]
@@ -89,7 +89,7 @@ async def deployment(tmp_path_factory, stack_env, collector):
 
 @pytest.fixture(scope="module")
 def apis(deployment):
-    return [Api(server.url, deployment.token, "ada") for server in deployment.apis]
+    return [Api(server.url, deployment.token, "first-admin") for server in deployment.apis]
 
 
 def probe(server, path):
@@ -135,7 +135,7 @@ async def test_the_main_job_across_two_apis_and_two_workers(deployment, apis, mo
         comparison = ok(other.get(f"/agents/{agent_id}/comparisons/{proposal['comparison_id']}?wait=150"))
         assert comparison["verdict"] == "improved"
         review = deployment.temporal.get_workflow_handle(proposal["workflow_id"])
-        await review.signal("apply", {"decided_by": "ada"})
+        await review.signal("apply", {"decided_by": "first-admin"})
         assert (await review.result())["status"] == "applied"
         assert [next(messages)["data"]["type"].rpartition(".")[2] for _ in range(2)] == [
             "proposed",
