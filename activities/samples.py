@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 
@@ -30,6 +31,9 @@ from services.backend import Backend
 from services.samples import Plan
 
 _LINGER_SECONDS = 0.02
+# Patterns match in linear time, yet a large one on a long answer takes seconds: that must not hold the loop.
+_LONG_ANSWER = 1000
+_GRADERS = ThreadPoolExecutor(4, thread_name_prefix="grader")
 
 
 async def stop_evaluation(
@@ -159,8 +163,11 @@ class Sampler:
                 raise type(error)(f"Judge: {error}") from None
             judged.append(check_result(check, judgement.verdict == "pass", judgement.reason))
             used += usage
-        graded = vars(grade(case, result, judged))
-        return result.model_copy(update=graded | {"usage": used, "judge_digest": self._judge_digest})
+        if len(result.answer or "") > _LONG_ANSWER:
+            graded = await asyncio.wrap_future(_GRADERS.submit(grade, case, result, judged))
+        else:
+            graded = grade(case, result, judged)
+        return result.model_copy(update=vars(graded) | {"usage": used, "judge_digest": self._judge_digest})
 
     def _account(self, purpose: Purpose) -> Account:
         return Account(purpose, self.evaluation.agent_id, self.evaluation.org_unit_id)
