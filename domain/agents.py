@@ -8,7 +8,7 @@ from anyascii import anyascii
 from pydantic import AfterValidator, Field, StringConstraints, computed_field, model_validator
 
 from domain.base import Name, Note, Record, Slug, Text
-from domain.compiler import Prompt, Source, effective_prompt
+from domain.compiler import Prompt, Source, effective_prompt, prompt_source
 from domain.definitions import Bindings, Capabilities, Definition, PromptText, effective_capabilities
 from domain.paging import Paging
 
@@ -99,7 +99,7 @@ class Agent(AgentFields, Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def source(self) -> Source:
-        return self.prompt.source
+        return prompt_source(self.definition, self.system_prompt)
 
 
 class AgentEdit(AgentFields):

@@ -14,6 +14,7 @@ _CONTRACT = (
     "what you assumed, and what cannot be verified."
 )
 _KNOWLEDGE = " Use prior knowledge where it is relevant, but prefer current evidence."
+_UNDEFINED = Definition()
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
@@ -22,25 +23,31 @@ class Prompt(NamedTuple):
     source: Source
 
 
+def prompt_source(definition: Definition, legacy_prompt: str) -> Source:
+    if definition.prompt_override:
+        return "override"
+    if legacy_prompt:
+        return "legacy"
+    return "role" if definition == _UNDEFINED else "definition"
+
+
 def effective_prompt(
     name: str, purpose: str, definition: Definition, legacy_prompt: str, allowed: Capabilities
 ) -> Prompt:
-    if definition.prompt_override:
-        return Prompt(definition.prompt_override, "override")
-    if legacy_prompt:
-        return Prompt(legacy_prompt, "legacy")
+    source = prompt_source(definition, legacy_prompt)
+    if hand_written := definition.prompt_override or legacy_prompt:
+        return Prompt(hand_written, source)
     sections = [
         _CONTRACT + (_KNOWLEDGE if allowed.knowledge else ""),
         f"You are {name}." + (f" Your responsibility: {purpose}" if purpose else ""),
     ]
-    if definition == Definition():
-        return Prompt("\n\n".join(sections), "role")
-    sections += [
-        _section("Constraints:", definition.constraints),
-        _section("Before you declare the work done, verify:", definition.completion),
-        _section("Environment:", _environment(allowed)),
-    ]
-    return Prompt("\n\n".join(filter(None, sections)), "definition")
+    if source == "definition":
+        sections += [
+            _section("Constraints:", definition.constraints),
+            _section("Before you declare the work done, verify:", definition.completion),
+            _section("Environment:", _environment(allowed)),
+        ]
+    return Prompt("\n\n".join(filter(None, sections)), source)
 
 
 def placeholders(prompt: str) -> set[str]:

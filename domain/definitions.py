@@ -34,7 +34,7 @@ class Capabilities(Model):
         return bool(getattr(self, capability))
 
     def __and__(self, other: "Capabilities") -> "Capabilities":
-        return Capabilities(**{name: self.allows(name) and other.allows(name) for name in CAPABILITIES})
+        return self.model_copy(update={name: False for name, is_on in vars(other).items() if not is_on})
 
 
 class Definition(Model):
