@@ -1,6 +1,8 @@
+import ast
 import re
 from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -43,6 +45,21 @@ def test_a_missing_or_broken_translation_is_found(monkeypatch):
     monkeypatch.setattr(catalogues, "read_catalogue", lambda language: catalogue)
     faults = "\n".join(catalogues.faults("ru"))
     assert all(text in faults for text in ("There is no agent", "Version %(number)s", "%(num)s case"))
+
+
+def test_each_stored_sentence_is_one_that_the_service_writes():
+    """They are translated by matching, so a reworded one would quietly show in English."""
+    root, written = Path(words.__file__).parents[2], []
+    for layer in ("activities", "domain", "services", "workflows"):
+        for file in (root / layer).rglob("*.py"):
+            for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+                parts = node.values if isinstance(node, ast.JoinedStr) else [node]
+                texts = [part.value if isinstance(part, ast.Constant) else "{}" for part in parts]
+                if all(isinstance(text, str) for text in texts):
+                    written.append(re.split(r"\{[^}]*\}", "".join(texts)))
+    patterns = [".*".join(map(re.escape, each)) for each in written if re.search("[a-z]{3}", "".join(each))]
+    known = re.compile("|".join(patterns).replace("\\\n", r"\s?"))  # A line break is stored as a space.
+    assert [sentence for sentence in words.STORED if not known.fullmatch(sentence)] == []
 
 
 def test_no_template_has_text_that_is_not_marked():
