@@ -13,8 +13,9 @@ from temporalio.service import RPCError
 from cli.stack.ports import HOST, reserved_port
 from cli.stack.programs import program
 from cli.stack.supervisor import Child, environment_without
+from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE
 
-SEARCH_ATTRIBUTES = {"AgentId": "Keyword", "AgentVersion": "Int"}
+SEARCH_ATTRIBUTES = {AGENT_ID_ATTRIBUTE: "Keyword", AGENT_VERSION_ATTRIBUTE: "Int"}
 PRAGMAS = {"journal_mode": "WAL", "synchronous": "NORMAL"}
 UNLIMITED = 100_000
 DYNAMIC_CONFIG = {
