@@ -32,7 +32,7 @@ chromium:
 	     echo "Put Chromium or Chrome on PATH, or set CHROMIUM to its program."; exit 1; }
 
 translations: install
-	$(BIN)/python -m api.web.catalogues
+	$(BIN)/python -m api.web.i18n.extraction
 
 test: lint chromium
 	$(BIN)/pytest --numprocesses 3 --dist loadfile

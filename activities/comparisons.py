@@ -2,10 +2,12 @@ from contextlib import suppress
 
 from temporalio import activity
 
-from activities.models.client import Models
-from activities.models.faults import ProviderRefused
+from activities.llm.client import Models
+from activities.llm.faults import ProviderRefused
 from activities.origin import require_own, this_workflow
-from domain.comparisons import (
+from domain.agents.definitions import ModelSettings
+from domain.agents.variants import Variant
+from domain.verdicts.comparisons import (
     BEGIN_COMPARISON,
     CANCEL_COMPARISON,
     PLAN_ROUND,
@@ -15,10 +17,10 @@ from domain.comparisons import (
     Round,
     RoundPlan,
 )
-from domain.definitions import ModelSettings
-from domain.variants import Variant
-from services import comparisons, jobs, rounds, users
-from services.backend import Backend, Tx
+from services.access import users
+from services.runtime import outbox
+from services.runtime.backend import Backend, Tx
+from services.verdicts import comparisons, resampling
 
 
 class ComparisonActivities:
@@ -39,12 +41,12 @@ class ComparisonActivities:
                     await self._pin(tx, comparison)
             except ProviderRefused as error:
                 await comparisons.abandon(tx, comparison.id, "failed", str(error))
-            return await rounds.plan(tx, Round(comparison_id=comparison.id, number=0))
+            return await resampling.plan(tx, Round(comparison_id=comparison.id, number=0))
 
     @activity.defn(name=PLAN_ROUND)
     async def plan_round(self, round_: Round) -> RoundPlan:
         async with self._backend.transaction() as tx:
-            return await rounds.plan(tx, round_)
+            return await resampling.plan(tx, round_)
 
     @activity.defn(name=CANCEL_COMPARISON)
     async def cancel(self, comparison_id: str) -> str:
@@ -52,17 +54,17 @@ class ComparisonActivities:
             comparison = await comparisons.abandon(
                 tx, comparison_id, "cancelled", "Its workflow was cancelled."
             )
-            await jobs.close(tx, comparison_id)
+            await outbox.close(tx, comparison_id)
         return comparison.status
 
     async def _pin(self, tx: Tx, comparison: Comparison) -> None:
-        sides = {side: self._resolve(await rounds.variant_of(tx, comparison.id, side)) for side in SIDES}
+        sides = {side: self._resolve(await resampling.variant_of(tx, comparison.id, side)) for side in SIDES}
         # One judge for both sides, even where it would follow the judged model.
         judge = self._models.resolve_judge(comparison.judge, sides["base"].variant.settings)
-        await rounds.pin(tx, comparison, sides, judge)
+        await resampling.pin(tx, comparison, sides, judge)
 
-    def _resolve(self, variant: Variant) -> rounds.Resolved:
+    def _resolve(self, variant: Variant) -> resampling.Resolved:
         settings, default_model = self._models.resolve(variant.settings), None
         with suppress(ProviderRefused):
             default_model = self._models.resolve(ModelSettings(provider=settings.provider)).model
-        return rounds.Resolved(variant.model_copy(update=settings.model_dump()), default_model)
+        return resampling.Resolved(variant.model_copy(update=settings.model_dump()), default_model)

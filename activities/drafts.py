@@ -1,16 +1,17 @@
 from temporalio import activity
 
-from activities.models.client import Models
-from activities.models.endpoint import Request
-from activities.models.faults import CallFailed, ProviderRefused, RequestRefused
-from activities.models.structured import ask_for
+from activities.llm.client import Models
+from activities.llm.endpoint import Request
+from activities.llm.faults import CallFailed, ProviderRefused, RequestRefused
+from activities.llm.structured import ask_for
 from activities.origin import this_workflow
-from domain.definitions import ModelSettings
-from domain.drafting import SCHEMA, DraftReply, messages
-from domain.drafts import BEGIN_DRAFT, WRITE_DRAFT, Draft, DraftAgentInput
-from domain.usage import Account
-from services import drafts, users
-from services.backend import Backend
+from domain.agents.definitions import ModelSettings
+from domain.agents.drafting import SCHEMA, DraftReply, messages
+from domain.agents.drafts import BEGIN_DRAFT, WRITE_DRAFT, Draft, DraftAgentInput
+from domain.evaluations.usage import Account
+from services.access import users
+from services.agents import drafts
+from services.runtime.backend import Backend
 
 
 class DraftActivities:

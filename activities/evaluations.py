@@ -1,28 +1,31 @@
 from temporalio import activity
 
 from activities.batching import Batcher
-from activities.models.client import Models
-from activities.models.faults import ProviderRefused
+from activities.llm.client import Models
+from activities.llm.faults import ProviderRefused
 from activities.origin import require_own, this_workflow
 from activities.samples import Sampler
 from activities.trajectories import Trials
 from domain.base import new_id
-from domain.evaluations import (
+from domain.evaluations.evaluations import (
     BEGIN_EVALUATION,
     EVALUATE_SAMPLE,
     FINISH_EVALUATION,
     GRADE_TRIAL,
-    Begun,
     EvaluateAgentInput,
     Evaluation,
-    Finish,
+    EvaluationEnding,
+    EvaluationPlan,
     Sample,
     SampleOutcome,
     Trial,
 )
-from domain.runs import Child
-from services import comparisons, evaluations, jobs, samples, users
-from services.backend import Backend, Tx
+from domain.runs.runs import ChildRun
+from services.access import users
+from services.evaluations import evaluations, samples
+from services.runtime import outbox
+from services.runtime.backend import Backend, Tx
+from services.verdicts import comparisons
 
 _FIRST_WINDOW = 48
 _IDLE_SAMPLERS = 16
@@ -39,7 +42,7 @@ class EvaluationActivities:
         self._worker = new_id()[:6]
 
     @activity.defn(name=BEGIN_EVALUATION)
-    async def begin(self, request: EvaluateAgentInput) -> Begun:
+    async def begin(self, request: EvaluateAgentInput) -> EvaluationPlan:
         async with self._backend.transaction() as tx:
             if request.evaluation_id:
                 evaluation = await evaluations.load(tx, request.evaluation_id)
@@ -54,7 +57,7 @@ class EvaluationActivities:
                 evaluation = await evaluations.finish(tx, evaluation.id, "failed", str(error))
         # Answers that were produced elsewhere may all be graded already.
         is_graded = evaluation.passed + evaluation.failed + evaluation.errors == evaluation.total
-        return Begun(
+        return EvaluationPlan(
             evaluation_id=evaluation.id,
             agent_id=evaluation.agent_id,
             agent_version=evaluation.agent_version,
@@ -77,7 +80,7 @@ class EvaluationActivities:
         status = await sampler.evaluate(task.sample, has_run=has_run)
         if status is None:
             return SampleOutcome(status="stopped")
-        if isinstance(status, Child):
+        if isinstance(status, ChildRun):
             at_once = sampler.evaluation.concurrency or _TRIALS_AT_ONCE
             return SampleOutcome(status=Trial(sample=task, run=status, at_once=at_once))
         if fixed := sampler.evaluation.concurrency:
@@ -89,11 +92,11 @@ class EvaluationActivities:
         return SampleOutcome(status=status, worker=self._worker, window=_window(gate.room // sharing))
 
     @activity.defn(name=FINISH_EVALUATION)
-    async def finish(self, finish: Finish) -> Evaluation:
+    async def finish(self, finish: EvaluationEnding) -> Evaluation:
         async with self._backend.transaction() as tx:
             cause = finish.ending and f"Its workflow was {finish.ending}."
             evaluation = await evaluations.finish(tx, finish.evaluation_id, finish.ending, cause)
-            if await jobs.close(tx, evaluation.id):
+            if await outbox.close(tx, evaluation.id):
                 await comparisons.confirm(tx, evaluation)
                 evaluation = await evaluations.load(tx, evaluation.id)
         self._samplers.pop(evaluation.id, None)

@@ -1,25 +1,27 @@
 from temporalio import activity
 
-from activities.models.client import Models
-from activities.models.endpoint import Request
-from activities.models.faults import CallFailed, ProviderRefused
-from activities.models.structured import ask_for
+from activities.llm.client import Models
+from activities.llm.endpoint import Request
+from activities.llm.faults import CallFailed, ProviderRefused
+from activities.llm.structured import ask_for
 from activities.origin import require_own, this_workflow
-from domain import proposer
 from domain.errors import Refusal, Unavailable
-from domain.improvements import (
+from domain.evaluations.usage import Account
+from domain.proposals import proposer
+from domain.proposals.improvements import (
     ADVANCE_IMPROVEMENT,
     ASK_PROPOSER,
     BEGIN_IMPROVEMENT,
     CANCEL_IMPROVEMENT,
     ImproveAgentInput,
     ImprovementState,
-    Step,
+    ImprovementStep,
     StepPlan,
 )
-from domain.usage import Account
-from services import improvements, jobs, stages, users
-from services.backend import Backend, Tx
+from services.access import users
+from services.proposals import improvement_steps, improvements
+from services.runtime import outbox
+from services.runtime.backend import Backend, Tx
 
 
 class ImprovementActivities:
@@ -41,26 +43,26 @@ class ImprovementActivities:
                     await self._pin(tx, state)
             except ProviderRefused as error:
                 await improvements.abandon(tx, state.id, "failed", str(error))
-            return await stages.plan(tx, state.id)
+            return await improvement_steps.plan(tx, state.id)
 
     @activity.defn(name=ADVANCE_IMPROVEMENT)
-    async def advance(self, step: Step) -> StepPlan:
+    async def advance(self, step: ImprovementStep) -> StepPlan:
         try:
             async with self._backend.transaction() as tx:
-                await stages.advance(tx, step)
-                return await stages.plan(tx, step.improvement_id)
+                await improvement_steps.advance(tx, step)
+                return await improvement_steps.plan(tx, step.improvement_id)
         except Unavailable:
             raise
         except Refusal as refusal:
             return await self._give_up(step, str(refusal))
 
     @activity.defn(name=ASK_PROPOSER)
-    async def ask_proposer(self, step: Step) -> StepPlan:
+    async def ask_proposer(self, step: ImprovementStep) -> StepPlan:
         async with self._backend.transaction() as tx:
             state = await improvements.load(tx, step.improvement_id)
             if state.status != "running" or state.step >= step.number:
-                return await stages.plan(tx, state.id)
-            shown = await stages.shown(tx, state)
+                return await improvement_steps.plan(tx, state.id)
+            shown = await improvement_steps.shown(tx, state)
         request = Request(
             state.proposer,
             proposer.messages(state.agent, shown, state.candidates),
@@ -73,14 +75,14 @@ class ImprovementActivities:
         except CallFailed as error:
             return await self._give_up(step, f"Proposer: {error}")
         async with self._backend.transaction() as tx:
-            await stages.try_out(tx, step, suggested, used)
-            return await stages.plan(tx, state.id)
+            await improvement_steps.try_out(tx, step, suggested, used)
+            return await improvement_steps.plan(tx, state.id)
 
     @activity.defn(name=CANCEL_IMPROVEMENT)
     async def cancel(self, improvement_id: str) -> str:
         async with self._backend.transaction() as tx:
             ended = await improvements.abandon(tx, improvement_id, "cancelled", "Its workflow was cancelled.")
-            await jobs.close(tx, improvement_id)
+            await outbox.close(tx, improvement_id)
         return ended.status
 
     async def _pin(self, tx: Tx, state: ImprovementState) -> None:
@@ -89,9 +91,9 @@ class ImprovementActivities:
             own = {"provider": settings.provider, "model": suggester.model or settings.model}
             suggester = suggester.model_copy(update=own)
         judge = self._models.resolve_judge(state.judge, settings)
-        await stages.pin(tx, state, settings, self._models.resolve(suggester), judge)
+        await improvement_steps.pin(tx, state, settings, self._models.resolve(suggester), judge)
 
-    async def _give_up(self, step: Step, error: str) -> StepPlan:
+    async def _give_up(self, step: ImprovementStep, error: str) -> StepPlan:
         async with self._backend.transaction() as tx:
-            await stages.give_up(tx, step.improvement_id, error)
-            return await stages.plan(tx, step.improvement_id)
+            await improvement_steps.give_up(tx, step.improvement_id, error)
+            return await improvement_steps.plan(tx, step.improvement_id)

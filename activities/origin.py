@@ -1,7 +1,7 @@
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from domain.jobs import JobRecord, Origin
+from domain.jobs import Job, Origin
 
 
 def this_workflow() -> Origin:
@@ -10,7 +10,7 @@ def this_workflow() -> Origin:
     return Origin(key=f"run {info.workflow_run_id}", workflow_id=info.workflow_id)
 
 
-def require_own(record: JobRecord) -> None:
+def require_own(record: Job) -> None:
     """An operator can start a copy of a workflow, with its input. The two must not share a record."""
     if record.workflow_id != activity.info().workflow_id:
         raise ApplicationError(

@@ -2,7 +2,7 @@ from temporalio import activity
 
 from activities.origin import this_workflow
 from domain.errors import Invalid, Refusal, Unavailable
-from domain.proposals import (
+from domain.proposals.proposals import (
     BEGIN_REVIEW,
     HANDLE_SIGNAL,
     NewProposal,
@@ -11,8 +11,9 @@ from domain.proposals import (
     ReviewProposalInput,
     Signal,
 )
-from services import proposals, users
-from services.backend import Backend, Tx
+from services.access import users
+from services.proposals import proposals
+from services.runtime.backend import Backend, Tx
 
 
 class ProposalActivities:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from temporalio import activity
 
-from activities.models.client import Models
-from activities.models.endpoint import Request
-from activities.models.faults import CallFailed, ProviderGone, ProviderRefused, RequestRefused, RetryLater
+from activities.llm.client import Models
+from activities.llm.endpoint import Request
+from activities.llm.faults import CallFailed, ProviderGone, ProviderRefused, RequestRefused, RetryLater
 from activities.origin import require_own, this_workflow
 from activities.samples import note_stall, stop_evaluation
 from activities.tools.dispatch import Dispatcher
@@ -14,28 +14,29 @@ from activities.tools.folders import Folders
 from activities.tools.mcp_servers import McpSessions
 from domain.base import clip, storable
 from domain.errors import Forbidden, Refusal
-from domain.providers import CallContext, Reply, ToolCall
-from domain.runs import (
+from domain.evaluations.providers import CallContext, Reply, ToolCall
+from domain.evaluations.usage import Account
+from domain.runs.runs import (
     BEGIN_RUN,
     CALL_TOOL,
     FINISH_RUN,
     REPORT_CHILD,
     TAKE_TURN,
-    Begun,
-    Call,
-    Called,
-    Child,
-    Finish,
+    CallOutcome,
+    CallSlot,
+    ChildRun,
     Run,
     RunAgentInput,
+    RunEnding,
+    RunPlan,
     RunState,
     Turn,
 )
-from domain.tools import OUTPUT_CHARACTERS, Grant, Tool
-from domain.transcripts import Entry, NewEntry, model_messages, resume_point
-from domain.usage import Account
-from services import mcp_servers, runs, tools, transcripts, users
-from services.backend import Backend
+from domain.runs.tools import OUTPUT_CHARACTERS, Grant, Tool
+from domain.runs.transcripts import Entry, NewEntry, model_messages, resume_point
+from services.access import users
+from services.runs import mcp_servers, runs, tools, transcripts
+from services.runtime.backend import Backend
 
 _NO_TOOLS = NewEntry(role="notice", content="This model cannot call tools, so this run has none.")
 
@@ -47,7 +48,7 @@ class RunActivities:
         self._dispatcher = Dispatcher(backend, self._folders, self._sessions)
 
     @activity.defn(name=BEGIN_RUN)
-    async def begin(self, request: RunAgentInput) -> Begun:
+    async def begin(self, request: RunAgentInput) -> RunPlan:
         async with self._backend.transaction() as tx:
             run_id = request.run_id
             if not run_id:
@@ -59,7 +60,7 @@ class RunActivities:
             await self._prepare(run)
         async with self._backend.reading() as tx:
             position, turns = resume_point(await transcripts.read(tx, run.id), run.turns)
-        return Begun(
+        return RunPlan(
             **dict(run) | {"turns": turns}, run_id=run.id, position=position, max_turns=run.variant.max_turns
         )
 
@@ -78,20 +79,20 @@ class RunActivities:
         return [call.name if call.name in known else "an unknown tool" for call in calls]
 
     @activity.defn(name=CALL_TOOL)
-    async def call_tool(self, call: Call) -> Called:
+    async def call_tool(self, call: CallSlot) -> CallOutcome:
         async with self._backend.reading() as tx:
             run = await runs.load(tx, call.run_id)
             asked = await transcripts.unanswered(tx, call)
         if asked and run.status == "running":
             outcome = await self._dispatcher.call(run, call, asked)
-            if isinstance(outcome, Child):
-                return Called(child=outcome)
+            if isinstance(outcome, ChildRun):
+                return CallOutcome(child=outcome)
             async with self._backend.transaction() as tx:
                 await transcripts.record_result(tx, call, asked, outcome)
-        return Called()
+        return CallOutcome()
 
     @activity.defn(name=REPORT_CHILD)
-    async def report_child(self, call: Call) -> bool:
+    async def report_child(self, call: CallSlot) -> bool:
         """Returns whether the child completed."""
         async with self._backend.transaction() as tx:
             result = await tools.child_result(tx, call)
@@ -100,7 +101,7 @@ class RunActivities:
         return result.status == "ok"
 
     @activity.defn(name=FINISH_RUN)
-    async def finish(self, finish: Finish) -> Run:
+    async def finish(self, finish: RunEnding) -> Run:
         async with self._backend.transaction() as tx:
             run = await runs.finish(tx, finish.run_id, finish.ending, finish.error)
             require_own(run)  # Or the transaction is undone.

@@ -9,26 +9,26 @@ from datetime import timedelta
 from temporalio import activity
 
 from activities.batching import Batcher
-from activities.models.client import Models
-from activities.models.endpoint import Request
-from activities.models.faults import CallFailed, ProviderGone, ProviderRefused, RetryLater
-from activities.models.slots import Slots
-from activities.models.structured import ask_for
+from activities.llm.client import Models
+from activities.llm.endpoint import Request
+from activities.llm.faults import CallFailed, ProviderGone, ProviderRefused, RetryLater
+from activities.llm.slots import Slots
+from activities.llm.structured import ask_for
 from activities.trajectories import Trials
-from domain import judge
+from domain.agents.compiler import fill
 from domain.base import digest
-from domain.cases import Case, as_messages
-from domain.checks import check_result
-from domain.compiler import fill
 from domain.errors import Invalid, Unavailable
+from domain.evaluations import judge
+from domain.evaluations.providers import CallContext
+from domain.evaluations.results import Answer, Grade, Result, ResultStatus, grade
+from domain.evaluations.usage import Account, Purpose
 from domain.jobs import Ending
-from domain.providers import CallContext
-from domain.results import Answer, Grade, Result, ResultStatus, grade
-from domain.runs import Child
-from domain.usage import Account, Purpose
-from services import evaluations, samples
-from services.backend import Backend
-from services.samples import Plan
+from domain.runs.runs import ChildRun
+from domain.suites.cases import Case, as_messages
+from domain.suites.checks import check_result
+from services.evaluations import evaluations, samples
+from services.evaluations.samples import Plan
+from services.runtime.backend import Backend
 
 _LINGER_SECONDS = 0.02
 # Patterns match in linear time, yet a large one on a long answer takes seconds: that must not hold the loop.
@@ -69,7 +69,7 @@ class Sampler:
     def is_busy(self) -> bool:
         return bool(self._under_way)
 
-    async def evaluate(self, sample: int, *, has_run: bool = False) -> ResultStatus | Child | None:
+    async def evaluate(self, sample: int, *, has_run: bool = False) -> ResultStatus | ChildRun | None:
         """A trajectory case first gives the run that it needs. None once the evaluation has ended."""
         try:
             async with asyncio.timeout(None) as interruption:
@@ -88,7 +88,7 @@ class Sampler:
             self._end()
             return None
 
-    async def _evaluate(self, sample: int, has_run: bool) -> ResultStatus | Child | None:
+    async def _evaluate(self, sample: int, has_run: bool) -> ResultStatus | ChildRun | None:
         case, result = await self._loads.submit(sample)
         if result.status:
             return result.status
@@ -158,7 +158,7 @@ class Sampler:
                 improvement_id=self._plan.improvement_id,
             )
             try:
-                judgement, usage = await ask_for(judge.Judgement, self._models, request)
+                judgement, usage = await ask_for(judge.JudgeReply, self._models, request)
             except CallFailed as error:
                 raise type(error)(f"Judge: {error}") from None
             judged.append(check_result(check, judgement.verdict == "pass", judgement.reason))

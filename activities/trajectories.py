@@ -4,26 +4,27 @@ import asyncio
 
 from activities.tools.folders import Folders
 from activities.tools.sandbox import Sandbox
-from domain.cases import Case
-from domain.checks import CheckResult
 from domain.errors import Forbidden, Invalid, Unavailable
-from domain.results import Result
-from domain.runs import Child
-from domain.tools import ToolResult
-from domain.trajectories import Trajectory, Verification, grade_conduct, grade_verification
-from services import runs, trajectories, workspaces
-from services.backend import Backend
-from services.samples import Plan
+from domain.evaluations.results import Result
+from domain.runs.runs import ChildRun
+from domain.runs.tools import ToolResult
+from domain.suites.cases import Case
+from domain.suites.checks import CheckResult
+from domain.suites.trajectories import Trajectory, Verification, grade_conduct, grade_verification
+from services.evaluations import trajectories
+from services.evaluations.samples import Plan
+from services.runs import runs, workspaces
+from services.runtime.backend import Backend
 
 
 class Trials:
     def __init__(self, backend: Backend) -> None:
         self._backend, self.folders = backend, Folders(backend)
 
-    async def begin(self, plan: Plan, case: Case, blank: Result) -> Child | None:
+    async def begin(self, plan: Plan, case: Case, blank: Result) -> ChildRun | None:
         async with self._backend.transaction() as tx:
             run = await trajectories.begin(tx, plan, case, blank)
-        return Child(**dict(run)) if run else None
+        return ChildRun(**dict(run)) if run else None
 
     async def inspect(self, case: Case, result: Result) -> Result:
         """The answer and the trajectory's checks. The answer is then graded as any other."""

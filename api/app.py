@@ -7,11 +7,13 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from api import (
+from api import errors, metrics
+from api.caller import PREFIX
+from api.limits import RequestLimits
+from api.routes import (
     agents,
     comparisons,
     drafts,
-    errors,
     evaluations,
     events,
     evolution,
@@ -22,7 +24,6 @@ from api import (
     knowledge,
     lint,
     mcp_servers,
-    metrics,
     proposals,
     rebuilds,
     releases,
@@ -30,24 +31,22 @@ from api import (
     runs,
     sign_in,
     skills,
+    starters,
     suites,
-    templates,
     trajectories,
     usage,
     users,
     versions,
     workspaces,
 )
-from api.caller import PREFIX
-from api.limits import RequestLimits
 from api.web import Pages
-from services import tracing
-from services.backend import Backend
+from services.runtime import tracing
+from services.runtime.backend import Backend
 
 # Routes with a fixed word in the place of an agent's id come before `agents`.
 ROUTERS = [
     drafts.router,
-    templates.router,
+    starters.router,
     agents.router,
     lint.router,
     rebuilds.router,

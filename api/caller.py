@@ -9,16 +9,16 @@ from typing import Annotated, Concatenate, ParamSpec, TypeVar
 from fastapi import Depends, Header, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from domain.access import Actor
+from domain.access.actors import Actor
 from domain.errors import Unauthorized
-from domain.jobs import JobRecord, Origin
+from domain.jobs import Job, Origin
 from domain.paging import Paging
-from services import users
-from services.backend import Backend, Tx
+from services.access import users
+from services.runtime.backend import Backend, Tx
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
-Kept = TypeVar("Kept", bound=JobRecord)
+JobT = TypeVar("JobT", bound=Job)
 Service = Callable[Concatenate[Tx, Actor, Arguments], Awaitable[Outcome]]
 
 PREFIX = "/v1/workspace"
@@ -47,10 +47,10 @@ class Caller:
     async def wait(
         self,
         seconds: float,
-        service: Service[Arguments, Kept],
+        service: Service[Arguments, JobT],
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
-    ) -> Kept:
+    ) -> JobT:
         """Reads a record until it has ended or the time is up, less often the longer it takes."""
         began = time.monotonic()
         while True:
@@ -60,7 +60,7 @@ class Caller:
             await asyncio.sleep(min(0.015 + waited / 100, 0.5, seconds - waited))
 
 
-def accepted(record: Kept, response: Response) -> Kept:
+def accepted(record: JobT, response: Response) -> JobT:
     """For a POST that starts a workflow: 202 while it runs, and 200 once it has ended."""
     response.status_code = 202 if record.status == "running" else 200
     return record

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.caller import PREFIX, SignedIn
 from domain.metrics import Totals
-from services import metrics
+from services.runtime import metrics
 
 log = logging.getLogger(__name__)
 router = APIRouter(include_in_schema=False)

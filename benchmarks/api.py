@@ -19,11 +19,13 @@ from pathlib import Path
 import aiohttp
 import uvloop
 
-from domain.agents import NewAgent
+from domain.agents.agents import NewAgent
 from domain.jobs import Origin
-from domain.proposals import NewProposal
-from services import agents, proposals, users
-from services.backend import Backend
+from domain.proposals.proposals import NewProposal
+from services.access import users
+from services.agents import agents
+from services.proposals import proposals
+from services.runtime.backend import Backend
 from tests.stack import Api, Stack, ok
 
 AGENTS, PENDING, CONNECTIONS, DECISIONS, PAGES = 10_000, 1_000, 16, 40, 50

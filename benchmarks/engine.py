@@ -20,7 +20,7 @@ from benchmarks.peers.isolation import isolated, restart_isolated
 from benchmarks.peers.run import run_peer
 from benchmarks.provider import Provider, running_provider
 from benchmarks.scenarios import SCENARIOS, Scenario, passes
-from cli.stack.programs import program
+from stack.programs import program
 
 EVALUABLE = "evaluable"
 WARM_UP = SCENARIOS["E"]

@@ -12,11 +12,14 @@ import sys
 import tempfile
 import time
 
-from domain.access import UNNAMED
-from domain.definitions import ModelSettings
-from domain.evaluations import EvaluationOptions
-from services import agents, comparisons, evaluations, samples, suites, variants
-from services.backend import Backend
+from domain.access.actors import UNNAMED
+from domain.agents.definitions import ModelSettings
+from domain.evaluations.evaluations import EvaluationOptions
+from services.agents import agents, variants
+from services.evaluations import evaluations, samples
+from services.runtime.backend import Backend
+from services.suites import suites
+from services.verdicts import comparisons
 from tests.scripted_model import DEFAULT_MODEL, ScriptedModel
 from tests.stack import Stack, cases, eventually, ok
 

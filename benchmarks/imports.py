@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
-from domain.exports import MEDIA_TYPES
+from domain.suites.exports import MEDIA_TYPES
 from tests.stack import Api, Stack
 
 # No model is called; naming one keeps `up` from serving its own.

@@ -18,7 +18,7 @@ from pathlib import Path
 import asyncpg
 import httpx2
 
-from store.results import results
+from store.evaluations.results import results
 from tests.browser import scene
 from tests.scripted_model import DEFAULT_MODEL, ScriptedModel
 from tests.stack import Api, Stack, cases, ok

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import asyncpg
 
-from store.runs import runs
+from store.runs.runs import runs
 from tests.runs import ended, finished, playing, register, shell, start, statuses
 from tests.scripted_model import DEFAULT_MODEL, ScriptedModel
 from tests.stack import Stack, ok

@@ -11,8 +11,8 @@ import sys
 from collections import Counter
 from typing import NamedTuple
 
-from domain.comparisons import ROUND
-from domain.verdicts import Counts, Evidence, Pair, Tally, default_budget
+from domain.verdicts.comparisons import ROUND
+from domain.verdicts.evidence import Counts, Evidence, Pair, Tally, default_budget
 
 
 class Scenario(NamedTuple):

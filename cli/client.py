@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from domain.errors import Refusal, Unavailable
-from services import paths
+from services.runtime import paths
 
 Json = dict[str, Any]
 

@@ -16,7 +16,7 @@ def doctor() -> None:
     """
     import asyncio
 
-    from cli.checks import examine
+    from cli.diagnostics import examine
 
     findings = asyncio.run(examine())
     show_table("checks", findings, {"Check": "check", "Status": "status", "Detail": "detail"})

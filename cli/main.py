@@ -5,38 +5,17 @@ import sys
 
 import click
 
-from cli import (
-    agent_files,
-    agents,
-    comparisons,
-    doctor,
-    evaluations,
-    events,
-    evolution,
-    imports,
-    improvements,
-    knowledge,
-    lint,
-    mcp_servers,
-    proposals,
-    rebuilds,
-    releases,
-    reports,
-    runs,
-    servers,
-    sign_in,
-    skills,
-    suites,
-    templates,
-    trajectories,
-    usage,
-    users,
-    versions,
-    workspaces,
-)
+from cli import doctor, servers
+from cli import local as stack
+from cli.access import events, sign_in, users
+from cli.agents import agents, files, lint, rebuilds, releases, starters, versions
+from cli.evaluations import evaluations, reports, usage
 from cli.output import ExitStatus, plain
-from cli.stack import commands as stack
+from cli.proposals import improvements, proposals
+from cli.runs import knowledge, mcp_servers, runs, skills, trajectories, workspaces
+from cli.suites import imports, suites
 from cli.topics import Topics
+from cli.verdicts import comparisons, evolution
 from domain.errors import Refusal
 
 
@@ -73,13 +52,13 @@ evaluable.add_topics(
 
 agents.agent.add_topics(
     {
-        "Create": [agents.create, agents.draft, *templates.COMMANDS],
+        "Create": [agents.create, agents.draft, *starters.COMMANDS],
         "Read and change": [*agents.COMMANDS, *lint.COMMANDS, *rebuilds.COMMANDS],
         "Versions": [*versions.COMMANDS, evolution.evolution],
         "Evaluate": [*evaluations.COMMANDS, reports.eval_report],
         "Compare and improve": [*comparisons.COMMANDS, *improvements.COMMANDS],
         "Run with tools": [*runs.COMMANDS, trajectories.save_run],
-        "Files and releases": [*agent_files.COMMANDS, *releases.COMMANDS],
+        "Files and releases": [*files.COMMANDS, *releases.COMMANDS],
     }
 )
 

@@ -11,8 +11,8 @@ from domain.errors import Invalid
 def api(host: str, port: int) -> None:
     """Serve the HTTP API."""
     from api.server import serve
-    from services import logs, tracing
-    from services.backend import configured_database_url
+    from services.runtime import logs, tracing
+    from services.runtime.backend import configured_database_url
 
     configured_database_url()
     logs.configure()
@@ -26,8 +26,8 @@ def worker(metrics: str | None) -> None:
     """Run workflows and activities."""
     import uvloop
 
-    from activities.models.config import load_providers
-    from services import logs, tracing
+    from activities.llm.config import load_providers
+    from services.runtime import logs, tracing
     from worker.main import serve
 
     logs.configure(provider.api_key_env for provider in load_providers().values())
@@ -42,7 +42,7 @@ def migrate(database_url: str) -> None:
     """Bring the database's schema up to date."""
     import asyncio
 
-    from services.backend import naming_database_outages
+    from services.runtime.backend import naming_database_outages
     from store.migrate import migrate
 
     with naming_database_outages():
@@ -59,8 +59,9 @@ def create_admin(subject: str) -> None:
     from pydantic import ValidationError
 
     from domain.errors import invalid_fields
-    from services import readiness, users
-    from services.backend import Backend
+    from services.access import users
+    from services.runtime import readiness
+    from services.runtime.backend import Backend
 
     async def issue() -> str:
         async with Backend.connect() as backend:

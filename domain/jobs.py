@@ -29,7 +29,7 @@ class Origin(Model):
     """Set when the workflow is already running, because it was started directly."""
 
 
-class Job(Record):
+class OutboxEntry(Record):
     workflow: str
     workflow_id: str
     record_id: str
@@ -44,7 +44,7 @@ class Job(Record):
     """Nobody asked for it, so what caused it does not fail if Temporal is away."""
 
 
-class JobRecord(Record):
+class Job(Record):
     """What the records of all workflows share."""
 
     id: str

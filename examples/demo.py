@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from cli.stack.programs import program
+from stack.programs import program
 
 EVALUABLE = str(Path(sys.executable).with_name("evaluable"))
 SUITE = os.path.relpath(Path(__file__).with_name("support-suite.json"))

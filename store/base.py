@@ -29,7 +29,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-from domain.access import Actor
+from domain.access.actors import Actor
 from domain.paging import Page, Paging
 
 Tx = AsyncConnection

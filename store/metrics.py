@@ -2,8 +2,8 @@ from sqlalchemy import func, select
 
 from domain.metrics import OpenJobs, Spending, Totals
 from store.base import Tx, fetch_all
-from store.jobs import jobs, live_workers
-from store.usage import usage
+from store.evaluations.usage import usage
+from store.outbox import jobs, live_workers
 
 _open_jobs = select(
     jobs.c.workflow,

@@ -20,8 +20,8 @@ _SCRIPTS = Path(__file__).parent / "migrations"
 
 
 def all_tables() -> MetaData:
-    for module in pkgutil.iter_modules(store.__path__):
-        import_module(f"store.{module.name}")
+    for module in pkgutil.walk_packages(store.__path__, "store."):
+        import_module(module.name)
     return metadata
 
 

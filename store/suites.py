@@ -20,10 +20,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array, insert
 
-from domain.cases import Case
-from domain.checks import fold
 from domain.paging import Page
-from domain.suites import CaseQuery, StoredCase, SuiteSummary, revision_of
+from domain.suites.cases import Case
+from domain.suites.checks import fold
+from domain.suites.suites import CaseQuery, StoredCase, SuiteSummary, revision_of
 from store.base import (
     Tx,
     agent_column,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from cli.stack.ports import reserved_port
+from stack.ports import reserved_port
 from tests.stack import EVALUABLE, Stack, eventually
 
 ROOT = Path(__file__).parents[1]

@@ -3,8 +3,8 @@
 import asyncio
 import threading
 
+from domain.agents.definitions import CAPABILITIES
 from domain.base import new_id
-from domain.definitions import CAPABILITIES
 from tests.scripted_model import tool_calls
 from tests.stack import ok
 

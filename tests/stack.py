@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx2
 from temporalio.client import Client
 
-from cli.stack.programs import program
+from stack.programs import program
 
 EVALUABLE = [sys.executable, "-P", "-m", "cli"]
 _numbers = count(1)

@@ -13,13 +13,13 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from activities.interceptor import HEARTBEAT_SECONDS, ActivityRules
-from activities.models.client import Models
-from activities.models.config import load_providers
+from activities.llm.client import Models
+from activities.llm.config import load_providers
 from domain.base import new_id
 from domain.errors import Unavailable
-from services import jobs, readiness
-from services.backend import Backend
-from services.reconciler import reconcile
+from services.runtime import outbox, readiness
+from services.runtime.backend import Backend
+from services.runtime.reconciler import reconcile
 from worker import registry
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ async def serve() -> None:
 
         async def report_presence() -> None:
             async with backend.transaction() as tx:
-                await jobs.note_worker(tx, worker_id)
+                await outbox.note_worker(tx, worker_id)
 
         # What start-up made lives for good, so the collector need not walk it again and again.
         gc.freeze()
@@ -49,7 +49,7 @@ async def serve() -> None:
                 await chores
         with suppress(Unavailable):
             async with backend.transaction() as tx:
-                await jobs.forget_worker(tx, worker_id)
+                await outbox.forget_worker(tx, worker_id)
 
 
 def _worker(temporal: Client, backend: Backend, models: Models) -> Worker:

@@ -10,10 +10,10 @@ from activities.comparisons import ComparisonActivities
 from activities.drafts import DraftActivities
 from activities.evaluations import EvaluationActivities
 from activities.improvements import ImprovementActivities
-from activities.models.client import Models
+from activities.llm.client import Models
 from activities.proposals import ProposalActivities
 from activities.runs import RunActivities
-from services.backend import Backend
+from services.runtime.backend import Backend
 from workflows.comparisons import CompareVersions
 from workflows.drafts import DraftAgent
 from workflows.evaluations import EvaluateAgent, EvaluateSamples

@@ -8,7 +8,7 @@ from typing import TypeVar
 from temporalio import workflow
 from temporalio.common import RetryPolicy, SearchAttributeKey
 
-from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, Job
+from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, OutboxEntry
 
 Result = TypeVar("Result")
 
@@ -31,7 +31,7 @@ def step(name: str, argument: object, result: type[Result], summary: str) -> wor
     )
 
 
-async def run_children(jobs: Sequence[Job]) -> None:
+async def run_children(jobs: Sequence[OutboxEntry]) -> None:
     """Side by side. How each ended is for its record to say, which also covers one that was terminated."""
     children = (
         workflow.execute_child_workflow(

@@ -3,7 +3,7 @@
 from temporalio import workflow
 from temporalio.exceptions import is_cancelled_exception
 
-from domain.comparisons import (
+from domain.verdicts.comparisons import (
     BEGIN_COMPARISON,
     CANCEL_COMPARISON,
     COMPARE_VERSIONS,

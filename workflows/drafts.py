@@ -1,6 +1,6 @@
 from temporalio import workflow
 
-from domain.drafts import BEGIN_DRAFT, DRAFT_AGENT, WRITE_DRAFT, Draft, DraftAgentInput
+from domain.agents.drafts import BEGIN_DRAFT, DRAFT_AGENT, WRITE_DRAFT, Draft, DraftAgentInput
 from workflows.common import label, step
 
 

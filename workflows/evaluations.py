@@ -7,16 +7,16 @@ from functools import partial
 from temporalio import workflow
 from temporalio.common import Priority
 
-from domain.evaluations import (
+from domain.evaluations.evaluations import (
     BEGIN_EVALUATION,
     EVALUATE_AGENT,
     EVALUATE_SAMPLE,
     EVALUATE_SAMPLES,
     FINISH_EVALUATION,
-    Begun,
     EvaluateAgentInput,
     Evaluation,
-    Finish,
+    EvaluationEnding,
+    EvaluationPlan,
     Sample,
     SampleOutcome,
     Samples,
@@ -99,16 +99,16 @@ class EvaluateAgent:
 
     @workflow.run
     async def run(self, request: EvaluateAgentInput) -> Evaluation:
-        begun = await step(BEGIN_EVALUATION, request, Begun, "Pin the evaluation")
+        begun = await step(BEGIN_EVALUATION, request, EvaluationPlan, "Pin the evaluation")
         label(begun.agent_id, begun.agent_version)
         _show_progress(self._counts, begun.samples)
         try:
             await (self._run_in_parts if begun.samples > SAMPLES_PER_WORKFLOW else self._run_here)(begun)
         except asyncio.CancelledError:
-            cancelled = Finish(evaluation_id=begun.evaluation_id, ending="cancelled")
+            cancelled = EvaluationEnding(evaluation_id=begun.evaluation_id, ending="cancelled")
             await step(FINISH_EVALUATION, cancelled, Evaluation, "Record the cancellation")
             raise
-        finish = Finish(evaluation_id=begun.evaluation_id)
+        finish = EvaluationEnding(evaluation_id=begun.evaluation_id)
         ended = await step(FINISH_EVALUATION, finish, Evaluation, "Total the results")
         # Temporal shows the workflow as completed even if the evaluation failed.
         workflow.set_current_details(f"Ended as {ended.status}. {workflow.get_current_details()}")
@@ -118,14 +118,14 @@ class EvaluateAgent:
     def part_started_all(self, part: Samples) -> None:
         self._started, self._window = max(self._started, part.stop), part.window
 
-    async def _run_here(self, begun: Begun) -> None:
+    async def _run_here(self, begun: EvaluationPlan) -> None:
         window = _Window(
             Samples(evaluation_id=begun.evaluation_id, start=0, stop=begun.samples, window=begun.window)
         )
         await window.start_all()
         await window.drain()
 
-    async def _run_in_parts(self, begun: Begun) -> None:
+    async def _run_in_parts(self, begun: EvaluationPlan) -> None:
         def count(part: asyncio.Future[dict[str, int]]) -> None:
             self._parts_running -= 1
             self._counts.update({"stopped": 1} if part.cancelled() or part.exception() else part.result())

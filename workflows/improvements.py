@@ -3,7 +3,7 @@
 from temporalio import workflow
 from temporalio.exceptions import is_cancelled_exception
 
-from domain.improvements import (
+from domain.proposals.improvements import (
     ADVANCE_IMPROVEMENT,
     ASK_PROPOSER,
     BEGIN_IMPROVEMENT,
@@ -12,7 +12,7 @@ from domain.improvements import (
     STAGES,
     ImproveAgentInput,
     Improvement,
-    Step,
+    ImprovementStep,
     StepPlan,
 )
 from workflows.common import label, run_children, step
@@ -29,7 +29,7 @@ class ImproveAgent:
             while not plan.ended:
                 workflow.set_current_details(STAGES[plan.stage])
                 number += 1
-                next_step = Step(improvement_id=plan.improvement_id, number=number)
+                next_step = ImprovementStep(improvement_id=plan.improvement_id, number=number)
                 if plan.stage == "proposing":
                     plan = await step(ASK_PROPOSER, next_step, StepPlan, "Ask the proposer")
                 else:

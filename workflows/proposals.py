@@ -4,7 +4,7 @@ from typing import Any
 from pydantic import ValidationError
 from temporalio import workflow
 
-from domain.proposals import (
+from domain.proposals.proposals import (
     BEGIN_REVIEW,
     HANDLE_SIGNAL,
     REVIEW_PROPOSAL,

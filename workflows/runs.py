@@ -12,7 +12,7 @@ from temporalio.exceptions import (
     is_cancelled_exception,
 )
 
-from domain.runs import (
+from domain.runs.runs import (
     BEGIN_RUN,
     CALL_TOOL,
     DELEGATIONS_AT_ONCE,
@@ -20,12 +20,12 @@ from domain.runs import (
     REPORT_CHILD,
     RUN_AGENT,
     TAKE_TURN,
-    Begun,
-    Call,
-    Called,
-    Finish,
+    CallOutcome,
+    CallSlot,
     Run,
     RunAgentInput,
+    RunEnding,
+    RunPlan,
     Turn,
 )
 from workflows.common import label, step
@@ -40,21 +40,23 @@ class RunAgent:
     async def run(self, request: RunAgentInput) -> Run:
         run_id = request.run_id
         try:
-            begun = await step(BEGIN_RUN, request, Begun, "Prepare the run")
+            begun = await step(BEGIN_RUN, request, RunPlan, "Prepare the run")
             run_id = begun.run_id
             label(begun.agent_id, begun.agent_version)
             await self._take_turns(begun)
         except (asyncio.CancelledError, ActivityError) as error:
             if run_id and is_cancelled_exception(error):
-                await _finish(Finish(run_id=run_id, ending="cancelled", error="Its workflow was cancelled."))
+                await _finish(
+                    RunEnding(run_id=run_id, ending="cancelled", error="Its workflow was cancelled.")
+                )
             elif run_id:
                 cause = getattr(error.__cause__, "message", "An activity failed.")
-                await _finish(Finish(run_id=run_id, ending="failed", error=cause))
+                await _finish(RunEnding(run_id=run_id, ending="failed", error=cause))
             raise
         error_text = f"It had no answer after {begun.max_turns} turns."
-        return await _finish(Finish(run_id=run_id, ending="turn_limit", error=error_text))
+        return await _finish(RunEnding(run_id=run_id, ending="turn_limit", error=error_text))
 
-    async def _take_turns(self, begun: Begun) -> None:
+    async def _take_turns(self, begun: RunPlan) -> None:
         position = begun.position
         for number in range(begun.turns + 1, begun.max_turns + 1):
             workflow.set_current_details(f"Turn {number} of at most {begun.max_turns}.")
@@ -70,16 +72,16 @@ class RunAgent:
     async def _call_tools(self, turn: Turn, names: list[str]) -> None:
         """In the model's order, except that neighbouring delegations run side by side."""
         for name, indexes in groupby(range(len(names)), names.__getitem__):
-            calls = [Call(**dict(turn), index=index) for index in indexes]
+            calls = [CallSlot(**dict(turn), index=index) for index in indexes]
             if name == "delegate":
                 await asyncio.gather(*map(self._delegate, calls))
             else:
                 for call in calls:
-                    await step(CALL_TOOL, call, Called, f"Call {name}")
+                    await step(CALL_TOOL, call, CallOutcome, f"Call {name}")
 
-    async def _delegate(self, call: Call) -> None:
+    async def _delegate(self, call: CallSlot) -> None:
         async with self._children:
-            child = (await step(CALL_TOOL, call, Called, "Call delegate")).child
+            child = (await step(CALL_TOOL, call, CallOutcome, "Call delegate")).child
             if child is None:
                 return
             # However the child ends, its record says so. A cancellation of this run is raised below.
@@ -96,7 +98,7 @@ class RunAgent:
             await step(REPORT_CHILD, call, bool, f"Record the answer of {child.agent_id}")
 
 
-async def _finish(finish: Finish) -> Run:
+async def _finish(finish: RunEnding) -> Run:
     run = await step(FINISH_RUN, finish, Run, "Finalise the record")
     workflow.set_current_details(f"Ended as {run.status} after {run.turns} turns.")
     return run

@@ -6,8 +6,8 @@ from contextlib import suppress
 from temporalio import workflow
 from temporalio.exceptions import ChildWorkflowError, WorkflowAlreadyStartedError
 
-from domain.evaluations import GRADE_TRIAL, SampleOutcome, Trial
-from domain.runs import RUN_AGENT, RunAgentInput
+from domain.evaluations.evaluations import GRADE_TRIAL, SampleOutcome, Trial
+from domain.runs.runs import RUN_AGENT, RunAgentInput
 from workflows.common import step
 
 

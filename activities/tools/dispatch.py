@@ -15,9 +15,9 @@ from activities.tools.mcp_servers import McpSessions
 from activities.tools.network import Network
 from activities.tools.sandbox import Sandbox
 from domain.errors import Forbidden, Refusal, invalid_fields
-from domain.providers import ToolCall
-from domain.runs import Call, Child, RunState
-from domain.tools import (
+from domain.evaluations.providers import ToolCall
+from domain.runs.runs import CallSlot, ChildRun, RunState
+from domain.runs.tools import (
     ARGUMENTS,
     REPEATABLE,
     AgentPropose,
@@ -30,8 +30,8 @@ from domain.tools import (
     ToolResult,
     parse_arguments,
 )
-from services import mcp_servers, tools, transcripts, workspaces
-from services.backend import Backend
+from services.runs import mcp_servers, tools, transcripts, workspaces
+from services.runtime.backend import Backend
 
 _FILE_TOOLS: dict[str, Callable[[Path, Any], str]] = {
     "read_file": files.read_file,
@@ -50,7 +50,7 @@ class Dispatcher:
         self._backend, self._folders, self._sessions = backend, folders, sessions
         self._network = _configured_network(backend)
 
-    async def call(self, run: RunState, call: Call, asked: ToolCall) -> ToolResult | Child:
+    async def call(self, run: RunState, call: CallSlot, asked: ToolCall) -> ToolResult | ChildRun:
         """Whatever is wrong with the call, or goes wrong in it, is a result for the model to read."""
         if run.dispatched >= call.result_position:
             return _UNKNOWN
@@ -73,8 +73,8 @@ class Dispatcher:
             )
 
     async def _perform(
-        self, run: RunState, call: Call, tool: Tool, grant: Grant, arguments: object
-    ) -> ToolResult | Child:
+        self, run: RunState, call: CallSlot, tool: Tool, grant: Grant, arguments: object
+    ) -> ToolResult | ChildRun:
         match arguments:
             case RunCommand():
                 return await (await self._sandbox(run, grant)).run(arguments)
@@ -82,7 +82,7 @@ class Dispatcher:
                 return await self._network.fetch_url(arguments)
             case Delegate():
                 async with self._backend.transaction() as tx:
-                    return Child(**dict(await tools.delegate(tx, call, arguments, grant)))
+                    return ChildRun(**dict(await tools.delegate(tx, call, arguments, grant)))
             case AgentPropose():
                 async with self._backend.transaction() as tx:
                     return await tools.propose(tx, run, call, arguments)

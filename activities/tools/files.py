@@ -14,7 +14,15 @@ from pathlib import Path, PurePosixPath
 
 from domain.base import new_id
 from domain.errors import Forbidden, Invalid, TooLarge
-from domain.tools import FILE_BYTES, OUTPUT_CHARACTERS, WORKSPACE, EditFile, ListFiles, ReadFile, WriteFile
+from domain.runs.tools import (
+    FILE_BYTES,
+    OUTPUT_CHARACTERS,
+    WORKSPACE,
+    EditFile,
+    ListFiles,
+    ReadFile,
+    WriteFile,
+)
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _LINKS = 40

@@ -9,11 +9,12 @@ from pathlib import Path
 from activities.tools.files import write_file
 from activities.tools.sandbox import Sandbox
 from domain.errors import Forbidden, Refusal, Unavailable
-from domain.runs import RunState
-from domain.tools import RunCommand, WriteFile
-from services import runs, trajectories, workspaces
-from services.backend import Backend, Tx
-from services.paths import data_dir
+from domain.runs.runs import RunState
+from domain.runs.tools import RunCommand, WriteFile
+from services.evaluations import trajectories
+from services.runs import runs, workspaces
+from services.runtime.backend import Backend, Tx
+from services.runtime.paths import data_dir
 
 
 class Folders:
@@ -34,7 +35,7 @@ class Folders:
             if not folder.is_dir():
                 raise Unavailable("This worker lacks the run's scratch folder. Workers must share theirs.")
             return folder
-        workspace = await workspaces.catalog.get(tx, run.actor, str(run.workspace))
+        workspace = await workspaces.resources.get(tx, run.actor, str(run.workspace))
         if workspace.path != run.setting.workspace_path:
             raise Forbidden("The workspace “{name}” is no longer this run's folder.", name=workspace.name)
         workspaces.require_usable(folder := Path(workspace.path), self.private)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 from pydantic_core import to_json
 
 from domain.errors import Unavailable
-from domain.mcp_servers import McpConnection, McpServer
-from domain.tools import COMMAND_SECONDS, Tool, ToolResult, mcp_tool_name
-from services.logs import hider
+from domain.runs.mcp_servers import McpConnection, McpServer
+from domain.runs.tools import COMMAND_SECONDS, Tool, ToolResult, mcp_tool_name
+from services.runtime.logs import hider
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -9,9 +9,9 @@ from ipaddress import ip_address, ip_network
 import aiohttp
 import psutil
 
-from domain.addresses import AddressRules, Place, as_network, split_place
 from domain.errors import Forbidden, Invalid
-from domain.tools import OUTPUT_CHARACTERS, FetchUrl, ToolResult
+from domain.runs.addresses import AddressRules, Place, as_network, split_place
+from domain.runs.tools import OUTPUT_CHARACTERS, FetchUrl, ToolResult
 
 _FETCH_SECONDS = 30
 _CONNECT_SECONDS = 10

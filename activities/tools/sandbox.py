@@ -20,7 +20,7 @@ from activities.tools.network import Network
 from activities.tools.proxy import serve_proxy
 from domain import limits
 from domain.errors import Invalid, Unavailable
-from domain.tools import OUTPUT_CHARACTERS, WORKSPACE, RunCommand, ToolResult
+from domain.runs.tools import OUTPUT_CHARACTERS, WORKSPACE, RunCommand, ToolResult
 
 # Of /etc, only what programs need in order to start: the rest holds passwords and keys.
 SYSTEM_PATHS = (

@@ -9,7 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.errors import as_refusal
-from api.web import (
+from api.web.context import Browser
+from api.web.forms.posted import Collision
+from api.web.i18n.translator import translator
+from api.web.pages import (
     agents,
     comparisons,
     drafts,
@@ -21,12 +24,8 @@ from api.web import (
     runs,
     sign_in,
     suites,
-    trajectories,
 )
-from api.web.forms import Collision
 from api.web.rendering import STATIC, url
-from api.web.speaker import speaker
-from api.web.visit import Browser
 from domain.errors import Invalid, NotFound, Refusal
 
 _HEADERS = {
@@ -57,7 +56,6 @@ def create_app(state: State) -> ASGIApp:
         proposals,
         improvements,
         runs,
-        trajectories,
     ):
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=STATIC))
@@ -87,17 +85,17 @@ async def _explain(request: Request, error: Exception) -> Response:
     """The script shows the answer beside the form that it sent, which so keeps all that was typed."""
     browser = Browser(request)
     if isinstance(error, Collision):
-        return browser.render("collision.html", 409, clashes=error.clashes, form=request.state.visit.form)
+        return browser.render("collision.html", 409, clashes=error.clashes, form=request.state.ctx.form)
     refusal = _as_refusal(error)
     if refusal.code == "signed_out" and request.method == "GET":
         return browser.go(url("sign-in", next=browser.here.removesuffix("/")))
     return browser.render(
         "refusal.html",
         refusal.status,
-        visit=getattr(request.state, "visit", None),
+        ctx=getattr(request.state, "ctx", None),
         pending={},
         refusal=refusal,
-        problems=speaker(browser.language).problems(refusal),
+        problems=translator(browser.language).problems(refusal),
     )
 
 

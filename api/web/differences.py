@@ -4,7 +4,7 @@ import re
 
 from markupsafe import Markup
 
-from domain.diffs import Matcher
+from domain.agents.diffs import Matcher
 
 # Matching takes time that grows with the square of the pieces, so long texts are compared by line.
 _MOST_WORDS = 600

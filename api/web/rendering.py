@@ -9,13 +9,13 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic_core import from_json, to_json
 
-from api.web import words
 from api.web.differences import marked
-from api.web.languages import LANGUAGES, translations
-from api.web.speaker import speaker
+from api.web.i18n import vocabulary
+from api.web.i18n.languages import LANGUAGES, translations
+from api.web.i18n.translator import translator
+from domain.agents.definitions import CAPABILITIES
 from domain.base import clip, new_id
-from domain.definitions import CAPABILITIES
-from domain.trajectories import as_shell
+from domain.suites.trajectories import as_shell
 
 STATIC = Path(__file__).parent / "static"
 
@@ -65,13 +65,13 @@ def environment(language: str) -> Environment:
     )
     made.policies["ext.i18n.trimmed"] = True
     made.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
-    voice = speaker(language)
+    voice = translator(language)
     for name in ("say", "stored", "refusal", "sentence", "number", "percent", "duration", "moment", "ago"):
         made.filters[name] = getattr(voice, name)
     made.filters |= {
-        "field": lambda name: voice.say(words.FIELDS.get(name) or name),
-        "term": lambda name: voice.say(words.TERMS.get(name) or name),
-        "capability": lambda name: voice.say(words.CAPABILITIES[name]),
+        "field": lambda name: voice.say(vocabulary.FIELDS.get(name) or name),
+        "term": lambda name: voice.say(vocabulary.TERMS.get(name) or name),
+        "capability": lambda name: voice.say(vocabulary.CAPABILITIES[name]),
         "arguments": _arguments,
         "clip": clip,
         "command": as_shell,
@@ -81,7 +81,7 @@ def environment(language: str) -> Environment:
         "language": language,
         "LANGUAGES": LANGUAGES,
         "CAPABILITIES": CAPABILITIES,
-        "words": words,
+        "vocabulary": vocabulary,
         "new_id": new_id,
         "url": url,
         "agent_url": agent_url,

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from cli.stack.programs import program
+from stack.programs import program
 
 _OUTER = "EVALUABLE_BENCH_OUTER_NETWORK"
 

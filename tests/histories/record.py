@@ -12,7 +12,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from domain.evaluations import EVALUATE_SAMPLES
+from domain.evaluations.evaluations import EVALUATE_SAMPLES
 from tests.runs import agent_with, playing, start
 from tests.scripted_model import DEFAULT_MODEL, ScriptedModel, refusal
 from tests.stack import Stack, cases, eventually, ok

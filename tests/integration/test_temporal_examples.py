@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from cli.stack.programs import program
+from stack.programs import program
 from tests.stack import Stack, cases, ok
 from tests.things import DRAFT
 from worker import registry

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from domain.users import new_token
-from services import tracing
-from services.logs import Formatter, secrets_in
+from domain.access.users import new_token
+from services.runtime import tracing
+from services.runtime.logs import Formatter, secrets_in
 
 ENVIRONMENT = {
     "OPENAI_API_KEY": 'sk-with-"quotes"-and-ключ',

@@ -1,0 +1,95 @@
+"""The one way in which activities call a model."""
+
+import os
+import time
+from collections.abc import Mapping
+
+from activities.batching import Batcher
+from activities.llm.endpoint import Endpoint, Request
+from activities.llm.faults import ProviderRefused, Transient, require_finished, retry_or_give_up
+from activities.llm.gate import Gate
+from domain.agents.definitions import ModelSettings
+from domain.evaluations.providers import DEFAULT_PROVIDER, Provider, Reply
+from domain.evaluations.usage import Charge
+from services.evaluations import usage
+from services.proposals import improvements
+from services.runtime.backend import Backend, Leases
+
+
+class Models:
+    def __init__(self, backend: Backend, providers: Mapping[str, Provider]) -> None:
+        self._backend = backend
+        self.leases = Leases(backend.database_url)
+        self._endpoints = {name: Endpoint(name, each, self.leases) for name, each in providers.items()}
+        self._charges = Batcher(self._record_charges, linger=0.02)
+        self._spending = Batcher(self._read_spending, linger=0.02)
+
+    def resolve(self, settings: ModelSettings) -> ModelSettings:
+        """Fills in the default provider and its model."""
+        name = settings.provider or DEFAULT_PROVIDER
+        if name not in self._endpoints:
+            known = ", ".join(self._endpoints) or "none (set EVALUABLE_MODEL)"
+            raise ProviderRefused(f"The workers have no provider “{name}”. They have: {known}.")
+        if not (model := settings.model or self._endpoints[name].provider.model):
+            raise ProviderRefused(f"The provider “{name}” has no default model, so one must be named.")
+        return settings.model_copy(update={"provider": name, "model": model})
+
+    def resolve_judge(self, settings: ModelSettings, judged: ModelSettings) -> ModelSettings:
+        """The default judge does not follow the judged model, so that two models face the same one."""
+        if not (settings.provider or settings.model):
+            default = {
+                part: os.environ.get(f"EVALUABLE_JUDGE_{part.upper()}") for part in ("provider", "model")
+            }
+            settings = settings.model_copy(update=default)
+            fallback = self._endpoints.get(DEFAULT_PROVIDER)
+            if not any(default.values()) and not (fallback and fallback.provider.model):
+                settings = settings.model_copy(update=judged.model_dump(include=set(default)))
+        return self.resolve(settings)
+
+    def gate(self, resolved: ModelSettings) -> Gate:
+        return self._endpoints[str(resolved.provider)].gate(str(resolved.model))
+
+    async def ask(self, request: Request) -> Reply:
+        """Raises `CallFailed`, or `RetryLater`, which the activity must let through to Temporal."""
+        settings = self.resolve(request.settings)
+        name, model = str(settings.provider), str(settings.model)
+        endpoint, began = self._endpoints[name], time.time()
+        await self._check_budget(name, model, endpoint.provider)
+        if request.improvement_id and not await self._spend(request.improvement_id, 1):
+            raise ProviderRefused("The improvement's budget of model calls is spent.")
+        try:
+            reply = await endpoint.attempt(model, request)
+            await self._charges.submit(Charge(request.account, name, model, reply.usage))
+            require_finished(reply)
+        except Transient as fault:
+            if request.improvement_id and fault.kind in ("rate_limited", "down"):
+                await self._spend(request.improvement_id, -1)  # No model worked on it.
+            raise retry_or_give_up(fault, endpoint.gate(model), endpoint.provider.patience, began) from None
+        return reply
+
+    async def aclose(self) -> None:
+        for endpoint in self._endpoints.values():
+            await endpoint.close()
+        await self.leases.close()
+
+    async def _check_budget(self, name: str, model: str, provider: Provider) -> None:
+        if provider.daily_budget is None:
+            return
+        if model not in provider.prices:
+            raise ProviderRefused(f"The provider “{name}” has a budget, and no price for “{model}”.")
+        if await self._spending.submit(name) >= provider.daily_budget:
+            raise ProviderRefused(f"The daily budget of “{name}”, {provider.daily_budget:g}, is spent.")
+
+    async def _spend(self, improvement_id: str, calls: int) -> bool:
+        async with self._backend.transaction() as tx:
+            return await improvements.spend(tx, improvement_id, calls)
+
+    async def _record_charges(self, charges: list[Charge]) -> list[None]:
+        async with self._backend.transaction() as tx:
+            await usage.charge(tx, charges)
+        return [None] * len(charges)
+
+    async def _read_spending(self, names: list[str]) -> list[float]:
+        async with self._backend.reading() as tx:
+            spent = {name: await usage.spent_today(tx, name) for name in set(names)}
+        return [spent[name] for name in names]

@@ -1,0 +1,87 @@
+"""A limit on concurrency that holds for all workers together."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from domain.errors import Unavailable
+from services.runtime.backend import Leases, naming_database_outages
+
+_TICK_SECONDS = 0.05
+
+
+class Slots:
+    """A worker keeps the slots it has leased while it has calls for them, so most calls cost no query."""
+
+    def __init__(self, leases: Leases, name: str, size: int) -> None:
+        self._leases, self._name, self.size = leases, name, size
+        self._waiting: deque[asyncio.Future[int]] = deque()
+        self._held: set[int] = set()
+        self._idle: list[int] = []
+        self._to_give_back: list[int] = []
+        self._epoch = leases.epoch
+        self._is_hungry = self._must_share = False
+        self._balancer: asyncio.Task[None] | None = None
+        self._demand = asyncio.Event()
+
+    @asynccontextmanager
+    async def hold(self) -> AsyncIterator[None]:
+        turn: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        self._hand_out()
+        if self._waiting:
+            self._demand.set()
+        if self._balancer is None or self._balancer.done():
+            self._balancer = asyncio.create_task(self._balance())
+        try:
+            await turn
+            yield
+        finally:
+            if turn.done() and not turn.cancelled():
+                self._release(turn.result())
+
+    def _release(self, slot: int) -> None:
+        if slot in self._held and slot not in self._idle:
+            (self._to_give_back if self._must_share and not self._to_give_back else self._idle).append(slot)
+            self._hand_out()
+
+    def _hand_out(self) -> None:
+        while self._waiting and (self._idle or self._waiting[0].cancelled()):
+            if not (turn := self._waiting.popleft()).cancelled():
+                turn.set_result(self._idle.pop())
+
+    async def _balance(self) -> None:
+        while self._waiting or self._held or self._is_hungry:
+            self._demand.clear()
+            got_enough = False
+            with suppress(Unavailable), naming_database_outages():
+                got_enough = await self._trade()
+            if got_enough:
+                # More slots are likely to be free, so a new call need not wait for the next tick.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._demand.wait(), _TICK_SECONDS)
+            else:
+                await asyncio.sleep(_TICK_SECONDS)
+
+    async def _trade(self) -> bool:
+        """Gives back what is spare, and leases what is needed. True if all that was asked for was free."""
+        if self._epoch != self._leases.epoch:
+            self._epoch, self._is_hungry = self._leases.epoch, False
+            self._held, self._idle, self._to_give_back = set(), [], []
+        if spare := self._idle + self._to_give_back:
+            self._idle, self._to_give_back = [], []
+            self._held.difference_update(spare)
+            await self._leases.give_back(self._name, spare)
+        self._must_share = bool(self._held or spare) and await self._leases.another_is_hungry(self._name)
+        free = set(range(self.size)) - self._held
+        needed, taken = len(self._waiting), []
+        if needed and free and not self._must_share:
+            taken = await self._leases.take(self._name, free, needed)
+            self._held.update(taken)
+            self._idle += taken
+        self._hand_out()
+        if self._is_hungry != (is_hungry := bool(self._waiting) and not self._held):
+            await self._leases.set_hungry(self._name, is_hungry)
+            self._is_hungry = is_hungry
+        return len(taken) == needed

@@ -1,0 +1,70 @@
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query
+from fastapi.responses import StreamingResponse
+from fastapi.security import HTTPAuthorizationCredentials
+from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
+
+from api.caller import SignedIn, bearer
+from api.errors import ErrorBody
+from domain.access.events import Event, EventFilter, EventQuery
+from domain.errors import Invalid, Refusal
+from domain.paging import Cursor, Listing
+from services.access import events
+
+router = APIRouter(prefix="/events", tags=["events"])
+
+# Proxies close a connection that stays silent.
+_QUIET_SECONDS = 15
+
+
+class EventList(Listing):
+    events: list[Event]
+
+
+@router.get("")
+async def list_events(caller: SignedIn, query: Annotated[EventQuery, Query()]) -> EventList:
+    page = await caller.write(events.page, query)
+    return EventList(events=page.items, next_cursor=page.next_cursor)
+
+
+@router.get(
+    "/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
+)
+async def stream_events(
+    caller: SignedIn,
+    wanted: Annotated[EventFilter, Query()],
+    credentials: Annotated[HTTPAuthorizationCredentials, Depends(bearer)],
+    last_event_id: Annotated[Cursor | None, Header()] = None,
+) -> EventSourceResponse:
+    """Server-sent events, oldest first: from after `Last-Event-ID`, else after `after`, else from now."""
+    # Fixed before the response begins, so that whatever happens after that is in the stream.
+    latest = await events.latest(caller.backend)
+    after = last_event_id or wanted.after or str(latest)
+    if int(after) > latest:
+        raise Invalid("after: the journal has no event {cursor}. Was a backup restored?", cursor=after)
+    batches = events.follow(
+        caller.backend, credentials.credentials, wanted.model_copy(update={"after": after})
+    )
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return EventSourceResponse(_messages(after, batches), headers=headers)
+
+
+async def _messages(after: str, batches: AsyncIterator[list[Event]]) -> AsyncIterator[bytes]:
+    """FastAPI could do this for a generator route, but fails when a reader leaves with events on the way."""
+    # A reader that is cut off before the first event can resume from this.
+    yield format_sse_event(id=after, retry=1000)
+    spoke_at = time.monotonic()
+    try:
+        async for batch in batches:
+            if batch or time.monotonic() - spoke_at > _QUIET_SECONDS:
+                messages = (
+                    format_sse_event(id=each.cursor, data_str=each.model_dump_json()) for each in batch
+                )
+                yield b"".join(messages) or KEEPALIVE_COMMENT
+                spoke_at = time.monotonic()
+    except Refusal as refusal:
+        body = ErrorBody(error=str(refusal), code=refusal.code)
+        yield format_sse_event(event="error", data_str=body.model_dump_json())

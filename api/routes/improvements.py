@@ -1,0 +1,44 @@
+from fastapi import APIRouter, Response
+
+from api.caller import PageQuery, RequestOrigin, SignedIn, Wait, accepted
+from domain.paging import Listing
+from domain.proposals.improvements import Improvement, NewImprovement
+from services.proposals import improvements
+
+router = APIRouter(prefix="/agents/{agent_id}/improvements", tags=["improvements"])
+
+
+class ImprovementList(Listing):
+    improvements: list[Improvement]
+
+
+@router.post("", status_code=202, responses={200: {"model": Improvement}})
+async def start_improvement(
+    caller: SignedIn,
+    agent_id: str,
+    origin: RequestOrigin,
+    response: Response,
+    new: NewImprovement | None = None,
+    wait: Wait = 0,
+) -> Improvement:
+    """Looks for a rule that fixes failing cases, and files it as a proposal. It never changes the agent."""
+    started = await caller.write(improvements.start, agent_id, new or NewImprovement(), origin)
+    return accepted(await caller.wait(wait, improvements.get, agent_id, started.id), response)
+
+
+@router.get("")
+async def list_improvements(caller: SignedIn, agent_id: str, paging: PageQuery) -> ImprovementList:
+    page = await caller.read(improvements.page, agent_id, paging)
+    return ImprovementList(improvements=page.items, next_cursor=page.next_cursor)
+
+
+@router.get("/{improvement_id}")
+async def get_improvement(
+    caller: SignedIn, agent_id: str, improvement_id: str, wait: Wait = 0
+) -> Improvement:
+    return await caller.wait(wait, improvements.get, agent_id, improvement_id)
+
+
+@router.post("/{improvement_id}/cancel")
+async def cancel_improvement(caller: SignedIn, agent_id: str, improvement_id: str) -> Improvement:
+    return await caller.write(improvements.cancel, agent_id, improvement_id)

@@ -1,0 +1,77 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from api.caller import Caller, IfMatch, SignedIn, with_etag
+from domain.paging import Listing
+from domain.suites.cases import Case
+from domain.suites.suites import CaseQuery, Suite, SuiteSummary
+from services.suites import suites
+
+router = APIRouter(prefix="/agents/{agent_id}/evaluation-suite", tags=["suites"])
+
+# Described by hand, as FastAPI would parse a declared body while every other request waits.
+_CASES = {"type": "array", "items": {"$ref": "#/components/schemas/Case"}}
+_SCHEMA = {"type": "object", "properties": {"cases": _CASES}, "required": ["cases"]}
+_EDIT = {"required": True, "content": {"application/json": {"schema": _SCHEMA}}}
+
+
+class CaseList(Listing):
+    cases: list[Case]
+
+
+def tagged(suite: SuiteSummary, response: Response) -> SuiteSummary:
+    with_etag(response, suite.revision)
+    return suite
+
+
+def whole(caller: Caller, suite: SuiteSummary) -> Response:
+    response = StreamingResponse(suites.as_json(caller.backend, suite), media_type="application/json")
+    with_etag(response, suite.revision)
+    return response
+
+
+@router.get("", response_model=Suite)
+async def get_suite(caller: SignedIn, agent_id: str) -> Response:
+    return whole(caller, await caller.read(suites.summary, agent_id))
+
+
+@router.put("", response_model=Suite, openapi_extra={"requestBody": _EDIT})
+async def put_suite(caller: SignedIn, agent_id: str, request: Request, if_match: IfMatch = None) -> Response:
+    await caller.write(suites.to_change, agent_id, if_match)
+    rows = await suites.rows_from_json(await request.body())
+    return whole(caller, await caller.write(suites.replace, agent_id, rows, if_match))
+
+
+@router.get("/cases")
+async def list_cases(caller: SignedIn, agent_id: str, query: Annotated[CaseQuery, Query()]) -> CaseList:
+    """In the suite's order."""
+    page = await caller.read(suites.page, agent_id, query)
+    return CaseList(cases=page.items, next_cursor=page.next_cursor)
+
+
+@router.post("/cases", status_code=201)
+async def add_case(
+    caller: SignedIn, agent_id: str, case: Case, response: Response, if_match: IfMatch = None
+) -> SuiteSummary:
+    return tagged(await caller.write(suites.put_case, agent_id, case, None, if_match), response)
+
+
+@router.get("/cases/{name:path}")
+async def get_case(caller: SignedIn, agent_id: str, name: str) -> Case:
+    return await caller.read(suites.get_case, agent_id, name)
+
+
+@router.put("/cases/{name:path}")
+async def replace_case(
+    caller: SignedIn, agent_id: str, name: str, case: Case, response: Response, if_match: IfMatch = None
+) -> SuiteSummary:
+    return tagged(await caller.write(suites.put_case, agent_id, case, name, if_match), response)
+
+
+@router.delete("/cases/{name:path}")
+async def remove_case(
+    caller: SignedIn, agent_id: str, name: str, response: Response, if_match: IfMatch = None
+) -> SuiteSummary:
+    return tagged(await caller.write(suites.remove_case, agent_id, name, if_match), response)

@@ -1,0 +1,167 @@
+"""A browser's request: who is visiting, in which language, and the ways to answer."""
+
+from dataclasses import dataclass
+from hmac import compare_digest
+from typing import Annotated
+from urllib.parse import quote, unquote
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import FormData
+
+from api.caller import Caller
+from api.web.forms.posted import Form
+from api.web.i18n.languages import choose_language
+from api.web.i18n.translator import translator
+from api.web.rendering import environment
+from domain.access.actors import Role
+from domain.agents.agents import Agent
+from domain.base import Model, digest
+from domain.errors import Forbidden, Unauthorized
+from domain.jobs import Origin
+from services.access import sign_in
+from services.agents import agents
+from services.verdicts import overview
+
+LANGUAGE_COOKIE = "evaluable_language"
+_NOTICE_COOKIE = "evaluable_notice"
+_YEAR = 365 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Browser:
+    request: Request
+
+    @property
+    def language(self) -> str:
+        request = self.request
+        return choose_language(
+            request.query_params.get("language"),
+            request.cookies.get(LANGUAGE_COOKIE),
+            accept_language=request.headers.get("accept-language", ""),
+        )
+
+    @property
+    def session_cookie(self) -> str:
+        """Browsers share cookies between the ports of a host, and several stacks may run on one."""
+        return f"evaluable_session_{self.request.url.port or ''}".rstrip("_")
+
+    @property
+    def secret(self) -> str:
+        """A session's, or before signing in a random one that only ties the form to this browser."""
+        return self.request.cookies.get(self.session_cookie, "")
+
+    @property
+    def is_script(self) -> bool:
+        """Our script posts forms and follows progress without leaving the page."""
+        return "x-in-page" in self.request.headers
+
+    @property
+    def here(self) -> str:
+        return self.address()
+
+    def address(self, **changes: object) -> str:
+        """This page with other query parameters. None takes one away."""
+        kept = self.request.url.remove_query_params(["language", *changes])
+        changed = kept.include_query_params(**{k: v for k, v in changes.items() if v is not None})
+        return quote(self.request.scope["path"]) + (f"?{changed.query}" if changed.query else "")
+
+    async def form(self) -> Form:
+        """What was posted, once it is known to come from one of our pages."""
+        if self.request.method != "POST":
+            return Form(FormData())
+        form = Form(await self.request.form(max_files=1, max_fields=10_000))
+        is_ours = self.request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
+        is_signed = compare_digest(form.text("csrf").encode(), csrf_token(self.secret).encode())
+        if not (self.secret and is_ours and is_signed):
+            raise Forbidden("This form was not made for this sign-in. Send it again.", code="foreign_form")
+        return form
+
+    def render(self, template: str, status: int = 200, /, **values: object) -> Response:
+        notice = None if self.is_script else self.request.cookies.get(_NOTICE_COOKIE)
+        shared = {"browser": self, "csrf": csrf_token(self.secret), "notice": unquote(notice or "")}
+        html = environment(self.language).get_template(template).render(shared | {"ctx": None} | values)
+        response = HTMLResponse(html, status)
+        if notice:
+            response.delete_cookie(_NOTICE_COOKIE)
+        return response
+
+    def go(self, address: str, notice: str = "") -> Response:
+        """Leads to a page, which shows the notice once."""
+        response = (
+            Response(None, 204, {"X-Go": address}) if self.is_script else RedirectResponse(address, 303)
+        )
+        if notice:
+            response.set_cookie(
+                _NOTICE_COOKIE, quote(translator(self.language).say(notice)), 60, httponly=True
+            )
+        return response
+
+    def keep(self, response: Response, cookie: str, value: str) -> Response:
+        # Behind a proxy that ends TLS, only the browser's own Origin tells the scheme.
+        secure = self.request.headers.get("origin", str(self.request.url)).startswith("https:")
+        response.set_cookie(cookie, value, _YEAR, httponly=True, samesite="lax", secure=secure)
+        return response
+
+
+@dataclass(frozen=True)
+class PageContext(Caller):
+    browser: Browser
+    form: Form
+
+    def origin(self, request: Model) -> Origin:
+        """Sending the same request from the same form twice starts one job."""
+        once = self.form.text("once")
+        return Origin(key=digest(once, request) if once else None)
+
+    @property
+    def writes(self) -> bool:
+        return self.actor.has_role("writer")
+
+    def may_change(self, agent: Agent, role: Role = "writer") -> bool:
+        return self.actor.has_role(role) and self.actor.owns(agent.org_unit_id)
+
+    def may_decide(self, agent: Agent, role: Role = "writer") -> bool:
+        return self.may_change(agent, role) and self.actor.kind == "human"
+
+    def may_stop(self, agent: Agent, job_unit: str | None) -> bool:
+        return self.may_change(agent) or (self.writes and self.actor.owns(job_unit))
+
+    async def page(self, template: str, status: int = 200, /, **values: object) -> Response:
+        return self.fragment(template, status, pending=await self.read(overview.pending_proposals), **values)
+
+    def fragment(self, template: str, status: int = 200, /, **values: object) -> Response:
+        return self.browser.render(template, status, ctx=self, **values)
+
+    def go(self, address: str, notice: str = "") -> Response:
+        return self.browser.go(address, notice)
+
+
+def csrf_token(secret: str) -> str:
+    return digest("csrf", secret)
+
+
+async def signed_in(request: Request) -> PageContext:
+    browser, backend = Browser(request), request.app.state.backend
+    async with backend.reading() as tx:
+        actor = await sign_in.holder(tx, "session", browser.secret)
+    if actor is None:
+        raise Unauthorized("You are signed out.", code="signed_out")
+    request.state.ctx = PageContext(backend, actor, browser, await browser.form())
+    ctx: PageContext = request.state.ctx
+    return ctx
+
+
+Context = Annotated[PageContext, Depends(signed_in)]
+
+
+async def _agent(ctx: Context, agent_id: str) -> Agent:
+    return await ctx.read(agents.find, agent_id)
+
+
+async def _agent_to_change(ctx: Context, agent_id: str) -> Agent:
+    return await ctx.write(agents.find_to_change, agent_id)
+
+
+TheAgent = Annotated[Agent, Depends(_agent)]
+OwnAgent = Annotated[Agent, Depends(_agent_to_change)]

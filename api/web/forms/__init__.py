@@ -1,0 +1,1 @@
+"""Reading posted forms, and mapping them to records."""

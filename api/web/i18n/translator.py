@@ -1,0 +1,118 @@
+"""Puts the service's sentences, numbers and times into one language."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any
+
+import re2
+from babel import Locale, dates, numbers
+from markupsafe import Markup
+
+from api.web.i18n import vocabulary
+from api.web.i18n.languages import translations
+from domain.errors import InvalidFields, Refusal, field_path
+
+_STORED = {
+    template: re2.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>(?s:.+?))", re.escape(template)))
+    for template in vocabulary.STORED
+}
+# The API starts a refusal with the field that it is about.
+_ABOUT_A_FIELD = re.compile(r"([a-z_]+): (.+)", re.DOTALL)
+
+
+class Translator:
+    def __init__(self, language: str) -> None:
+        self.say = translations(language).gettext
+        self._locale = Locale.parse(language)
+
+    def sentence(self, template: str, values: Mapping[str, object]) -> str:
+        return self.say(template).format(**{name: self._value(name, each) for name, each in values.items()})
+
+    def problems(self, refusal: Refusal) -> list[tuple[str, str]]:
+        """Each is the name of a form's field, or nothing, and what to tell the user."""
+        if isinstance(refusal, InvalidFields):
+            return list(dict.fromkeys(map(self._field_problem, refusal.errors)))
+        said = self.sentence(refusal.template, refusal.values)
+        if about := _ABOUT_A_FIELD.fullmatch(said):
+            label = vocabulary.FIELDS.get(about[1])
+            return [(about[1], f"{self.say(label)}: {about[2]}" if label else _capitalised(about[2]))]
+        return [("", _capitalised(said))]
+
+    def refusal(self, refusal: Refusal) -> str:
+        return " ".join(text for _, text in self.problems(refusal))
+
+    def stored(self, text: str) -> str:
+        """What a provider or a model said stays as it is."""
+        for template, pattern in _STORED.items():
+            if found := pattern.fullmatch(text):
+                return self.sentence(template, found.groupdict())
+        return text
+
+    def number(self, value: float) -> str:
+        return numbers.format_decimal(value, locale=self._locale)
+
+    def percent(self, rate: float | None) -> str:
+        if rate is None:
+            return "—"
+        # Neither one failure in a thousand nor one pass may round to all or none.
+        gap = min(rate, 1 - rate)
+        decimals = next((count for count in range(6) if gap * 100 * 10**count > 0.6), 0)
+        return numbers.format_percent(rate, f"0.{'#' * decimals}%" if decimals else "0%", locale=self._locale)
+
+    def duration(self, seconds: float) -> str:
+        return dates.format_timedelta(timedelta(seconds=max(seconds, 1)), threshold=1.5, locale=self._locale)
+
+    def moment(self, time: datetime) -> str:
+        day = dates.format_date(time.astimezone(UTC), locale=self._locale)
+        return f"{day}, {time.astimezone(UTC):%H:%M} UTC"
+
+    def ago(self, time: datetime) -> Markup:
+        age = datetime.now(UTC) - time
+        if age < timedelta(minutes=1):
+            text = self.say(vocabulary.JUST_NOW)
+        elif age < timedelta(days=7):
+            text = dates.format_timedelta(-age, add_direction=True, threshold=1, locale=self._locale)
+        else:
+            text = dates.format_date(time.astimezone(UTC), locale=self._locale)
+        return Markup('<time datetime="{}" title="{}">{}</time>').format(
+            time.isoformat(timespec="seconds"), self.moment(time), text
+        )
+
+    def _value(self, name: str, value: object) -> object:
+        if isinstance(value, Refusal):
+            return self.refusal(value)
+        if isinstance(value, float):
+            return self.number(value)
+        if not isinstance(value, str):
+            return value
+        if name in ("role", "needed"):
+            return self.say(vocabulary.TERMS.get(value, value))
+        if name == "verdict":
+            return self.say(vocabulary.STATES[value][0])
+        if name == "capability":
+            return f"“{self.say(vocabulary.CAPABILITIES[value])}”"
+        return self.stored(value) if name in ("place", "cause") else value
+
+    def _field_problem(self, error: Mapping[str, Any]) -> tuple[str, str]:
+        context = error.get("ctx") or {}
+        if isinstance(refusal := context.get("error"), Refusal):
+            cause = self.sentence(refusal.template, refusal.values)
+        elif template := vocabulary.VALIDATION.get(error["type"]):
+            cause = self.sentence(template, context)
+        else:
+            cause = error["msg"]
+        named = (
+            [] if error["type"] == "extra_forbidden" else [p for p in error["loc"] if p in vocabulary.FIELDS]
+        )
+        subject = self.say(vocabulary.FIELDS[named[-1]]) if named else field_path(error["loc"])
+        cause = cause.rstrip(".") + "."
+        return named[-1] if named else "", f"{subject}: {cause}" if subject else _capitalised(cause)
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+translator = cache(Translator)

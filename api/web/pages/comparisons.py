@@ -1,0 +1,42 @@
+from typing import Literal
+
+from fastapi import APIRouter, Response
+
+from api.web.context import Context, TheAgent
+from api.web.pages.agents import After
+from api.web.rendering import agent_url
+from domain.paging import Paging
+from domain.verdicts.comparisons import FINDINGS, SIDES, Finding, NewComparison
+from services.verdicts import comparisons, paired_answers
+
+router = APIRouter(prefix="/agents/{agent_id}/comparisons")
+
+
+@router.post("")
+async def start(ctx: Context, agent_id: str) -> Response:
+    sides = {side: {"version": ctx.form.text(side).strip() or 0} for side in SIDES}
+    new = NewComparison.model_validate(sides)
+    comparison = await ctx.write(comparisons.start, agent_id, new, ctx.origin(new))
+    return ctx.go(agent_url(agent_id, "comparisons", comparison.id))
+
+
+@router.get("/{comparison_id}")
+async def comparison_page(
+    ctx: Context,
+    agent: TheAgent,
+    comparison_id: str,
+    cases: Finding | Literal["all"] | None = None,
+    cursor: After = None,
+) -> Response:
+    comparison = await ctx.read(comparisons.get, agent.id, comparison_id)
+    finding = next((each for each in FINDINGS if cases in (each, None) and comparison.counts[each]), None)
+    found = await ctx.read(paired_answers.page, comparison, finding, Paging(cursor=cursor, limit=10))
+    return await ctx.page(
+        "verdicts/comparison.html", agent=agent, comparison=comparison, finding=finding, found=found
+    )
+
+
+@router.post("/{comparison_id}/cancel")
+async def cancel(ctx: Context, agent_id: str, comparison_id: str) -> Response:
+    await ctx.write(comparisons.cancel, agent_id, comparison_id)
+    return ctx.go(agent_url(agent_id, "comparisons", comparison_id))

@@ -1,0 +1,60 @@
+from fastapi import APIRouter, Response
+
+from api.routes.reports import get_report
+from api.web.context import Context, TheAgent
+from api.web.pages.agents import After
+from api.web.rendering import agent_url
+from domain.base import Text
+from domain.evaluations.evaluations import EvaluationQuery, NewEvaluation
+from domain.evaluations.reports import ReportFormat
+from domain.evaluations.results import ResultQuery, ResultStatus
+from services.evaluations import evaluations
+from services.suites import suites
+
+router = APIRouter(prefix="/agents/{agent_id}/evaluations")
+
+
+@router.get("")
+async def history(ctx: Context, agent: TheAgent, cursor: After = None) -> Response:
+    return await ctx.page(
+        "evaluations/evaluations.html",
+        agent=agent,
+        suite=await ctx.read(suites.summary, agent.id),
+        found=await ctx.read(evaluations.page, agent.id, EvaluationQuery(cursor=cursor, limit=25)),
+    )
+
+
+@router.post("")
+async def start(ctx: Context, agent_id: str) -> Response:
+    tags = [tag for tag in ctx.form.text("tags").split(",") if tag.strip()]
+    new = NewEvaluation(**ctx.form.given("version", "model", "repeats", "reuse"), tags=tags)
+    evaluation = await ctx.write(evaluations.start, agent_id, new, ctx.origin(new))
+    return ctx.go(agent_url(agent_id, "evaluations", evaluation.id))
+
+
+@router.get("/{evaluation_id}")
+async def evaluation_page(
+    ctx: Context,
+    agent: TheAgent,
+    evaluation_id: str,
+    status: ResultStatus | None = None,
+    name: Text | None = None,
+    cursor: After = None,
+) -> Response:
+    evaluation = await ctx.read(evaluations.get, agent.id, evaluation_id)
+    query = ResultQuery(status=status, name=name, cursor=cursor, limit=25)
+    found = await ctx.read(evaluations.result_page, agent.id, evaluation_id, query)
+    return await ctx.page(
+        "evaluations/evaluation.html", agent=agent, evaluation=evaluation, found=found, query=query
+    )
+
+
+@router.post("/{evaluation_id}/cancel")
+async def cancel(ctx: Context, agent_id: str, evaluation_id: str) -> Response:
+    await ctx.write(evaluations.cancel, agent_id, evaluation_id)
+    return ctx.go(agent_url(agent_id, "evaluations", evaluation_id))
+
+
+@router.get("/{evaluation_id}/report")
+async def report(ctx: Context, agent_id: str, evaluation_id: str, format: ReportFormat) -> Response:
+    return await get_report(ctx, agent_id, evaluation_id, format)

@@ -1,0 +1,84 @@
+"""An agent's versions, how each measured, and which one is live."""
+
+from itertools import pairwise
+
+from fastapi import APIRouter, Response
+
+from api.caller import VersionNumber, VersionQuery
+from api.web.context import Context, TheAgent
+from api.web.i18n.languages import phrase
+from api.web.pages.agents import After
+from api.web.pages.chart import chart
+from api.web.rendering import agent_url
+from domain.agents.agents import AgentEdit
+from domain.agents.releases import Promotion, Rollback
+from domain.agents.versions import changes
+from domain.paging import Page, Paging
+from services.agents import agents, releases, versions
+from services.proposals import improvements
+from services.suites import suites
+from services.verdicts import evolution
+
+router = APIRouter(prefix="/agents/{agent_id}")
+
+_VERSIONS_ON_A_PAGE = 20
+
+
+@router.get("/evolution")
+async def evolution_page(ctx: Context, agent: TheAgent, cursor: After = None) -> Response:
+    everything = (await ctx.read(evolution.get, agent.id)).versions
+    steps = [step for step in everything if not cursor or step.version < int(cursor)][:_VERSIONS_ON_A_PAGE]
+    latest = (await ctx.read(improvements.page, agent.id, Paging(limit=1))).items
+    saved = await ctx.read(versions.page, agent.id, Paging(cursor=cursor, limit=_VERSIONS_ON_A_PAGE + 1))
+    return await ctx.page(
+        "verdicts/evolution.html",
+        edits={after.version: changes(before, after) for after, before in pairwise(saved.items)},
+        agent=agent,
+        found=Page(steps, str(steps[-1].version) if steps and steps[-1].version > 1 else None),
+        chart=chart(steps),
+        suite=await ctx.read(suites.summary, agent.id),
+        improvement=await ctx.read(improvements.get, agent.id, latest[0].id) if latest else None,
+        releases=(await ctx.read(releases.page, agent.id, Paging(limit=10))).items,
+    )
+
+
+@router.get("/versions/{number}")
+async def version_page(
+    ctx: Context, agent: TheAgent, number: VersionNumber, earlier: VersionQuery = None
+) -> Response:
+    earlier = earlier or number - 1
+    return await ctx.page(
+        "agents/version.html",
+        agent=agent,
+        version=await ctx.read(versions.get, agent.id, number),
+        before=await ctx.read(versions.get, agent.id, earlier) if earlier else None,
+        diff=await ctx.read(versions.difference, agent.id, number, earlier),
+        suite=await ctx.read(suites.summary, agent.id),
+    )
+
+
+@router.post("/versions/{number}/restore")
+async def restore(ctx: Context, agent_id: str, number: VersionNumber) -> Response:
+    await ctx.write(versions.restore, agent_id, number)
+    return ctx.go(agent_url(agent_id, "evolution"), phrase("The version is restored."))
+
+
+@router.post("/protection")
+async def set_protection(ctx: Context, agent_id: str) -> Response:
+    edit = AgentEdit.model_validate(ctx.form.texts("protected"))
+    await ctx.write(agents.update, agent_id, edit, ctx.form.text("revision"))
+    return ctx.go(agent_url(agent_id, "evolution"), phrase("Saved."))
+
+
+@router.post("/releases")
+async def promote(ctx: Context, agent_id: str) -> Response:
+    promotion = Promotion(**ctx.form.texts("version", "reason"))
+    await ctx.write(releases.promote, agent_id, promotion, ctx.form.text("revision"))
+    return ctx.go(agent_url(agent_id, "evolution"), phrase("The version is live."))
+
+
+@router.post("/rollback")
+async def roll_back(ctx: Context, agent_id: str) -> Response:
+    rollback = Rollback(**ctx.form.texts("reason"))
+    await ctx.write(releases.roll_back, agent_id, rollback, ctx.form.text("revision"))
+    return ctx.go(agent_url(agent_id, "evolution"), phrase("The earlier release is live again."))

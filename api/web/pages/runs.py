@@ -1,0 +1,62 @@
+from fastapi import APIRouter, Response
+
+from api.web.context import Context, TheAgent
+from api.web.i18n.languages import phrase
+from api.web.pages.agents import After
+from api.web.rendering import agent_url
+from domain.errors import Invalid
+from domain.paging import Paging
+from domain.runs.runs import NewRun, RunQuery
+from domain.runs.saved_runs import SaveRun
+from services.evaluations import trajectories
+from services.runs import runs, workspaces
+from services.verdicts import overview
+
+router = APIRouter()
+_OF_AGENT = "/agents/{agent_id}/runs"
+
+
+@router.get(_OF_AGENT)
+async def run_list(ctx: Context, agent: TheAgent, cursor: After = None) -> Response:
+    return await ctx.page(
+        "runs/runs.html",
+        agent=agent,
+        found=await ctx.read(runs.page, agent.id, RunQuery(cursor=cursor, limit=25)),
+        workspaces=(await ctx.read(workspaces.resources.page, Paging(limit=1000))).items,
+    )
+
+
+@router.post(_OF_AGENT)
+async def start(ctx: Context, agent_id: str) -> Response:
+    form = ctx.form
+    if not form.text("prompt").strip():
+        raise Invalid("Give the agent a task first.")
+    new = NewRun(prompt=form.text("prompt"), vars=form.pairs("vars"), **form.given("version", "workspace"))
+    return ctx.go(
+        agent_url(agent_id, "runs", (await ctx.write(runs.start, agent_id, new, ctx.origin(new))).id)
+    )
+
+
+@router.get(_OF_AGENT + "/{run_id}")
+async def run_page(ctx: Context, agent: TheAgent, run_id: str) -> Response:
+    run = await ctx.read(runs.with_transcript, agent.id, run_id)
+    return await ctx.page("runs/run.html", agent=agent, run=run)
+
+
+@router.get("/runs/{run_id}")
+async def find_run(ctx: Context, run_id: str) -> Response:
+    """A delegated run, or one in a proposal's evidence, may be another agent's."""
+    return ctx.go(agent_url(await ctx.read(overview.agent_of_run, run_id), "runs", run_id))
+
+
+@router.post(_OF_AGENT + "/{run_id}/cancel")
+async def cancel(ctx: Context, agent_id: str, run_id: str) -> Response:
+    await ctx.write(runs.cancel, agent_id, run_id)
+    return ctx.go(agent_url(agent_id, "runs", run_id))
+
+
+@router.post(_OF_AGENT + "/{run_id}/case")
+async def save_run(ctx: Context, agent_id: str, run_id: str) -> Response:
+    case = await ctx.write(trajectories.save_as_case, agent_id, run_id, SaveRun())
+    address = agent_url(agent_id, "evaluation-suite", "case", name=case.name)
+    return ctx.go(address, phrase("The case is saved."))

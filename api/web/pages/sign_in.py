@@ -1,0 +1,53 @@
+from fastapi import APIRouter, Request, Response
+
+from api.web.context import LANGUAGE_COOKIE, Browser, Context, csrf_token
+from api.web.i18n.languages import phrase
+from domain.access.sign_in import is_own_page, new_secret
+from services.access import sign_in
+
+router = APIRouter()
+
+
+@router.get("/sign-in")
+async def sign_in_page(request: Request, code: str = "", next: str = "/") -> Response:
+    """Only the button uses a link up, so a chat's preview or a browser's prefetch does it no harm."""
+    browser = Browser(request)
+    async with request.app.state.backend.reading() as tx:
+        invited = await sign_in.holder(tx, "link", code)
+        if not invited and await sign_in.holder(tx, "session", browser.secret):
+            return browser.go(_page(next))
+    secret = browser.secret or new_secret()
+    page = browser.render(
+        "sign_in.html", csrf=csrf_token(secret), code=code, invited=invited, next=_page(next)
+    )
+    return page if browser.secret else browser.keep(page, browser.session_cookie, secret)
+
+
+@router.post("/sign-in")
+async def sign_in_browser(request: Request) -> Response:
+    browser = Browser(request)
+    form = await browser.form()
+    async with request.app.state.backend.transaction() as tx:
+        if code := form.text("code"):
+            secret = await sign_in.with_link(tx, code)
+        else:
+            secret = await sign_in.with_token(tx, form.text("token").strip())
+        await sign_in.sign_out(tx, browser.secret)
+    return browser.keep(browser.go(_page(form.text("next"))), browser.session_cookie, secret)
+
+
+@router.post("/sign-out")
+async def sign_out(ctx: Context) -> Response:
+    async with ctx.backend.transaction() as tx:
+        await sign_in.sign_out(tx, ctx.browser.secret)
+    return ctx.go("/sign-in", phrase("You are signed out."))
+
+
+@router.get("/language")
+async def switch_language(request: Request, next: str = "/") -> Response:
+    browser = Browser(request)
+    return browser.keep(browser.go(_page(next)), LANGUAGE_COOKIE, browser.language)
+
+
+def _page(address: str) -> str:
+    return address if is_own_page(address) else "/"

@@ -1,0 +1,99 @@
+"""The suite: searching it, editing one case, importing and exporting."""
+
+from functools import partial
+
+from fastapi import APIRouter, Response
+
+from api.routes.imports import export_suite
+from api.web.context import Context, OwnAgent, TheAgent
+from api.web.forms import case_form, trajectory_form
+from api.web.forms.posted import fingerprint, merged
+from api.web.i18n.languages import phrase
+from api.web.pages.agents import After
+from api.web.rendering import agent_url
+from domain.agents.definitions import TOOL_CAPABILITY
+from domain.base import Text
+from domain.errors import Invalid
+from domain.suites.imports.options import ImportOptions, SuiteFormat
+from domain.suites.suites import CaseQuery
+from services.suites import imports, suites
+
+router = APIRouter(prefix="/agents/{agent_id}/evaluation-suite")
+
+
+@router.get("")
+async def suite_page(ctx: Context, agent: TheAgent, search: Text = "", cursor: After = None) -> Response:
+    query = CaseQuery(search=search.strip(), cursor=cursor, limit=25)
+    return await ctx.page(
+        "suites/suite.html",
+        agent=agent,
+        suite=await ctx.read(suites.summary, agent.id),
+        found=await ctx.read(suites.page, agent.id, query),
+        search=search,
+    )
+
+
+@router.get("/case")
+async def case_page(ctx: Context, agent: TheAgent, name: Text = "", kind: Text = "") -> Response:
+    if not name:
+        ctx.actor.require_role("writer")
+    case = await ctx.read(suites.get_case, agent.id, name) if name else None
+    values = case_form.shown(case) if case else case_form.BLANK | {"vars": dict.fromkeys(agent.variables, "")}
+    if not case and kind == "trajectory":
+        values |= trajectory_form.shown(None)
+    return await ctx.page(
+        "suites/case.html",
+        agent=agent,
+        case=case,
+        tools=TOOL_CAPABILITY,
+        values=values,
+        seen=fingerprint(values),
+    )
+
+
+@router.post("/case")
+async def save_case(ctx: Context, agent_id: str, name: Text = "") -> Response:
+    mine = case_form.typed(ctx.form)
+    if name:
+        revision = (await ctx.read(suites.summary, agent_id)).revision
+        theirs = await ctx.read(suites.get_case, agent_id, name)
+        case = case_form.edited(theirs, merged(ctx.form, mine, case_form.shown(theirs)))
+        await ctx.write(suites.put_case, agent_id, case, name, revision)
+    else:
+        await ctx.write(suites.put_case, agent_id, case_form.edited(None, mine))
+    address = agent_url(agent_id, "evaluation-suite", search=ctx.form.text("search"))
+    return ctx.go(address, phrase("The case is saved."))
+
+
+@router.post("/case/remove")
+async def remove_case(ctx: Context, agent_id: str, name: Text) -> Response:
+    await ctx.write(suites.remove_case, agent_id, name)
+    return ctx.go(agent_url(agent_id, "evaluation-suite"), phrase("The case is removed."))
+
+
+@router.get("/import")
+async def import_page(ctx: Context, agent: OwnAgent) -> Response:
+    return await ctx.page("suites/import.html", agent=agent, suite=await ctx.read(suites.summary, agent.id))
+
+
+@router.post("/import")
+async def import_suite(ctx: Context, agent_id: str) -> Response:
+    form, file = ctx.form, ctx.form.file("file")
+    given = form.given("input_column", "template", "sheet", "encoding", "skip_unsupported", "dry_run")
+    options, data = ImportOptions(filename=file.filename or "", **given), await file.read()
+    read = partial(imports.import_suite, ctx.backend, ctx.actor, agent_id, data)
+    try:
+        report = await read(options, form.text("revision"))
+    except Invalid:
+        # A refusal names only the first problems, and a dry run lists them all.
+        report = await read(options.model_copy(update={"dry_run": True}))
+        if not report.problems:
+            raise
+    if report.saved:
+        return ctx.go(agent_url(agent_id, "evaluation-suite"), phrase("The suite is imported."))
+    return ctx.fragment("suites/import_report.html", 422 if report.problems else 200, report=report)
+
+
+@router.get("/export")
+async def export(ctx: Context, agent_id: str, format: SuiteFormat) -> Response:
+    return await export_suite(ctx, agent_id, format)

@@ -1,0 +1,1 @@
+"""Agents: definitions, versions, drafts, starters and releases."""

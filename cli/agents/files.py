@@ -1,0 +1,137 @@
+"""An agent that is kept in git: export it, check a change, and apply it."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cli.agents.agents import show_agent
+from cli.client import Client, Json, given, path
+from cli.evaluations.reports import output_option
+from cli.output import json_option, show
+from cli.suites.imports import reading_options, suite_bytes
+from cli.verdicts.comparisons import exit_status, wait_for
+from domain.errors import Refusal
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_file_option = click.option(
+    "--file",
+    "-f",
+    required=True,
+    type=_FILE,
+    help="An export (.yaml, .json), or any other file as the prompt.",
+)
+_suite_option = click.option("--suite", type=_FILE, help="Cases, in any format that `suite import` takes.")
+
+
+def _edit(file: Path, agent_id: str, agent: Json | None) -> Json:
+    from domain import limits
+    from domain.agents import files
+
+    with file.open("rb") as opened:
+        data = opened.read(limits.REQUEST_BYTES + 1)
+    is_legacy = agent is not None and agent["source"] == "legacy"
+    return files.read(data, click.format_filename(file), agent_id, is_legacy=is_legacy)
+
+
+def _cases(suite: Path | None, reading: Json) -> list[Json] | None:
+    from pydantic import ValidationError
+
+    from domain.errors import invalid_fields
+    from domain.suites.imports.options import ImportOptions
+    from domain.suites.imports.reading import prepare_import
+
+    if suite is None:
+        return None
+    try:
+        options = ImportOptions(filename=click.format_filename(suite), **reading)
+    except ValidationError as error:
+        raise invalid_fields(error.errors()) from None
+    with suite.open("rb") as opened:
+        rows, _, _ = prepare_import(suite_bytes(opened), options)
+    return [json.loads(row.body) for row in rows]
+
+
+@click.command()
+@click.argument("agent_id")
+@output_option
+def export(agent_id: str, output: str) -> None:
+    """Write an agent as YAML."""
+    from domain.agents import files
+    from domain.agents.agents import Agent
+
+    data = files.write(Agent.model_validate(Client().get(path("agents", agent_id))))
+    with click.open_file(output, "wb") as file:
+        file.write(data)
+
+
+@click.command()
+@click.argument("agent_id")
+@_file_option
+@_suite_option
+@reading_options
+@json_option
+def apply(agent_id: str, file: Path, suite: Path | None, **reading: Any) -> None:
+    """Save a file as the agent, which is created if need be. What the file leaves out is kept."""
+    client, route = Client(), path("agents", agent_id)
+    try:
+        agent = client.get(route)
+    except Refusal as refusal:
+        if refusal.code != "not_found":
+            raise
+        agent = None
+    # Both files are read before anything is saved.
+    edit, cases = _edit(file, agent_id, agent), _cases(suite, reading)
+    if agent:
+        agent = client.call("PUT", route, edit)
+    else:
+        agent = client.post("/agents", {"name": agent_id, **edit, "id": agent_id})
+    if cases is not None:
+        client.call("PUT", f"{route}/evaluation-suite", {"cases": cases})
+    show_agent(agent)
+
+
+@click.command()
+@click.argument("agent_id")
+@_file_option
+@_suite_option
+@reading_options
+@click.option("--repeats", type=int)
+@click.option("--concurrency", type=int, help="Default: it adapts to the provider.")
+@click.option("--budget", type=int, help="The most answers to ask for in resampling.")
+@click.option("--json", "as_json", is_flag=True, help="The comparison's record, in the place of Markdown.")
+def check(agent_id: str, file: Path, suite: Path | None, as_json: bool, **options: Any) -> None:
+    """Compare a file with what is live, and print a summary in Markdown. Nothing is saved.
+
+    Exits with 1 if the change is worse, and with 3 if that could not be told.
+    """
+    client, route = Client(), path("agents", agent_id)
+    request = {name: options.pop(name) for name in ("repeats", "concurrency", "budget")}
+    edit, cases = _edit(file, agent_id, client.get(route)), _cases(suite, options)
+    preview = client.post(f"{route}/preview", edit)
+    request = given(**request, base="live", candidate={"agent": edit}, suite=cases)
+    comparison = wait_for(client, agent_id, client.post(f"{route}/comparisons", request)["id"])
+    click.get_current_context().meta["json"] = as_json
+    show(comparison, lambda: _summary(client, preview, comparison))
+    sys.exit(exit_status(comparison))
+
+
+def _summary(client: Client, preview: Json, comparison: Json) -> str:
+    from domain.agents.previews import CASES_SHOWN, Preview, summary
+    from domain.evaluations.results import ResultWithCase
+    from domain.verdicts.comparisons import Comparison
+
+    found: list[Json] = []
+    if evaluation_id := comparison["candidate"]["evaluation_id"]:
+        route = path("agents", comparison["agent_id"], "evaluations", evaluation_id, "cases")
+        for name in comparison["broken"][:CASES_SHOWN]:
+            found += client.each(route, "cases", 1, name=name, status="failed")
+        found += client.each(route, "cases", 3, status="error")
+    # The API does not give out a case's id, and a summary has no use for it.
+    faults = [ResultWithCase(**each, case_id=0) for each in found]
+    return summary(Preview.model_validate(preview), Comparison.model_validate(comparison), faults)
+
+
+COMMANDS = [export, apply, check]

@@ -1,0 +1,58 @@
+import click
+
+from cli.agents.agents import finished_draft, show_agent
+from cli.client import Client, Json, given, path
+from cli.output import json_option, show
+
+_FIELDS = ["name", "description", "capabilities", "constraints", "completion"]
+
+
+def _lines(value: str | list[str] | dict[str, bool]) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{name}: {'on' if is_on else 'off'}" for name, is_on in value.items()]
+    return value if isinstance(value, list) else [value]
+
+
+def _describe(agent_id: str, draft: Json) -> str:
+    lines = []
+    for change in draft["changes"]:
+        before, after = _lines(change["before"]), _lines(change["after"])
+        lines.append(change["field"] + " (edited by hand)" * change["hand_edited"])
+        lines += [f"  - {line}" for line in before if line and line not in after]
+        lines += [f"  + {line}" for line in after if line not in before]
+    lines += [f"Question on {each['field']}: {each['question']}" for each in draft["questions"]]
+    if not draft["changes"]:
+        return "\n".join([*lines, "The draft is the same as the agent."])
+    how = f"evaluable agent accept {agent_id} {draft['id']} FIELD..."
+    return "\n".join([*lines, f"Nothing has changed yet. To take fields: {how}"])
+
+
+@click.command()
+@click.argument("agent_id")
+@click.argument("description", required=False)
+@click.option("--final", is_flag=True, help="Ask no questions.")
+@click.option("--provider")
+@click.option("--model")
+@json_option
+def rebuild(agent_id: str, **request: object) -> None:
+    """Draft an agent again, from a DESCRIPTION or its own purpose, and show what would change."""
+    draft = finished_draft(Client(), given(**request, agent_id=agent_id))
+    show(draft, _describe(agent_id, draft))
+
+
+@click.command()
+@click.argument("agent_id")
+@click.argument("draft_id")
+@click.argument("fields", nargs=-1, type=click.Choice(_FIELDS))
+@click.option(
+    "--hand-written",
+    type=click.Choice(["keep", "discard"]),
+    help="What becomes of a hand-written prompt. A legacy agent needs the choice.",
+)
+@json_option
+def accept(agent_id: str, draft_id: str, **choice: object) -> None:
+    """Take the named fields from a rebuild."""
+    show_agent(Client().post(path("agents", agent_id, "rebuilds", draft_id, "accept"), given(**choice)))
+
+
+COMMANDS = [rebuild, accept]

@@ -1,0 +1,123 @@
+"""What `evaluable doctor` looks at: the API as a client, and the rest as a worker would."""
+
+import asyncio
+import json
+import os
+import sys
+from collections.abc import Awaitable
+from pathlib import Path
+
+import openai
+
+from activities.llm.config import load_providers
+from activities.tools.sandbox import Sandbox
+from cli.client import Client, Json
+from domain.errors import Invalid, Refusal, Unavailable
+from domain.evaluations.providers import Provider
+from domain.runs.tools import RunCommand
+from services.runtime import readiness
+from services.runtime.backend import Backend
+from services.runtime.paths import data_dir
+from stack.programs import program
+
+
+class _Doubt(Refusal):
+    """Worth a warning, though the service may work well as it is."""
+
+
+async def examine() -> list[Json]:
+    is_deployment = bool(os.environ.get("DATABASE_URL"))
+    findings = []
+    if not is_deployment or os.environ.get("EVALUABLE_TOKEN"):
+        findings.append(await _finding("api", asyncio.to_thread(_api)))
+    if is_deployment:
+        return findings + await _as_a_worker()
+    if not os.environ.get("EVALUABLE_URL") and (client_file := data_dir() / "client.json").exists():
+        local = json.loads(client_file.read_text())
+        await _adopt_the_stacks_settings(client_file.parent)
+        return findings + await _as_a_worker(local["database_url"], local["temporal_address"])
+    return findings
+
+
+async def _adopt_the_stacks_settings(folder: Path) -> None:
+    if (providers := folder / "providers.toml").exists():
+        os.environ.setdefault("EVALUABLE_PROVIDERS", str(providers))
+    if sys.platform == "linux":
+        os.environ.setdefault("EVALUABLE_BWRAP", str(await program("bwrap")))
+
+
+async def _as_a_worker(database_url: str | None = None, temporal_address: str | None = None) -> list[Json]:
+    async with Backend.connect(database_url, temporal_address) as backend:
+        checks = [
+            _finding("database", readiness.check_database(backend)),
+            _finding("temporal", _temporal(backend)),
+            _finding("workers", readiness.check_workers(backend)),
+            _finding("sandbox", _sandbox()),
+        ]
+        findings, providers_findings = await asyncio.gather(asyncio.gather(*checks), _providers())
+    return [*findings, *providers_findings]
+
+
+async def _finding(name: str, check: Awaitable[str | None]) -> Json:
+    try:
+        return {"check": name, "status": "ok", "detail": await check or ""}
+    except Refusal as refusal:
+        # An outage's own sentence is for callers of the API. Its cause is for whoever runs the service.
+        cause = refusal.__cause__ if refusal.code == "database_unavailable" else ""
+        status = "warning" if isinstance(refusal, _Doubt) else "failed"
+        return {"check": name, "status": status, "detail": f"{refusal} {cause}".strip()}
+
+
+def _api() -> str:
+    client = Client()
+    me = client.get("/me")
+    return f"{client.url}, as {me['subject']} ({me['role']})"
+
+
+async def _temporal(backend: Backend) -> str:
+    await readiness.check_temporal(backend)
+    await readiness.check_search_attributes(backend)
+    return f"namespace {backend.temporal.namespace}, task queue {backend.task_queue}"
+
+
+async def _sandbox() -> None:
+    """Without one, everything but commands still works."""
+    try:
+        result = await Sandbox(None).run(RunCommand(command=["true"]))
+    except Refusal as refusal:
+        raise _Doubt("{cause}", cause=refusal) from None
+    if result.status != "ok":
+        raise _Doubt("A trial command failed: {output}", output=result.content)
+
+
+async def _providers() -> list[Json]:
+    try:
+        providers = load_providers()
+    except Invalid as refusal:
+        return [{"check": "providers", "status": "failed", "detail": str(refusal)}]
+    if not providers:
+        detail = "None is set here: see EVALUABLE_MODEL. Without one, `up` serves its small local model."
+        return [{"check": "providers", "status": "warning", "detail": detail}]
+    return await asyncio.gather(
+        *(_finding(f"provider {name}", _provider(each)) for name, each in providers.items())
+    )
+
+
+async def _provider(provider: Provider) -> None:
+    key = os.environ.get(provider.api_key_env or "") or "none"
+    async with openai.AsyncOpenAI(
+        base_url=provider.base_url, api_key=key, max_retries=0, timeout=10
+    ) as client:
+        try:
+            await client.get("/models", cast_to=bytes)
+        except openai.NotFoundError:
+            raise _Doubt("It has no list of models, so its base_url and key could not be tried.") from None
+        except openai.APIStatusError as error:
+            # Not its message, which may quote the key.
+            raise Unavailable(
+                "It answered {status}. Check its base_url and its key ({variable}).",
+                status=error.status_code,
+                variable=provider.api_key_env or "none is set",
+            ) from None
+        except openai.APIConnectionError:
+            raise Unavailable("It cannot be reached at {host}.", host=client.base_url.host) from None

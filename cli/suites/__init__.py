@@ -1,0 +1,1 @@
+"""Suites: cases, checks, import and export."""

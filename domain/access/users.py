@@ -1,0 +1,65 @@
+"""Users, their tokens and the org tree."""
+
+import hashlib
+import secrets
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import StringConstraints, model_validator
+
+from domain.access.actors import Kind, Role
+from domain.base import Model, Name, Record, Slug
+
+Subject = Annotated[str, StringConstraints(pattern=r"^\w[\w.@+|:-]{0,199}$")]
+TOKEN_PATTERN = r"evl_[A-Za-z0-9_-]{16,}"
+
+
+class NewUser(Model):
+    subject: Subject
+    kind: Kind
+    role: Role
+    org_unit_id: Slug | None = None
+
+
+class User(NewUser, Record):
+    created_at: datetime
+
+
+class UserEdit(Model):
+    """Only what is given changes."""
+
+    role: Role = "reader"
+    org_unit_id: Slug | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_read_only(cls, data: Any) -> Any:
+        """Lets what a GET returned be PUT back."""
+        read_only = ("subject", "kind", "created_at")
+        return {key: data[key] for key in data if key not in read_only} if isinstance(data, dict) else data
+
+
+class UserWithToken(User):
+    token: str
+    """Shown this once: only its hash is stored."""
+
+
+class NewOrgUnit(Model):
+    name: Name
+    parent_id: Slug | None = None
+
+
+class OrgUnit(NewOrgUnit, Record):
+    id: str
+    lineage: list[str]
+    """The unit and its ancestors, from the root down."""
+    created_at: datetime
+
+
+def new_token() -> str:
+    return f"evl_{secrets.token_urlsafe(32)}"
+
+
+def token_hash(token: str) -> str:
+    # A token is 256 random bits, so a slow password hash would add nothing.
+    return hashlib.sha256(token.encode()).hexdigest()

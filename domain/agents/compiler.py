@@ -1,0 +1,83 @@
+"""Turns an agent's meaning into its system prompt. Deterministic, and as short as it can be."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from domain.agents.definitions import Capabilities, Definition
+from domain.errors import Invalid
+
+Source = Literal["override", "legacy", "definition", "role"]
+
+_CONTRACT = (
+    "Claim no result without evidence. Make clear what you verified, what you did but did not verify, "
+    "what you assumed, and what cannot be verified."
+)
+_KNOWLEDGE = " Use prior knowledge where it is relevant, but prefer current evidence."
+_UNDEFINED = Definition()
+_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+
+
+class Prompt(NamedTuple):
+    text: str
+    source: Source
+
+
+def prompt_source(definition: Definition, legacy_prompt: str) -> Source:
+    if definition.prompt_override:
+        return "override"
+    if legacy_prompt:
+        return "legacy"
+    return "role" if definition == _UNDEFINED else "definition"
+
+
+def effective_prompt(
+    name: str, purpose: str, definition: Definition, legacy_prompt: str, allowed: Capabilities
+) -> Prompt:
+    source = prompt_source(definition, legacy_prompt)
+    if hand_written := definition.prompt_override or legacy_prompt:
+        return Prompt(hand_written, source)
+    sections = [
+        _CONTRACT + (_KNOWLEDGE if allowed.knowledge else ""),
+        f"You are {name}." + (f" Your responsibility: {purpose}" if purpose else ""),
+    ]
+    if source == "definition":
+        sections += [
+            _section("Constraints:", definition.constraints),
+            _section("Before you declare the work done, verify:", definition.completion),
+            _section("Environment:", _environment(allowed)),
+        ]
+    return Prompt("\n\n".join(filter(None, sections)), source)
+
+
+def placeholders(prompt: str) -> set[str]:
+    return set(_PLACEHOLDER.findall(prompt))
+
+
+def fill(prompt: str, variables: Iterable[str], values: Mapping[str, str]) -> str:
+    """Replaces declared `{{names}}` in one pass, so that braces in a value stay text."""
+    declared = set(variables)
+
+    def value(placeholder: re.Match[str]) -> str:
+        name = placeholder[1]
+        if name not in declared:
+            return placeholder[0]
+        if name not in values:
+            raise Invalid("vars: the prompt needs a value for “{name}”.", name=name, code="missing_variable")
+        return values[name]
+
+    return _PLACEHOLDER.sub(value, prompt) if declared else prompt
+
+
+def _section(heading: str, items: list[str]) -> str:
+    return "\n- ".join([heading, *items]) if items else ""
+
+
+def _environment(allowed: Capabilities) -> list[str]:
+    policy = {
+        "You cannot read files.": allowed.read_files,
+        "You cannot modify files: the workspace is read-only.": allowed.modify_files,
+        "You cannot run commands.": allowed.run_commands,
+        "You have no network access.": allowed.network,
+    }
+    return [line for line, is_allowed in policy.items() if not is_allowed]

@@ -1,0 +1,167 @@
+"""What a model is asked to turn a description into, and how its answer is tidied."""
+
+import json
+import re
+from typing import Any, get_args
+
+from pydantic import Field, field_validator
+from pydantic_core import PydanticUseDefault
+
+from domain import limits
+from domain.agents.agents import MeaningField
+from domain.agents.definitions import CAPABILITIES, Capabilities, Capability, Rules, SandboxProfile
+from domain.agents.draft_examples import ENGLISH, RUSSIAN
+from domain.agents.drafts import MEANING_FIELDS, DraftContent, Provenance, Question, Suggested
+from domain.base import Note, Record, clip
+from domain.errors import Invalid
+
+_PROFILES: tuple[SandboxProfile, ...] = get_args(SandboxProfile)
+_DRAFTED_CAPABILITIES = [name for name in CAPABILITIES if name != "delegation"]
+_INSTRUCTIONS = """\
+Turn the user's description of an AI agent into its definition. Write in the language of the description, \
+and keep to its words.
+Answer with one JSON object with these keys:
+- description: one sentence on what the agent is responsible for.
+- constraints: up to five short, unambiguous rules. Include every limit that the user states.
+- completion: one to three things that it can check before it says the work is done.
+- name: two or three words.
+- capabilities: read_files, modify_files, run_commands, network, skills and knowledge, each true or false. \
+False for what the description rules out or the job does not need.
+- sandbox: "restricted" (only reads), "standard" (writes and runs commands) or "privileged" (network too).
+- questions: {questions}
+Use few words. No steps, no tool names, no adjectives of style, nothing contradictory, nothing that a \
+language model cannot do."""
+_ASK = (
+    "up to three {field, question} objects, only where the description leaves something important open. "
+    "The field is one of the first five keys."
+)
+
+# A model may overlook a prohibition, and these are too plain to leave to it. They only ever switch off.
+_NEVER = r"(?:\b(?:not|never|cannot)|n['’]t) (?:\w+ )?"
+_RULED_OUT: dict[Capability, str] = {
+    "modify_files": _NEVER + r"(?:change|modify|edit|write)s? (?:any |the )?files|read[- ]only|only reads?\b"
+    r"|только (?:для |на )?чтени|только читает|\b(?:не|нельзя) (?:\w+ )?(?:из)?меня\w+ файлы",
+    "run_commands": _NEVER + r"(?:run|execute)s? (?:any )?commands|\bno (?:shell|commands)"
+    r"|\b(?:не|нельзя) (?:\w+ )?(?:запуска|выполня)\w+ команд",
+    "network": r"\b(?:no|without) (?:access to )?(?:the )?(?:network|internet)"
+    r"|\b(?:без|нет) (?:доступа (?:к|в) )?(?:сет[иь]|интернет)",
+}
+
+
+def messages(brief: str, final: bool) -> list[dict[str, Any]]:
+    """A small model follows examples far better than rules, and answers in the language that they are in."""
+    is_russian = 2 * len(re.findall("[а-яё]", brief.lower())) > sum(map(str.isalpha, brief))
+    chat = [("system", _INSTRUCTIONS.format(questions="an empty list." if final else _ASK))]
+    for description, draft in RUSSIAN if is_russian else ENGLISH:
+        answer = draft | {"questions": []} if final else draft
+        chat += [("user", description), ("assistant", json.dumps(answer, ensure_ascii=False))]
+    return [{"role": role, "content": content} for role, content in [*chat, ("user", brief)]]
+
+
+def ruled_out(description: str) -> list[Capability]:
+    return [name for name, words in _RULED_OUT.items() if re.search(words, description, re.IGNORECASE)]
+
+
+def _object(**properties: object) -> dict[str, object]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def _text(length: int) -> dict[str, object]:
+    return {"type": "string", "maxLength": length}
+
+
+# Everything is bounded, or a small model may never stop. What it can take from the user's words comes first.
+SCHEMA = _object(
+    description=_text(400),
+    constraints={"type": "array", "items": _text(240), "maxItems": 5},
+    completion={"type": "array", "items": _text(240), "minItems": 1, "maxItems": 3},
+    name=_text(60),
+    capabilities=_object(**{name: {"type": "boolean"} for name in _DRAFTED_CAPABILITIES}),
+    sandbox={"type": "string", "enum": list(_PROFILES)},
+    questions={
+        "type": "array",
+        "items": _object(field={"type": "string", "enum": list(MEANING_FIELDS)}, question=_text(200)),
+        "maxItems": 3,
+    },
+)
+
+
+class DraftReply(Record):
+    """A model's answer. Only the purpose is indispensable."""
+
+    name: Note = ""
+    description: Note
+    capabilities: dict[str, bool] = Field(default_factory=dict)
+    constraints: Rules = Field(default_factory=list)
+    completion: Rules = Field(default_factory=list)
+    sandbox: Note = ""
+    questions: list[dict[str, Note]] = Field(default_factory=list)
+
+    @field_validator(
+        "name", "capabilities", "constraints", "completion", "sandbox", "questions", mode="before"
+    )
+    @classmethod
+    def _null_is_absent(cls, value: Any) -> Any:
+        if value is None:
+            raise PydanticUseDefault
+        return value
+
+    @field_validator("description")
+    @classmethod
+    def _has_words(cls, description: str) -> str:
+        if not any(map(str.isalpha, description)):
+            raise Invalid("say in words what the agent is responsible for")
+        return description
+
+    def tidied(self, description: str, final: bool, model: str) -> DraftContent:
+        asked = [
+            each for each in self.questions if each.get("field") in MEANING_FIELDS and each.get("question")
+        ]
+        questions = [] if final else [Question.model_validate(each) for each in asked[:3]]
+        granted = {name: self.capabilities[name] for name in CAPABILITIES if name in self.capabilities}
+        denied = dict.fromkeys(["delegation", *ruled_out(description)], False)
+        capabilities = Capabilities.model_validate(granted | denied)
+        content = DraftContent(
+            name=clip(self.name or " ".join(self.description.split()[:5]), limits.NAME_CHARACTERS),
+            description=self.description,
+            capabilities=capabilities,
+            constraints=[rule for rule in dict.fromkeys(self.constraints) if not _copied(rule, description)],
+            completion=list(dict.fromkeys(self.completion)),
+            suggested=Suggested(model=model, sandbox=_sandbox(self.sandbox, capabilities)),
+            questions=questions,
+            generator_model=model,
+        )
+        return content.model_copy(update={"provenance": _provenance(content, description)})
+
+
+def _copied(rule: str, description: str) -> bool:
+    """A small model may hand back an example's rule, which the user never asked for."""
+    is_an_example = any(rule in draft["constraints"] for _, draft in (*ENGLISH, *RUSSIAN))
+    return is_an_example and not _stems(rule) <= _stems(description)
+
+
+def _sandbox(suggested: str, wanted: Capabilities) -> SandboxProfile | None:
+    """The model's suggestion, but never wider than the draft's own capabilities need."""
+    changes_things = wanted.modify_files or wanted.run_commands
+    needed = "privileged" if wanted.network else "standard" if changes_things else "restricted"
+    return _PROFILES[min(map(_PROFILES.index, (suggested, needed)))] if suggested in _PROFILES else None
+
+
+def _provenance(draft: DraftContent, description: str) -> dict[MeaningField, Provenance]:
+    """A field is stated when most of its words are the user's: a model's own claim could not be checked."""
+    told, open_fields = _stems(description), {question.field for question in draft.questions}
+    marks: dict[MeaningField, Provenance] = {}
+    for field, value in draft.fields().meaning.items():
+        used = set() if field == "capabilities" else _stems(str(value))
+        stated = bool(used) and len(used & told) >= 0.6 * len(used)
+        marks[field] = "needs_answer" if field in open_fields else "stated" if stated else "inferred"
+    return marks
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"\w{4,}", text.casefold())}

@@ -1,0 +1,63 @@
+"""A variant: everything that decides how an agent behaves, pinned so that later edits do not touch it."""
+
+from domain.agents.agents import Agent, AgentFields
+from domain.agents.compiler import Source, placeholders
+from domain.agents.definitions import Bindings, Capabilities, ModelSettings, effective_capabilities
+from domain.agents.versions import Version
+from domain.base import Record
+
+
+class Variant(Bindings, Record):
+    agent_id: str
+    version: int | None
+    """None for a change that is not saved."""
+    proposal_id: str | None = None
+    source: Source
+    prompt: str
+    variables: list[str]
+    capabilities: Capabilities
+    """Effective when it was pinned. A run cuts them down further to what the agent may do by then."""
+
+    @property
+    def settings(self) -> ModelSettings:
+        return ModelSettings(**self.model_dump(include=set(ModelSettings.model_fields)))
+
+    def acts_like(self, other: "Variant") -> bool:
+        """On the same model. Variables and bindings can change without making a version."""
+        own, others = (
+            each.model_dump(exclude=set(ModelSettings.model_fields))
+            | {"variables": placeholders(each.prompt) & set(each.variables)}
+            for each in (self, other)
+        )
+        return own == others
+
+
+def unsaved_variant(agent_id: str, fields: AgentFields, proposal_id: str | None = None) -> Variant:
+    text, source = fields.prompt
+    return Variant(
+        **fields.settable(),
+        agent_id=agent_id,
+        version=None,
+        proposal_id=proposal_id,
+        source=source,
+        prompt=text,
+        capabilities=fields.allowed,
+    )
+
+
+def latest_variant(agent: Agent) -> Variant:
+    return unsaved_variant(agent.id, agent).model_copy(update={"version": agent.definition_version})
+
+
+def version_variant(agent: Agent, version: Version) -> Variant:
+    """A version's stored text, with the agent's bindings of today."""
+    then = agent.edited(version.model_dump(include={"definition", "system_prompt"}))
+    is_latest = version.version == agent.definition_version
+    return unsaved_variant(agent.id, then).model_copy(
+        update={
+            "version": version.version,
+            "prompt": version.compiled_prompt,
+            "variables": agent.variables if is_latest else sorted({*version.variables, *agent.variables}),
+            "capabilities": effective_capabilities(version.definition.capabilities, agent) & agent.allowed,
+        }
+    )

@@ -1,0 +1,102 @@
+"""Versions: when a save makes one, what it keeps, and how two differ."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from domain.agents.agents import AgentFields
+from domain.agents.definitions import CAPABILITIES, Definition
+from domain.agents.diffs import unified
+from domain.base import Record
+
+PromptSource = Literal["manual", "ai", "builtin", "proposal", "restore"]
+
+
+class Snapshot(Record):
+    name: str
+    description: str
+    definition: Definition
+    system_prompt: str
+    variables: list[str]
+    compiled_prompt: str
+    """The effective text, whichever its source."""
+
+    @staticmethod
+    def of(agent: AgentFields) -> "Snapshot":
+        return Snapshot(**agent.settable(), compiled_prompt=agent.prompt.text)
+
+
+class Version(Snapshot):
+    agent_id: str
+    version: int
+    prompt_source: PromptSource
+    generator_model: str | None
+    author: str
+    created_at: datetime
+
+
+class Change(Record):
+    field: str
+    before: Any
+    after: Any
+    added: list[str] | None = None
+    removed: list[str] | None = None
+
+
+class Diff(Record):
+    changes: list[Change]
+    prompt_diff: str
+    """A unified diff of the effective prompts."""
+
+
+def needs_version(latest: Snapshot, saved: Snapshot) -> bool:
+    return any(
+        getattr(latest, field) != getattr(saved, field)
+        for field in ("description", "definition", "compiled_prompt")
+    )
+
+
+def restoring(version: Snapshot, agent: AgentFields) -> AgentFields:
+    """The agent with an old version's meaning. Capabilities stay as today, so none comes back."""
+    old = version.model_dump(include={"name", "description", "definition", "system_prompt"})
+    del old["definition"]["capabilities"]
+    return agent.edited(old | {"variables": sorted({*version.variables, *agent.variables})})
+
+
+def changes(before: Snapshot | None, after: Snapshot) -> list[Change]:
+    old, found = _fields(before or _NOTHING), []
+    for field, value in _fields(after).items():
+        if value == old[field]:
+            continue
+        added = removed = None
+        if isinstance(value, list):
+            added = [item for item in value if item not in old[field]]
+            removed = [item for item in old[field] if item not in value]
+        found.append(Change(field=field, before=old[field], after=value, added=added, removed=removed))
+    return found
+
+
+def diff(before: Snapshot | None, after: Snapshot) -> Diff:
+    text = prompt_diff((before or _NOTHING).compiled_prompt, after.compiled_prompt)
+    return Diff(changes=changes(before, after), prompt_diff=text)
+
+
+def prompt_diff(before: str, after: str) -> str:
+    return "\n".join(unified(before, after))
+
+
+def _fields(snapshot: Snapshot) -> dict[str, Any]:
+    definition = snapshot.definition
+    return {
+        "name": snapshot.name,
+        "description": snapshot.description,
+        **{f"capabilities.{name}": definition.capabilities.allows(name) for name in CAPABILITIES},
+        "constraints": definition.constraints,
+        "completion": definition.completion,
+        "prompt_override": definition.prompt_override,
+        "system_prompt": snapshot.system_prompt,
+    }
+
+
+_NOTHING = Snapshot(
+    name="", description="", definition=Definition(), system_prompt="", variables=[], compiled_prompt=""
+)

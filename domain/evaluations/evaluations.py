@@ -1,0 +1,158 @@
+"""An evaluation: one variant against one suite revision. Its record, and its workflow's payloads."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, computed_field
+
+from domain import limits
+from domain.access.actors import Actor
+from domain.agents.definitions import ModelSettings, Names
+from domain.agents.variants import Variant
+from domain.base import Model, Name, Number, Record, Slug, digest
+from domain.evaluations.usage import Usage
+from domain.jobs import Ending, Job, WorkflowInput
+from domain.paging import Paging
+from domain.runs.runs import ChildRun
+
+EVALUATE_AGENT = "EvaluateAgent"
+EVALUATE_SAMPLES = "EvaluateSamples"
+BEGIN_EVALUATION = "begin_evaluation"
+EVALUATE_SAMPLE = "evaluate_case"
+GRADE_TRIAL = "grade_trajectory"
+FINISH_EVALUATION = "finish_evaluation"
+
+EvaluationStatus = Literal["running", "completed", "incomplete", "failed", "cancelled"]
+# Only a `version` evaluation covers the whole suite with a saved version, and counts in the evolution.
+EvaluationKind = Literal["version", "tagged", "external", "proposal", "check", "resample"]
+LISTED_KINDS: tuple[EvaluationKind, ...] = ("version", "tagged", "external")
+
+
+class EvaluationOptions(Model):
+    repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = 1
+    concurrency: Annotated[int, Field(ge=1, le=limits.CONCURRENCY)] | None = None
+    """Calls at once. By default it adapts to the provider."""
+    reuse: bool = False
+    """Take stored answers to the same requests."""
+    confirm: bool = True
+    """Compare with the nearest comparable earlier version afterwards."""
+    judge: ModelSettings = ModelSettings()
+    """The model that grades `judge` checks. By default, the workers' judge model."""
+
+
+class NewEvaluation(EvaluationOptions):
+    version: Number = 0
+    """0 means the latest."""
+    provider: Name | None = None
+    model: Name | None = None
+    tags: Names = Field(default_factory=list)
+    """Only the cases with one of these tags."""
+
+
+class Evaluation(Job, EvaluationOptions):
+    model_config = Record.model_config
+
+    status: EvaluationStatus
+    kind: EvaluationKind
+    agent_id: str
+    agent_version: int | None
+    org_unit_id: str | None
+    provider: str | None
+    model: str | None
+    suite_revision: str
+    skipped_checks: int
+    cases: int
+    total: int
+    """Cases times repeats. The counts below are of these samples."""
+    passed: int
+    failed: int
+    errors: int
+    empty: int
+    cut_off: int
+    interval: tuple[float, float] | None
+    usage: Usage
+    comparable_key: str | None
+    """Equal for evaluations with the same suite revision, model, settings, repeats and judge."""
+    comparison_id: str | None
+    """Of the comparison with an earlier version that its end started."""
+
+    def is_seen_by(self, actor: Actor, agents_unit: str | None) -> bool:
+        """For one who sees the agent. An unsaved change and its suite are their author's."""
+        if self.kind == "proposal":
+            return actor.sees_proposal(self.org_unit_id, agents_unit)
+        return self.kind in LISTED_KINDS or actor.sees(self.org_unit_id)
+
+    @property
+    def done(self) -> int:
+        return self.passed + self.failed + self.errors
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def pass_rate(self) -> float | None:
+        """Of the samples that could be graded."""
+        graded = self.passed + self.failed
+        return self.passed / graded if graded else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def seconds_left(self) -> int | None:
+        if self.status != "running" or not self.done:
+            return None
+        elapsed = (datetime.now(UTC) - self.created_at).total_seconds()
+        return max(0, round(elapsed * (self.total - self.done) / self.done))
+
+
+class EvaluationQuery(Paging):
+    version: Number | None = None
+
+
+def comparable_key(suite_revision: str, variant: Variant, repeats: int, judge: ModelSettings) -> str:
+    """The variant's and the judge's provider and model must be filled in, as a worker resolves them."""
+    return digest(suite_revision, variant.settings, repeats, judge)
+
+
+class EvaluateAgentInput(NewEvaluation, WorkflowInput):
+    agent_id: Slug
+    evaluation_id: Slug | None = None
+    """Set by the service for a record that it has already made."""
+
+
+class EvaluationPlan(Record):
+    evaluation_id: str
+    agent_id: str
+    agent_version: int | None
+    samples: int
+    window: int
+
+
+class Samples(Record):
+    evaluation_id: str
+    start: int
+    stop: int
+    window: int
+
+
+class Sample(Record):
+    evaluation_id: str
+    sample: int
+
+
+class Trial(Record):
+    """The run that a trajectory sample needs before it can be graded."""
+
+    sample: Sample
+    run: ChildRun
+    at_once: int
+
+
+class SampleOutcome(Record):
+    status: Literal["passed", "failed", "error", "stopped"] | Trial
+    """`stopped`: the evaluation has ended, so no more samples should start."""
+    worker: str = ""
+    window: int = 0
+    """How many samples this worker would like to have pending."""
+
+
+class EvaluationEnding(Record):
+    evaluation_id: str
+    ending: Ending | None = None

@@ -1,0 +1,73 @@
+"""What became of one sample of a case, and how an answer is graded."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from domain.base import Record, Text
+from domain.evaluations.usage import Usage
+from domain.paging import Paging
+from domain.suites.cases import Case
+from domain.suites.checks import CheckResult, fold, run_check
+
+ResultStatus = Literal["passed", "failed", "error"]
+Defect = Literal["empty", "cut_off"]
+
+
+class Answer(Record):
+    answer: str | None = None
+    finish_reason: str | None = None
+    latency_ms: int | None = None
+
+    @property
+    def defect(self) -> Defect | None:
+        """Why the answer fails whatever its checks say."""
+        if self.finish_reason == "length":
+            return "cut_off"
+        return "empty" if self.answer is not None and not self.answer.strip() else None
+
+
+class Grade(Record):
+    status: ResultStatus | None = None
+    """None while an answer waits to be graded."""
+    missed: list[str] = Field(default_factory=list)
+    unexpected: list[str] = Field(default_factory=list)
+    checks: list[CheckResult] = Field(default_factory=list)
+    error: str | None = None
+
+
+class Result(Answer, Grade):
+    sample: int
+    """The case's position times the repeats, plus the repeat."""
+    case_id: int = Field(exclude=True)
+    name: str
+    repeat: int = 0
+    attempts: int = 1
+    reused: bool = False
+    run_id: str | None = None
+    """Of a trajectory case's run, which has its transcript."""
+    usage: Usage = Usage()
+    request_digest: str | None = Field(default=None, exclude=True)
+    """Of the request and the repeat: a later evaluation with `reuse` finds the answer by it."""
+    judge_digest: str | None = Field(default=None, exclude=True)
+
+
+class ResultWithCase(Result):
+    case: Case
+
+
+class ResultQuery(Paging):
+    status: ResultStatus | None = None
+    name: Text | None = None
+
+
+def grade(case: Case, answer: Answer, judged: Sequence[CheckResult] = ()) -> Grade:
+    """`judged` holds the results that were decided elsewhere: the trajectory's checks, and the judge's."""
+    text = answer.answer or ""
+    folded = fold(text)
+    missed = [phrase for phrase in case.must_contain if fold(phrase) not in folded]
+    unexpected = [phrase for phrase in case.must_not_contain if fold(phrase) in folded]
+    checks = [*(run_check(check, text) for check in case.checks if check.type != "judge"), *judged]
+    failed = answer.defect or missed or unexpected or not all(check.passed for check in checks)
+    return Grade(status="failed" if failed else "passed", missed=missed, unexpected=unexpected, checks=checks)

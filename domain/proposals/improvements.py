@@ -1,0 +1,184 @@
+"""An improvement: from failing cases to a measured proposal. Its record, and its workflow's payloads."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, computed_field
+
+from domain.agents.agents import AgentFields
+from domain.agents.definitions import ModelSettings
+from domain.agents.variants import Variant, unsaved_variant
+from domain.base import Model, Record, Slug
+from domain.evaluations.usage import Usage
+from domain.jobs import Job, OutboxEntry, WorkflowInput
+from domain.proposals.proposals import ProposedChange, ProposedRules, candidate
+from domain.verdicts.comparisons import Verdict
+
+IMPROVE_AGENT = "ImproveAgent"
+BEGIN_IMPROVEMENT = "begin_improvement"
+ADVANCE_IMPROVEMENT = "advance_improvement"
+ASK_PROPOSER = "ask_proposer"
+CANCEL_IMPROVEMENT = "cancel_improvement"
+
+FEWEST_CASES = 4
+PROPOSER_ROUNDS = 2
+
+Stage = Literal["measuring", "proposing", "trying", "judging"]
+STAGES: dict[Stage, str] = {
+    "measuring": "Finding the cases that fail.",
+    "proposing": "Asking for changes.",
+    "trying": "Trying the changes on the cases that were shown.",
+    "judging": "Judging the best change on the held-back cases.",
+}
+Outcome = Literal[
+    "proposed",
+    "nothing_fails",
+    "too_few_failures",
+    "nothing_helps",
+    "not_confirmed",
+    "breaks_cases",
+    "inconclusive",
+    "budget_spent",
+    "agent_changed",
+]
+OUTCOMES: dict[Outcome, str] = {
+    "proposed": "A change did better on cases that its proposer never saw, and is filed as a proposal.",
+    "nothing_fails": "No case failed, so there is nothing to improve.",
+    "too_few_failures": "Only one input fails, so none can be held back. Add cases like it.",
+    "nothing_helps": "None of the proposer's changes helped on the cases that it was shown.",
+    "not_confirmed": "The best change helped on the cases that were shown, but not on the held-back ones.",
+    "breaks_cases": "The best change made held-back cases worse.",
+    "inconclusive": "Errors or the budget left some held-back cases unconfirmed.",
+    "budget_spent": "The budget of model calls ran out before there was a verdict.",
+    "agent_changed": "The agent was edited meanwhile, so the verdict is not about its latest version.",
+}
+
+
+class NewImprovement(Model):
+    budget: Annotated[int, Field(ge=1, le=100_000)] = 2_000
+    """The most model calls: the agent's, the judge's and the proposer's together."""
+    proposer: ModelSettings = ModelSettings()
+    """The model that suggests changes. By default the agent's own, which has seen the cases anyway."""
+    judge: ModelSettings = ModelSettings()
+
+
+class Candidate(Record):
+    """One rule, added to a list or put in the place of another."""
+
+    problem: str = ""
+    section: Literal["constraints", "completion"] = "constraints"
+    rule: str
+    replaces: str = ""
+    dropped: Literal["copies_a_case", "changes_nothing", "over_budget"] | None = None
+    """Why it was not tried."""
+    evaluation_id: str | None = None
+    fixed: int | None = None
+    """How many of the shown cases passed with it."""
+    broken: int | None = None
+    """How many cases that had passed failed with it."""
+    chosen: bool = False
+
+    @property
+    def gain(self) -> int:
+        return (self.fixed or 0) - (self.broken or 0)
+
+    def change(self, agent: AgentFields) -> ProposedChange:
+        present: list[str] = getattr(agent.definition, self.section)
+        if self.replaces:
+            rules = [self.rule if rule == self.replaces else rule for rule in present]
+        else:
+            rules = present if self.rule in present else [*present, self.rule]
+        return ProposedChange(definition=ProposedRules.model_validate({self.section: rules}))
+
+
+class Improvement(Job, NewImprovement):
+    model_config = Record.model_config
+
+    status: Literal["running", "completed", "failed", "cancelled"]
+    stage: Stage
+    agent_id: str
+    agent_version: int
+    org_unit_id: str | None
+    suite_revision: str
+    cases: int
+    """In the suite."""
+    shown: list[str]
+    """The names of the cases that the proposer saw."""
+    held_back: int
+    """How many cases judged the chosen candidate."""
+    candidates: list[Candidate]
+    comparison_id: str | None
+    verdict: Verdict | None
+    """On the held-back cases."""
+    outcome: Outcome | None
+    proposal_id: str | None
+    calls: int
+    """Spent of the budget."""
+    usage: Usage
+    """Complete once it has ended."""
+
+    @property
+    def stage_number(self) -> int:
+        return list(STAGES).index(self.stage) + 1
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def explanation(self) -> str:
+        return OUTCOMES[self.outcome] if self.outcome else self.error or STAGES[self.stage]
+
+
+class Split(Record):
+    """Case ids. Only `shown` may reach the proposer."""
+
+    shown: list[int] = Field(default_factory=list)
+    failing: list[int] = Field(default_factory=list)
+    passing: list[int] = Field(default_factory=list)
+
+
+class ImprovementState(Improvement):
+    """An improvement as its activities need it."""
+
+    agent: AgentFields
+    """As it was at the start."""
+    calls_per_case: float
+    """An estimate, to size each stage by. The budget itself is metered call by call."""
+    baseline_id: str | None
+    split: Split
+    rounds: int
+    """How often the proposer has answered."""
+    step: int
+    """The last step that was taken, so that a retry does not take it again."""
+
+    @property
+    def record(self) -> Improvement:
+        return Improvement(**dict(self))
+
+    @property
+    def answers_left(self) -> int:
+        return int((self.budget - self.calls) / self.calls_per_case)
+
+    @property
+    def base(self) -> Variant:
+        return unsaved_variant(self.agent_id, self.agent).model_copy(update={"version": self.agent_version})
+
+    def variant_with(self, tried: Candidate) -> Variant:
+        return unsaved_variant(self.agent_id, candidate(self.agent, tried.change(self.agent)))
+
+
+class ImproveAgentInput(NewImprovement, WorkflowInput):
+    agent_id: Slug
+    improvement_id: Slug | None = None
+    """Set by the service for a record that it has already made."""
+
+
+class ImprovementStep(Record):
+    improvement_id: str
+    number: int
+
+
+class StepPlan(Record):
+    improvement_id: str
+    agent_id: str
+    agent_version: int
+    stage: Stage
+    children: list[OutboxEntry] = Field(default_factory=list)
+    ended: Improvement | None = None

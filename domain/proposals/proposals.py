@@ -1,0 +1,202 @@
+"""Proposals: changes to an agent's meaning that anyone may suggest and only a person applies."""
+
+from datetime import datetime
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+from pydantic import StringConstraints
+
+from domain.agents.agents import Agent, AgentFields
+from domain.agents.definitions import Definition, PromptText, Rules
+from domain.agents.diffs import Matcher
+from domain.agents.versions import Snapshot
+from domain.base import Json, Model, Name, Note, Record, Slug
+from domain.errors import Conflict, Invalid
+from domain.jobs import WorkflowInput
+from domain.paging import Paging
+
+REVIEW_PROPOSAL = "ReviewProposal"
+BEGIN_REVIEW = "begin_review"
+HANDLE_SIGNAL = "handle_signal"
+WORKFLOW_ID_PREFIX = "proposal-"
+SETTLED = "settled"
+
+ProposalStatus = Literal["pending", "applied", "rejected"]
+Action = Literal["apply", "reject"]
+Explanation = Annotated[Note, StringConstraints(min_length=1)]
+
+
+class ProposedRules(Model):
+    """A list that is left out is kept, and an empty one clears it."""
+
+    constraints: Rules | None = None
+    completion: Rules | None = None
+
+
+class ProposedChange(Model):
+    description: Note | None = None
+    definition: ProposedRules = ProposedRules()
+    prompt: Annotated[PromptText, StringConstraints(min_length=1)] | None = None
+    """New text for an agent whose prompt is written by hand."""
+
+
+class NewProposal(ProposedChange):
+    problem: Explanation
+    change: Explanation
+    effect: Explanation
+    evidence: Json = None
+
+
+class Proposal(Record):
+    id: str
+    agent_id: str
+    base_version: int
+    description: str
+    definition: Definition
+    prompt: str | None
+    problem: str
+    change: str
+    effect: str
+    evidence: Any
+    status: ProposalStatus
+    author: str
+    org_unit_id: str | None
+    """The author's unit. A proposal may quote their runs, so only that unit and the agent's own see it."""
+    created_at: datetime
+    decided_at: datetime | None
+    decided_by: str | None
+    reason: str | None
+    comparison_id: str | None
+    workflow_id: str
+
+    def is_by(self, subject: str) -> bool:
+        """Also true of whoever started the run that filed it, as they could dictate it to the agent."""
+        match self.evidence:
+            case {"run": {"author": starter}} if starter == subject:
+                return True
+        return self.author == subject
+
+    @property
+    def proposed(self) -> ProposedChange:
+        rules = ProposedRules(constraints=self.definition.constraints, completion=self.definition.completion)
+        return ProposedChange(description=self.description, definition=rules, prompt=self.prompt)
+
+
+class ProposalQuery(Paging):
+    status: ProposalStatus | None = None
+
+
+class Reason(Model):
+    reason: Note | None = None
+
+
+class Applied(Record):
+    agent: Agent
+    proposal: Proposal
+
+
+def candidate(agent: AgentFields, change: ProposedChange) -> AgentFields:
+    """The agent as the change would leave it. Capabilities and bindings are always the agent's own."""
+    edit: dict[str, Any] = change.model_dump(include={"description", "definition"}, exclude_none=True)
+    source = agent.prompt.source
+    if source in ("definition", "role"):
+        if change.prompt is not None:
+            raise Conflict(
+                "prompt: this agent's prompt is compiled, so propose constraints or completion criteria.",
+                code="prompt_is_compiled",
+            )
+        return agent.edited(edit)
+    if agent.edited(edit).definition != agent.definition:
+        raise Conflict(
+            "definition: this agent's prompt is written by hand, so rules would have no effect. "
+            "Propose new prompt text instead.",
+            code="prompt_is_hand_written",
+        )
+    if change.prompt is not None and source == "override":
+        edit["definition"]["prompt_override"] = change.prompt
+    elif change.prompt is not None:
+        edit["system_prompt"] = change.prompt
+    return agent.edited(edit)
+
+
+def require_effect(agent: AgentFields, proposed: AgentFields) -> None:
+    if proposed.settable() == agent.settable():
+        raise Invalid("This proposal would change nothing.", code="no_change")
+
+
+def rebased(proposal: Proposal, base: Snapshot, agent: AgentFields) -> ProposedChange:
+    """Carries what the proposal adds to and removes from its base onto the agent as it is now."""
+    proposed, then, now = proposal.definition, base.definition, agent.definition
+    rules = {
+        "constraints": _carry(then.constraints, proposed.constraints, now.constraints),
+        "completion": _carry(then.completion, proposed.completion, now.completion),
+    }
+    text = proposal.prompt
+    return ProposedChange(
+        description=_merge("description", base.description, proposal.description, agent.description),
+        definition=ProposedRules.model_validate(rules),
+        prompt=text and _merge("prompt", base.compiled_prompt, text, agent.prompt.text),
+    )
+
+
+def _carry(base: list[str], proposed: list[str], current: list[str]) -> list[str]:
+    kept = [rule for rule in current if rule in proposed or rule not in base]
+    return kept + [rule for rule in proposed if rule not in base and rule not in kept]
+
+
+def _merge(field: str, base: str, proposed: str, current: str) -> str:
+    """Merges line by line, and refuses where both sides changed the same lines."""
+    lines = base.split("\n")
+    edits = sorted(_line_edits(lines, proposed) | _line_edits(lines, current))
+    if any(start < end or start == earlier for (earlier, end, _), (start, _, _) in pairwise(edits)):
+        raise Conflict(
+            "{field}: the proposal and a later edit changed the same text. File a new proposal.",
+            field=field,
+            code="rebase_conflict",
+        )
+    for start, end, replacement in reversed(edits):
+        lines[start:end] = replacement
+    return "\n".join(lines)
+
+
+def _line_edits(base: list[str], text: str) -> set[tuple[int, int, tuple[str, ...]]]:
+    lines = text.split("\n")
+    opcodes = Matcher(base, lines).get_opcodes()
+    return {
+        (start, end, tuple(lines[first:last])) for tag, start, end, first, last in opcodes if tag != "equal"
+    }
+
+
+class ReviewProposalInput(WorkflowInput):
+    """Either `proposal_id`, or `agent_id` with the fields of a new proposal."""
+
+    model_config = Model.model_config | {"extra": "allow"}
+
+    proposal_id: Slug | None = None
+    agent_id: Slug | None = None
+
+
+class Decision(Reason):
+    decided_by: Name
+
+
+class Signal(Record):
+    proposal_id: str
+    action: Action | Literal["settled"]
+    decision: Decision | None = None
+    """None when the signal's payload was malformed."""
+
+
+class Review(Record):
+    """A proposal without its text, as workflow history may hold it."""
+
+    id: str
+    agent_id: str
+    base_version: int
+    status: ProposalStatus
+    decided_by: str | None
+    comparison_id: str | None
+    is_open: bool
+    """False once it is decided, or its agent is deleted."""
+    ignored: str | None = None
+    """Why the last signal had no effect."""

@@ -1,0 +1,1 @@
+"""Runs: transcripts, tools, and the resources that runs draw on."""

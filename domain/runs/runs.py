@@ -1,0 +1,180 @@
+"""A run: an agent's loop of model calls and tool calls. Its record, and its workflow's payloads."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from domain.access.actors import Actor
+from domain.agents.variants import Variant
+from domain.base import Model, Number, Record, Slug
+from domain.errors import Invalid
+from domain.evaluations.usage import Usage
+from domain.jobs import Ending, Job, WorkflowInput
+from domain.paging import Paging
+from domain.runs.tools import Tool, builtin_tools
+from domain.runs.transcripts import Entry
+from domain.suites.cases import ChatMessage, Input, Vars, as_messages
+
+RUN_AGENT = "RunAgent"
+BEGIN_RUN = "begin_run"
+TAKE_TURN = "take_turn"
+CALL_TOOL = "call_tool"
+REPORT_CHILD = "report_child"
+FINISH_RUN = "finish_run"
+
+DELEGATION_DEPTH = 2
+DELEGATIONS_AT_ONCE = 8
+CALLS_IN_A_TURN = 64
+PROPOSALS_IN_A_RUN = 10
+
+RunStatus = Literal["running", "completed", "failed", "cancelled", "turn_limit"]
+
+
+class NewRun(Model):
+    prompt: Input | None = None
+    messages: Input | None = None
+    """In place of `prompt`, for a conversation."""
+    version: Number = 0
+    """0 means what is live."""
+    vars: Vars = Field(default_factory=dict)
+    workspace: Slug | None = None
+    """A registered workspace. Without one, the run gets an empty folder that is removed when it ends."""
+
+    @property
+    def conversation(self) -> list[ChatMessage]:
+        if (self.prompt is None) == (self.messages is None):
+            raise Invalid("Give either prompt or messages.")
+        return as_messages(self.prompt or self.messages or [])
+
+
+class Run(Job):
+    status: RunStatus
+    agent_id: str
+    agent_version: int | None
+    org_unit_id: str | None
+    parent_id: str | None
+    """The run that delegated this one."""
+    workspace: str | None
+    request: str
+    """The start of the last user message."""
+    turns: int
+    answer: str | None
+    usage: Usage
+    """Of this run's own model calls, without its children's."""
+
+
+class RunWithTranscript(Run):
+    transcript: list[Entry]
+
+
+class RunQuery(Paging):
+    version: Number | None = None
+    status: RunStatus | None = None
+
+
+class RunStatistics(Record):
+    total: int = 0
+    completed: int = 0
+    failed: int = 0
+    turn_limit: int = 0
+    cancelled: int = 0
+    mean_turns: float | None = None
+    """Of the runs that have ended."""
+
+
+class RunContext(Record):
+    """Where a run works and what it can see. A child inherits all of it."""
+
+    org_unit_id: str | None
+    lineage: tuple[str, ...]
+    vars: dict[str, str]
+    workspace: str | None = None
+    workspace_path: str | None = None
+    scratch_id: str | None = None
+    """The run that owns the scratch folder, when there is no workspace."""
+    trial: bool = False
+    """A trial has no effects outside its folder, and stays out of lists, events and statistics."""
+    evaluation_id: str | None = None
+    """The evaluation that a trial is a sample of."""
+    improvement_id: str | None = None
+    """The improvement whose budget pays for a trial."""
+
+    def actor(self, agent_id: str) -> Actor:
+        """Never more than a writer in the run's unit, even if an admin started it."""
+        unit = self.model_dump(include={"org_unit_id", "lineage"})
+        return Actor(subject=f"agent:{agent_id}", kind="service", role="writer", **unit)
+
+
+class RunState(Run):
+    """A run as its activities need it."""
+
+    variant: Variant
+    setting: RunContext
+    depth: int
+    hints: list[str]
+    """The notes that it was given."""
+    mcp_tools: list[Tool] | None
+    """None until a worker has prepared the run."""
+    dispatched: int
+    """The last position whose side effects may have begun."""
+
+    @property
+    def actor(self) -> Actor:
+        return self.setting.actor(self.agent_id)
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """All that it knows of, allowed or not."""
+        propose = builtin_tools()["agent_propose"]
+        own_id = {"description": f"{propose.description} Your own agent_id is {self.agent_id}."}
+        remote = {tool.name: tool for tool in self.mcp_tools or []}
+        return builtin_tools() | {propose.name: propose.model_copy(update=own_id)} | remote
+
+
+class RunAgentInput(NewRun, WorkflowInput):
+    agent_id: Slug
+    run_id: Slug | None = None
+    """Set by the service for a record that it has already made."""
+
+
+class RunPlan(Record):
+    run_id: str
+    agent_id: str
+    agent_version: int | None
+    position: int
+    """Of the transcript's next entry."""
+    turns: int
+    max_turns: int
+
+
+class Turn(Record):
+    run_id: str
+    position: int
+
+
+class CallSlot(Turn):
+    """One of the tool calls in the turn at `position`."""
+
+    index: int
+
+    @property
+    def result_position(self) -> int:
+        return self.position + 1 + self.index
+
+
+class ChildRun(Record):
+    id: str
+    agent_id: str
+    workflow_id: str
+
+
+class CallOutcome(Record):
+    child: ChildRun | None = None
+    """A delegated run, whose workflow is to be started."""
+
+
+class RunEnding(Record):
+    run_id: str
+    ending: Ending | Literal["turn_limit"]
+    """For a run that has not ended by itself."""
+    error: str | None = None

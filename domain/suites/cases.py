@@ -1,0 +1,71 @@
+"""A case: one input, and what a good answer to it must satisfy."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from domain import limits
+from domain.base import Model, Name, Text, Trimmed
+from domain.errors import Invalid
+from domain.suites.checks import Check
+from domain.suites.trajectories import Files, Trajectory
+
+
+class ChatMessage(Model):
+    role: Literal["system", "user", "assistant"]
+    content: Text
+
+
+def as_messages(text_or_messages: str | list[ChatMessage]) -> list[ChatMessage]:
+    if isinstance(text_or_messages, str):
+        return [ChatMessage(role="user", content=text_or_messages)]
+    return text_or_messages
+
+
+def _usable_input(value: str | list[ChatMessage]) -> str | list[ChatMessage]:
+    text = value if isinstance(value, str) else "".join(message.content for message in value)
+    if not text.strip():
+        raise Invalid("an input cannot be empty")
+    if len(text.encode()) > limits.INPUT_BYTES:
+        raise Invalid("one input is limited to {limit} KiB", limit=limits.INPUT_BYTES // limits.KIB)
+    return value
+
+
+Input = Annotated[Text | list[ChatMessage], AfterValidator(_usable_input)]
+# A blank phrase is in every answer, so it would be a check that cannot fail.
+Phrases = Annotated[list[Text], AfterValidator(lambda phrases: [each for each in phrases if each.strip()])]
+Vars = dict[Name, Text]
+
+
+class Case(Model):
+    name: Annotated[Trimmed, StringConstraints(max_length=limits.NAME_CHARACTERS)] = ""
+    """Made from the input when absent."""
+    kind: Literal["answer", "trajectory"] = "answer"
+    """An answer is one model call. A trajectory is a whole run, with tools, in a fresh workspace."""
+    input: Input
+    vars: Vars = Field(default_factory=dict)
+    must_contain: Phrases = Field(default_factory=list)
+    must_not_contain: Phrases = Field(default_factory=list)
+    checks: list[Check] = Field(default_factory=list)
+    files: Files = Field(default_factory=dict)
+    """What a trajectory's workspace starts with: each file's path and text."""
+    trajectory: Trajectory | None = None
+    tags: list[Name] = Field(default_factory=list)
+    skipped_checks: list[Text] = Field(default_factory=list)
+    """What an import left out because it cannot be honoured."""
+
+    @model_validator(mode="after")
+    def _has_a_check(self) -> Self:
+        if self.kind == "answer" and (self.files or self.trajectory):
+            raise Invalid('files and trajectory need kind: "trajectory"')
+        checks_conduct = self.trajectory and self.trajectory != Trajectory()
+        if not (self.must_contain or self.must_not_contain or self.checks or checks_conduct):
+            if self.kind == "trajectory":
+                raise Invalid("a trajectory case needs at least one check, of its trajectory or its answer")
+            raise Invalid("a case needs at least one of must_contain, must_not_contain and checks")
+        return self
+
+    @property
+    def question(self) -> str:
+        """The last thing that the model is told."""
+        return self.input if isinstance(self.input, str) else self.input[-1].content

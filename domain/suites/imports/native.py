@@ -1,0 +1,58 @@
+"""Cases in Evaluable's own shape."""
+
+from typing import Any
+
+from domain.suites.cases import Case
+from domain.suites.imports.options import ImportOptions
+from domain.suites.imports.placeholders import Variables
+from domain.suites.imports.values import Budget, as_data, as_list, as_mapping, as_text
+
+_TEXT_LISTS = ("must_contain", "must_not_contain", "tags", "skipped_checks")
+
+
+def native_case(written: dict[str, Any], options: ImportOptions, budget: Budget) -> Case:
+    fields: dict[str, Any] = {}
+    for key, value in written.items():
+        if value is None:
+            continue
+        if key in _TEXT_LISTS:
+            fields[key] = [as_text(item) for item in as_list(value)]
+        elif key == "checks":
+            fields[key] = [_check(as_mapping(item, key)) for item in as_list(value)]
+        elif key == "vars":
+            fields[key] = Variables(as_mapping(value, key), budget).values
+        elif key == "files":
+            fields[key] = _files(value)
+        elif key == "trajectory":
+            fields[key] = _trajectory(as_mapping(value, key))
+        elif key == "input" and isinstance(value, list):
+            fields[key] = [{k: as_text(v) for k, v in as_mapping(item, key).items()} for item in value]
+        else:
+            fields[key] = as_text(value) if key in ("name", "input") else as_data(value)
+    if options.template or options.input_column:
+        own_input = {"input": fields["input"]} if "input" in fields else {}
+        variables = Variables(fields.get("vars", {}) | own_input, budget)
+        fields["input"] = variables.take_input(options)
+        fields["vars"] = variables.values
+    return Case.model_validate(fields)
+
+
+def _files(written: Any) -> dict[str, Any]:
+    return {str(path): as_text(text) for path, text in as_mapping(written, "files").items()}
+
+
+def _trajectory(written: dict[str, Any]) -> dict[str, Any]:
+    trajectory: dict[str, Any] = as_data(written)
+    if verify := as_mapping(written.get("verify"), "verify"):
+        trajectory["verify"]["files"] = _files(verify.get("files"))
+        if isinstance(verify.get("command"), list):
+            trajectory["verify"]["command"] = [as_text(word) for word in verify["command"]]
+    return trajectory
+
+
+def _check(written: dict[str, Any]) -> dict[str, Any]:
+    check: dict[str, Any] = as_data(written)
+    value = written.get("value")
+    if written.get("type") not in ("json", "max_words"):
+        check["value"] = [as_text(item) for item in value] if isinstance(value, list) else as_text(value)
+    return check

@@ -1,0 +1,138 @@
+"""The rows of an xlsx workbook, each cell as the text that a spreadsheet shows."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from decimal import ROUND_HALF_UP, Decimal
+from itertools import islice
+from typing import Any
+
+import openpyxl
+from openpyxl.utils import range_boundaries
+
+from domain.errors import Invalid, Refusal
+from domain.suites.imports.tables import HEADER_ROWS, Row, check_row_number, is_header, no_header
+from domain.suites.imports.values import Budget
+
+_CELL_BYTES = 8
+_CONTROL = re.compile("_x(00[01][0-9A-F])_")
+_DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")
+# A streamed sheet reports neither of these, and both would read as empty cells.
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="(\w+:\w+)"')
+_UNCALCULATED = re.compile(
+    rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
+
+
+class Unreadable(str):
+    """Stands for a cell whose text is not known for sure, so that only its row is refused."""
+
+    refusal: Invalid
+
+
+def xlsx_rows(data: bytes, wanted: str | None, notes: list[str]) -> Iterator[Row]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings(action="ignore"):
+            Budget().spend(sum(member.file_size for member in archive.infolist()))
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            sheet = _choose_sheet(book.worksheets, wanted)
+            notes += [f"The sheet “{each.title}” was not read." for each in book if each is not sheet]
+            yield from _rows(sheet, archive.read(sheet._worksheet_path))
+    except (Refusal, MemoryError):
+        raise
+    except Exception as error:  # A damaged workbook fails in openpyxl with errors of every class.
+        raise Invalid(
+            "The file is not a readable xlsx workbook ({cause}). Save it as xlsx, without a password.",
+            cause=str(error),
+        ) from None
+
+
+def _choose_sheet(sheets: list[Any], wanted: str | None) -> Any:
+    for sheet in sheets:
+        sheet.reset_dimensions()  # Some writers state a size that is too small.
+        if sheet.title == wanted:
+            return sheet
+    if wanted:
+        names = ", ".join(sheet.title for sheet in sheets)
+        raise Invalid("There is no sheet “{sheet}”, only: {sheets}.", sheet=wanted, sheets=names)
+    found = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _has_header(sheet)]
+    if len(found) > 1:
+        names = ", ".join(sheet.title for sheet in found)
+        raise Invalid("Several sheets hold cases: {sheets}. Name the one to read.", sheets=names)
+    if not found:
+        raise no_header()
+    return found[0]
+
+
+def _has_header(sheet: Any) -> bool:
+    return any(is_header(str(cell or "") for cell in row) for row in islice(sheet.values, HEADER_ROWS))
+
+
+def _rows(sheet: Any, xml: bytes) -> Iterator[Row]:
+    if formula := _UNCALCULATED.search(xml):
+        raise Invalid(
+            "The formula in cell {cell} has no result yet. Open the workbook in a spreadsheet and save it.",
+            cell=formula[1].decode(),
+        )
+    merges: dict[int, list[tuple[int, int]]] = {}
+    for area in _MERGED.findall(xml):
+        column, top, _, bottom = range_boundaries(area.decode())
+        merges.setdefault(top, []).append((column - 1, bottom))
+    carried: dict[int, tuple[str, int]] = {}
+    budget = Budget()
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        check_row_number(number)
+        cells = ["" if cell.value is None else _shown(cell) for cell in row]
+        if any(cells):
+            # A cell that is merged downwards belongs to each of its rows.
+            carried = {column: merge for column, merge in carried.items() if merge[1] >= number}
+            for column, (text, _) in carried.items():
+                cells += [""] * (column + 1 - len(cells))
+                cells[column] = text
+            for column, bottom in merges.get(number, ()):
+                if column < len(cells) and not is_header(cells):
+                    carried[column] = cells[column], bottom
+            yield number, cells
+        budget.spend(sum(map(len, cells)) + _CELL_BYTES * len(cells))
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if cell.data_type == "e":
+        return _unreadable(Invalid("Cell {cell} holds the error {value}.", cell=cell.coordinate, value=value))
+    if isinstance(value, str):
+        return _CONTROL.sub(lambda found: chr(int(found[1], 16)), value)
+    if isinstance(value, bool):
+        return str(value).upper()
+    style = cell.number_format.replace("\\", "")
+    if isinstance(value, date | time | timedelta):
+        if isinstance(value, datetime) and style.lower() == "yyyy-mm-dd":
+            return value.date().isoformat()
+    elif style.lower() in ("general", "@"):
+        # Spreadsheets keep 15 digits, and turn the rest of a longer number into zeros.
+        if abs(value) < 1e15:
+            return format(Decimal(f"{value:.15g}"), "f")
+    elif digits := _DIGITS.fullmatch(style):
+        whole, places, percent = len(digits[1]), len(digits[2] or ""), digits[3]
+        number = Decimal(f"{value:.15g}") * (100 if percent else 1)
+        if abs(number) < 1e15 and places < 13:
+            number = number.quantize(Decimal(10) ** -places, ROUND_HALF_UP)
+            return f"{number:0{(number < 0) + whole + bool(places) + places}f}{percent}"
+    return _unreadable(
+        Invalid(
+            "Cell {cell} holds {value} in the format “{style}”, so its exact text is not known. "
+            "Format the cell as Text and type it again.",
+            cell=cell.coordinate,
+            value=str(value),
+            style=style,
+        )
+    )
+
+
+def _unreadable(refusal: Invalid) -> Unreadable:
+    cell = Unreadable("?")
+    cell.refusal = refusal
+    return cell

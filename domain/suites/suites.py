@@ -1,0 +1,108 @@
+"""A suite: uniquely named cases, identified by their content."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError, model_validator
+
+from domain import limits
+from domain.base import Model, Record, Text, clip, digest
+from domain.errors import Invalid, TooLarge, invalid_fields
+from domain.paging import Paging
+from domain.suites.cases import Case
+from domain.suites.checks import fold
+
+
+class StoredCase(NamedTuple):
+    """A case as the database takes it. Plain values, so that another process can prepare a large suite."""
+
+    id: int
+    name: str
+    body: str
+    search: str
+    skipped_checks: int
+
+
+class SuiteSummary(Record):
+    agent_id: str
+    revision: str | None = None
+    size: int = 0
+    skipped_checks: int = 0
+    updated_at: datetime | None = None
+
+
+class Suite(SuiteSummary):
+    cases: list[Case]
+
+
+def check_size(cases: int) -> None:
+    if cases > limits.SUITE_CASES:
+        raise TooLarge("A suite is limited to {limit} cases.", limit=limits.SUITE_CASES)
+
+
+def name_from_input(case: Case) -> str:
+    return clip(" ".join(case.question[:400].split()), 60) or "case"
+
+
+def with_unique_names(cases: Sequence[Case]) -> list[Case]:
+    given = Counter(case.name for case in cases if case.name)
+    if repeated := next((name for name, count in given.items() if count > 1), None):
+        raise Invalid("cases: more than one case has the name “{name}”.", name=repeated)
+    taken, uses, named = set(given), Counter[str](), []
+    for case in cases:
+        if not case.name:
+            name = stem = name_from_input(case)
+            while name in taken:
+                uses[stem] += 1
+                name = f"{stem} ({uses[stem] + 1})"
+            taken.add(name)
+            case = case.model_copy(update={"name": name})
+        named.append(case)
+    return named
+
+
+def stored_case(case: Case) -> StoredCase:
+    if len(case.vars) > 1:
+        case = case.model_copy(update={"vars": dict(sorted(case.vars.items()))})
+    body = case.model_dump_json(exclude_defaults=True)
+    search = fold("\n".join([case.name, *case.tags, case.question[:1000]]))
+    return StoredCase(int(digest(body), 16) >> 65, case.name, body, search, len(case.skipped_checks))
+
+
+def prepare(cases: Sequence[Case]) -> list[StoredCase]:
+    check_size(len(cases))
+    return [stored_case(case) for case in with_unique_names(cases)]
+
+
+def revision_of(case_ids: Sequence[int]) -> str:
+    return digest(case_ids)[:16]
+
+
+class SuiteEdit(Model):
+    cases: list[Case]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_read_only(cls, data: Any) -> Any:
+        """Lets what a GET returned be PUT back."""
+        if not isinstance(data, dict):
+            return data
+        if isinstance(data.get("cases"), list):
+            check_size(len(data["cases"]))
+        return {key: value for key, value in data.items() if key not in SuiteSummary.model_fields}
+
+
+def prepare_edit(body: bytes) -> list[StoredCase]:
+    try:
+        return prepare(SuiteEdit.model_validate_json(body).cases)
+    except ValidationError as error:
+        if "recursion limit" in error.errors()[0]["msg"]:
+            raise Invalid("nesting is limited to {limit} levels", limit=limits.NESTING) from None
+        raise invalid_fields(error.errors()) from None
+
+
+class CaseQuery(Paging):
+    search: Text | None = None
+    """Part of the name, a tag or the start of the input."""

@@ -1,0 +1,159 @@
+"""A comparison of two sides of an agent: its request, its record, and its workflow's payloads."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from domain import limits
+from domain.agents.agents import AgentEdit
+from domain.agents.definitions import ModelSettings, PromptText
+from domain.agents.variants import Variant
+from domain.base import Model, Number, Record, Slug
+from domain.errors import Invalid
+from domain.evaluations.providers import DEFAULT_PROVIDER
+from domain.evaluations.usage import Usage
+from domain.jobs import Job, OutboxEntry, WorkflowInput
+from domain.suites.cases import Case
+
+COMPARE_VERSIONS = "CompareVersions"
+BEGIN_COMPARISON = "begin_comparison"
+PLAN_ROUND = "plan_round"
+CANCEL_COMPARISON = "cancel_comparison"
+
+ROUND = 3
+"""How often a round of resampling asks each case of each side."""
+_NAMES_IN_A_SUMMARY = 100
+
+Verdict = Literal["regressed", "improved", "mixed", "no_change", "incomplete"]
+Finding = Literal["broken", "fixed", "flaky", "unconfirmed"]
+FINDINGS: tuple[Finding, ...] = get_args(Finding)
+ComparisonStatus = Literal["running", "completed", "failed", "cancelled"]
+# Only a `version` comparison has saved versions on the agent's own suite, and counts in the evolution.
+ComparisonKind = Literal["version", "proposal", "check"]
+SideName = Literal["base", "candidate"]
+SIDES: tuple[SideName, ...] = get_args(SideName)
+
+# Kept as plain data, because a model would forget on its way through Temporal which fields were left out.
+Edit = Annotated[dict[str, Any], AfterValidator(lambda edit: AgentEdit.model_validate(edit).changes())]
+
+
+class NewSide(ModelSettings):
+    """A version, and what to change in it for this comparison alone. A bare number or "live" will do."""
+
+    version: Number | Literal["live"] = 0
+    """0 means the latest."""
+    agent: Edit | None = None
+    """An edit that is not saved, as PUT would take it."""
+    prompt: Annotated[PromptText, StringConstraints(min_length=1)] | None = None
+    """Text in the place of the prompt."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_version(cls, data: Any) -> Any:
+        return {"version": data} if type(data) in (int, str) else data
+
+    @model_validator(mode="after")
+    def _edits_the_latest(self) -> Self:
+        if self.agent is not None and self.version:
+            raise Invalid("an edit is laid over the latest version, so leave out version")
+        return self
+
+    @property
+    def is_as_saved(self) -> bool:
+        return not self.model_dump(exclude={"version"}, exclude_none=True)
+
+
+class ComparisonOptions(Model):
+    repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = 1
+    """Of the first evaluation of each side."""
+    concurrency: Annotated[int, Field(ge=1, le=limits.CONCURRENCY)] | None = None
+    """Calls at once, half for each side. By default it adapts to the provider."""
+    judge: ModelSettings = ModelSettings()
+    budget: Number | None = None
+    """The most answers that resampling may ask for. By default 5 for each case, and at least 2,000."""
+
+
+class NewComparison(ComparisonOptions):
+    base: NewSide = NewSide(version="live")
+    candidate: NewSide = NewSide()
+    suite: Annotated[list[Case], Field(min_length=1, max_length=limits.SUITE_CASES)] | None = None
+    """Cases for both sides in the place of the agent's suite. They are not saved."""
+
+
+class Side(ModelSettings, Record):
+    version: int | None
+    """None for text that is not saved."""
+    default_model: str | None = None
+    """The provider's at the time."""
+    evaluation_id: str | None = None
+    pass_rate: float | None = None
+    interval: tuple[float, float] | None = None
+
+    @property
+    def title(self) -> str:
+        return f"version {self.version}" if self.version else "an unsaved change"
+
+    def stands_for(self, variant: Variant) -> bool:
+        models = {
+            "provider": variant.provider or DEFAULT_PROVIDER,
+            "model": variant.model or self.default_model,
+        }
+        wanted = variant.settings.model_dump() | models | {"version": variant.version}
+        return self.model_dump(include=set(wanted)) == wanted
+
+
+class Comparison(Job, ComparisonOptions):
+    model_config = Record.model_config
+
+    status: ComparisonStatus
+    kind: ComparisonKind
+    agent_id: str
+    org_unit_id: str | None
+    proposal_id: str | None
+    base: Side
+    candidate: Side
+    suite_revision: str
+    skipped_checks: int
+    cases: int
+    budget: int
+    verdict: Verdict | None
+    """None while it runs."""
+    broadly: Literal["worse", "better"] | None
+    """What the flipped cases show together, even if none shows it alone."""
+    broken: list[str]
+    fixed: list[str]
+    flaky: list[str]
+    unconfirmed: list[str]
+    counts: dict[Finding, int]
+    """The whole lengths of those four lists, which a summary cuts short."""
+    calls: int
+    """The answers that this comparison has asked for so far. Earlier evaluations cost it none."""
+    planned_calls: int
+    usage: Usage
+
+    @property
+    def sides(self) -> dict[SideName, Side]:
+        return {"base": self.base, "candidate": self.candidate}
+
+    def summary(self) -> "Comparison":
+        return self.model_copy(update={name: getattr(self, name)[:_NAMES_IN_A_SUMMARY] for name in FINDINGS})
+
+
+class CompareVersionsInput(NewComparison, WorkflowInput):
+    agent_id: Slug
+    comparison_id: Slug | None = None
+    """Set by the service for a record that it has already made."""
+
+
+class Round(Record):
+    comparison_id: str
+    number: int
+    """Round 0 evaluates the sides that have no evaluation yet, and later rounds resample."""
+
+
+class RoundPlan(Record):
+    comparison_id: str
+    agent_id: str
+    agent_version: int | None
+    evaluations: list[OutboxEntry] = Field(default_factory=list)
+    ended: Comparison | None = None

@@ -1,0 +1,1 @@
+"""Users, org units, sign-in and events."""

@@ -1,0 +1,64 @@
+import asyncio
+from collections.abc import AsyncIterator
+
+from anyio import CancelScope
+
+from domain.access.actors import Actor
+from domain.access.events import Event, EventFilter, EventQuery
+from domain.access.users import token_hash
+from domain.errors import Unauthorized
+from domain.paging import Page
+from services.runtime.backend import Backend, Tx
+from store.access import events, users
+
+_POLL_SECONDS = 0.25
+_BATCH = 500
+
+
+async def record(
+    tx: Tx, actor: str, type_: str, agent_id: str | None = None, unit: str | None = None, /, **data: object
+) -> None:
+    """Seen by whoever sees both the agent and the org unit, where they are given."""
+    data = {"agent_id": agent_id, **data} if agent_id else data
+    await events.add(
+        tx, {"type": type_, "actor": actor, "agent_id": agent_id, "org_unit_id": unit, "data": data}
+    )
+
+
+async def page(tx: Tx, actor: Actor, query: EventQuery) -> Page[Event]:
+    """Needs a real transaction: reading numbers the new events."""
+    await events.number_committed(tx)
+    return await events.page(tx, actor, query)
+
+
+async def latest(backend: Backend) -> int:
+    """The position of the last event that is committed by now."""
+    async with backend.reading() as tx:
+        position, is_behind = await events.head(tx)
+    if is_behind:
+        async with backend.transaction() as tx:
+            await events.number_committed(tx)
+            position, _ = await events.head(tx)
+    return position
+
+
+async def follow(backend: Backend, token: str, wanted: EventFilter) -> AsyncIterator[list[Event]]:
+    """What each look finds, until this process stops or the token is revoked."""
+    seen = int(wanted.after or 0)
+    while not backend.is_stopping:
+        # A reader can leave at any moment, and a query that is cut short would cost its connection.
+        with CancelScope(shield=True):
+            head = await latest(backend)
+            found = await _between(backend, token, wanted, seen, head) if head > seen else Page([], None)
+        yield found.items
+        seen = int(found.next_cursor or max(head, seen))
+        await asyncio.sleep(0 if found.next_cursor else _POLL_SECONDS)
+
+
+async def _between(backend: Backend, token: str, wanted: EventFilter, seen: int, head: int) -> Page[Event]:
+    """A revocation or a move to another unit is itself an event, so it is noticed at once."""
+    async with backend.reading() as tx:
+        if not (actor := await users.actor_by_token(tx, token_hash(token))):
+            raise Unauthorized("This token is unknown or was revoked.")
+        query = EventQuery(**wanted.model_dump() | {"after": str(seen), "limit": _BATCH})
+        return await events.page(tx, actor, query, through=head)

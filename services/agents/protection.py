@@ -1,0 +1,35 @@
+"""What a save must do for a protected agent. services/releases.py has promotion and rollback."""
+
+from domain.access.actors import Actor
+from domain.agents.agents import Agent, AgentFields
+from domain.agents.releases import NewRelease, Release
+from domain.agents.variants import latest_variant
+from services.access import events
+from services.runtime.backend import Tx
+from store.agents import releases
+
+
+def require_releaser(actor: Actor) -> None:
+    actor.require_role("operator")
+    actor.require_human()
+
+
+def require_may_save(actor: Actor, agent: Agent, fields: AgentFields) -> None:
+    # A move to another unit takes the release away from its readers.
+    if agent.protected and (not fields.protected or fields.org_unit_id != agent.org_unit_id):
+        require_releaser(actor)
+
+
+async def protect(tx: Tx, actor: Actor, agent: Agent) -> None:
+    """Releases what is live, so that protecting changes nothing that is served."""
+    actor.require_role("operator")
+    last = await releases.latest(tx, agent.id)
+    previous = last.number if last else None
+    await publish(tx, actor, NewRelease(action="protect", variant=latest_variant(agent), previous=previous))
+
+
+async def publish(tx: Tx, actor: Actor, new: NewRelease) -> Release:
+    release = await releases.add(tx, new, actor.subject)
+    details = release.model_dump(include={"number", "version", "action", "reason", "verdict"})
+    await events.record(tx, actor.subject, "agent.released", release.agent_id, **details)
+    return release

@@ -1,0 +1,75 @@
+"""Promotion and rollback. Neither needs Temporal."""
+
+from domain.access.actors import Actor
+from domain.agents.agents import Agent
+from domain.agents.releases import NewRelease, Promotion, Release, Rollback, as_served, require_grounds
+from domain.errors import Conflict
+from domain.paging import Page, Paging
+from services.agents import agents, protection, variants
+from services.runtime.backend import Tx
+from services.verdicts import comparisons
+from store.agents import agents as agent_store
+from store.agents import releases
+
+
+async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Release]:
+    await agents.find(tx, actor, agent_id)
+    return await releases.page(tx, agent_id, paging)
+
+
+async def promote(
+    tx: Tx, actor: Actor, agent_id: str, promotion: Promotion, if_match: str | None = None
+) -> Release:
+    """Releases a version's stored text with the agent's bindings of today."""
+    agent = await _to_release(tx, actor, agent_id, if_match)
+    live, candidate = await releases.live(tx, agent_id), await variants.numbered(tx, agent, promotion.version)
+    if candidate == live.variant:
+        raise Conflict(
+            "Version {version} is already live with these settings.",
+            version=live.version,
+            code="already_live",
+        )
+    comparison = await comparisons.latest_verdict(tx, as_served(live.variant, agent), candidate)
+    verdict = comparison.verdict if comparison else None
+    require_grounds(verdict, promotion.reason)
+    new = NewRelease(
+        action="promote",
+        variant=candidate,
+        previous=live.number,
+        reason=promotion.reason,
+        verdict=verdict,
+        comparison_id=comparison.id if comparison else None,
+    )
+    return await _go_live(tx, actor, new)
+
+
+async def roll_back(
+    tx: Tx, actor: Actor, agent_id: str, rollback: Rollback, if_match: str | None = None
+) -> Release:
+    """Releases the one before again. A second rollback goes further back, never forward to the bad one."""
+    await _to_release(tx, actor, agent_id, if_match)
+    live = await releases.live(tx, agent_id)
+    if live.previous is None:
+        raise Conflict("There is no earlier release to go back to.", code="no_earlier_release")
+    earlier = await releases.get(tx, agent_id, live.previous)
+    new = NewRelease(
+        action="rollback", variant=earlier.variant, previous=earlier.previous, reason=rollback.reason
+    )
+    return await _go_live(tx, actor, new)
+
+
+async def _to_release(tx: Tx, actor: Actor, agent_id: str, if_match: str | None) -> Agent:
+    agent = await agents.find_to_change(tx, actor, agent_id)
+    protection.require_releaser(actor)
+    agents.require_match(if_match, agent.revision)
+    if not agent.protected:
+        raise Conflict(
+            "The agent is not protected, so its latest version is always live.", code="not_protected"
+        )
+    return agent
+
+
+async def _go_live(tx: Tx, actor: Actor, new: NewRelease) -> Release:
+    release = await protection.publish(tx, actor, new)
+    await agent_store.change(tx, release.agent_id, {"live_version": release.version})
+    return release

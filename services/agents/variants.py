@@ -1,0 +1,32 @@
+"""Which variant a version number, or none, stands for."""
+
+from domain.access.actors import Actor
+from domain.agents.agents import Agent
+from domain.agents.releases import as_served
+from domain.agents.variants import Variant, latest_variant, version_variant
+from domain.errors import Invalid, NotFound
+from services.agents import agents, versions
+from services.runtime.backend import Tx
+from store.agents import releases
+
+
+async def live(tx: Tx, agent: Agent) -> Variant:
+    """What `/prompt` serves and runs use."""
+    if agent.protected:
+        return as_served((await releases.live(tx, agent.id)).variant, agent)
+    return latest_variant(agent)
+
+
+async def numbered(tx: Tx, agent: Agent, number: int) -> Variant:
+    """For a version named in a request's body, where 0 means the latest."""
+    try:
+        return (
+            version_variant(agent, await versions.of(tx, agent, number)) if number else latest_variant(agent)
+        )
+    except NotFound as error:
+        raise Invalid(error.template, code=error.code, **error.values) from None
+
+
+async def served(tx: Tx, actor: Actor, agent_id: str, number: int | None = None) -> Variant:
+    agent = await agents.find(tx, actor, agent_id)
+    return version_variant(agent, await versions.of(tx, agent, number)) if number else await live(tx, agent)

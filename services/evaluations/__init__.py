@@ -1,0 +1,1 @@
+"""Evaluations: samples, results, reports and usage."""

@@ -1,0 +1,1 @@
+"""Proposals, and the improvements that file them."""

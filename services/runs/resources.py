@@ -1,0 +1,76 @@
+"""Access and events for skills, notes, MCP servers and workspaces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+from domain.access.actors import Actor, Role
+from domain.errors import Conflict, Invalid, NotFound
+from domain.paging import Page, Paging
+from domain.runs.resources import NewResource, ResourceEdit
+from services.access import events, users
+from services.runtime.backend import Tx
+from store.runs.resources import ResourceT, ResourceTable
+
+
+@dataclass(frozen=True)
+class Resources(Generic[ResourceT]):
+    table: ResourceTable[ResourceT]
+    kind: str
+    """Begins the types of its events."""
+    role: Role
+    """Needed to change it."""
+    missing: str
+    """The template for a key that is unknown, or hidden from the actor."""
+
+    async def add(self, tx: Tx, actor: Actor, new: NewResource, /, **derived: object) -> ResourceT:
+        actor.require_role(self.role)
+        unit = new.org_unit_id if "org_unit_id" in new.model_fields_set else actor.org_unit_id
+        await users.require_may_bind(tx, actor, unit)
+        values = new.model_dump(include=set(self.table.table.c.keys())) | derived
+        key = str(values[self.table.key.name])
+        item = await self.table.add(tx, values | {"org_unit_id": unit, "author": actor.subject})
+        if item is None:
+            raise Conflict("name: “{name}” is taken.", name=key, code="name_taken")
+        await self._announce(tx, actor, "created", key, item)
+        return item
+
+    async def get(self, tx: Tx, actor: Actor, key: str) -> ResourceT:
+        if item := (await self.table.get_each(tx, actor, [key])).get(key):
+            return item
+        raise NotFound(self.missing, name=key)
+
+    async def named(self, tx: Tx, actor: Actor, keys: Sequence[str]) -> list[ResourceT]:
+        """For keys that an agent or a request's body names."""
+        found = await self.table.get_each(tx, actor, keys) if keys else {}
+        if absent := [key for key in keys if key not in found]:
+            raise Invalid(self.missing, name=absent[0], code=f"unknown_{self.kind}")
+        return [found[key] for key in dict.fromkeys(keys)]
+
+    async def page(self, tx: Tx, actor: Actor, paging: Paging) -> Page[ResourceT]:
+        return await self.table.page(tx, actor, paging)
+
+    async def edit(self, tx: Tx, actor: Actor, key: str, edit: ResourceEdit) -> ResourceT:
+        item = await self._to_change(tx, actor, key)
+        changes = {name: value for name, value in edit if name in edit.model_fields_set}
+        edited = item.model_copy(update=changes)
+        if edited != item:
+            await users.require_may_bind(tx, actor, edited.org_unit_id)
+            await self.table.change(tx, key, changes)
+            await self._announce(tx, actor, "updated", key, edited)
+        return edited
+
+    async def remove(self, tx: Tx, actor: Actor, key: str) -> None:
+        item = await self._to_change(tx, actor, key)
+        await self.table.remove(tx, key)
+        await self._announce(tx, actor, "deleted", key, item)
+
+    async def _to_change(self, tx: Tx, actor: Actor, key: str) -> ResourceT:
+        item = await self.get(tx, actor, key)
+        actor.require_role(self.role)
+        actor.require_owner(item.org_unit_id)
+        return item
+
+    async def _announce(self, tx: Tx, actor: Actor, what: str, key: str, item: ResourceT) -> None:
+        named = {self.table.key.name: key}
+        await events.record(tx, actor.subject, f"{self.kind}.{what}", None, item.org_unit_id, **named)

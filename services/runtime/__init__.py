@@ -1,0 +1,1 @@
+"""What every process stands on: connections, the outbox, settings, logs and traces."""

@@ -1,0 +1,207 @@
+"""Child processes that are restarted when they die and never outlive their next start."""
+
+import asyncio
+import os
+import signal
+import sys
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import psutil
+
+from domain.errors import Unavailable
+from stack.ports import HOST
+
+# Inherited by all that a child starts. Unlike a pid, which the system reuses, it proves whose a process is.
+OWNER_VARIABLE = "EVALUABLE_STACK_CHILD"
+QUICK_DEATH_SECONDS = 10
+QUICK_DEATHS_ALLOWED = 4
+# The second is how bubblewrap reports the first.
+KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+START_SECONDS = 180
+STOP_SECONDS = 20
+LOG_BYTES = 16 * 2**20
+
+
+class ChildProcess:
+    """A context manager that keeps one command running, with its log and its pid under the data folder."""
+
+    stop_signal: ClassVar[signal.Signals] = signal.SIGTERM
+
+    def __init__(
+        self, name: str, folder: Path, command: Sequence[str | Path], environment: Mapping[str, str]
+    ) -> None:
+        self.name = name
+        self.log = folder / "logs" / f"{name}.log"
+        self._pid_file = folder / "run" / f"{name}.pid"
+        self._command = command
+        self._environment = {**environment, OWNER_VARIABLE: str(self._pid_file)}
+
+    async def __aenter__(self) -> Self:
+        for file in self.log, self._pid_file:
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            await self._start()
+        except BaseException:
+            await self._end_leftovers()
+            raise
+        self._keeper = asyncio.create_task(self._keep_running())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._keeper.cancel()
+        await asyncio.gather(self._keeper, return_exceptions=True)
+        try:
+            with suppress(ProcessLookupError, TimeoutError):
+                if self._process.returncode is None:
+                    os.kill(self._pid, self.stop_signal)
+                await asyncio.wait_for(self._process.wait(), STOP_SECONDS)
+        finally:
+            await self._end_leftovers()
+            await self._process.wait()
+
+    async def watch(self) -> None:
+        """Never returns; raises when the child keeps dying."""
+        await asyncio.shield(self._keeper)
+
+    async def until(self, ready: Callable[[], Awaitable[bool]]) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not await ready():
+            if self._keeper.done():
+                await self._keeper
+            if time.monotonic() > deadline:
+                raise Unavailable(
+                    "{name} did not become ready. The end of {log}:\n{tail}", **self._last_words()
+                )
+            await asyncio.sleep(0.05)
+
+    async def listens(self, port: int) -> bool:
+        """An answer on the port would not prove it: another program may have taken the port first."""
+        try:
+            connections = psutil.Process(self._pid).net_connections("tcp")
+        except psutil.Error:
+            return False
+        return any(each.status == psutil.CONN_LISTEN and each.laddr[1:] == (port,) for each in connections)
+
+    def owns(self, process: psutil.Process) -> bool:
+        return process.environ().get(OWNER_VARIABLE) == str(self._pid_file)
+
+    def prepare(self) -> None:
+        """Called before each start, once nothing of the last one is alive."""
+
+    async def server_pid(self, launched: asyncio.subprocess.Process) -> int:
+        return launched.pid
+
+    async def _start(self) -> None:
+        await self._end_leftovers()
+        self.prepare()
+        if self.log.exists() and self.log.stat().st_size > LOG_BYTES:
+            self.log.replace(self.log.with_suffix(".log.1"))
+        with self.log.open("ab") as log:
+            # In a session of its own, so that Ctrl-C reaches only us and we choose the order of stopping.
+            self._process = await asyncio.create_subprocess_exec(
+                *self._command,
+                env=self._environment,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self._pid = self._process.pid
+        self._pid = await self.server_pid(self._process)
+        write_private(self._pid_file, f"{self._pid}\n")
+
+    async def _keep_running(self) -> None:
+        quick_deaths = 0
+        while True:
+            started = time.monotonic()
+            status = await self._process.wait()
+            failed_to_start = status not in KILLED and time.monotonic() - started < QUICK_DEATH_SECONDS
+            quick_deaths = quick_deaths + 1 if failed_to_start else 0
+            if quick_deaths >= QUICK_DEATHS_ALLOWED:
+                raise Unavailable("{name} keeps stopping. The end of {log}:\n{tail}", **self._last_words())
+            with suppress(OSError):  # Nobody may be reading any more.
+                print(f"{self.name} stopped with status {status}; starting it again.", file=sys.stderr)
+            await asyncio.sleep(0.2 * quick_deaths)
+            await self._start()
+
+    async def _end_leftovers(self) -> None:
+        await _kill_all(self.owns)
+        self._pid_file.unlink(missing_ok=True)
+
+    def _last_words(self) -> dict[str, Any]:
+        lines = self.log.read_text(errors="replace").splitlines()
+        return {"name": self.name, "log": str(self.log), "tail": "\n".join(lines[-20:])}
+
+
+async def end_leftovers(folder: Path) -> None:
+    """End whatever a killed stack left running in this folder. The caller holds the folder's lock."""
+    await _kill_all(lambda process: Path(process.environ().get(OWNER_VARIABLE, "")).parent == folder / "run")
+    for pid_file in folder.glob("run/*.pid"):
+        pid_file.unlink()
+
+
+async def _kill_all(owned: Callable[[psutil.Process], bool]) -> None:
+    def is_leftover(process: psutil.Process) -> bool:
+        try:
+            return process.uids().real == os.getuid() and owned(process)
+        except (psutil.Error, OSError):
+            return False
+
+    while leftovers := list(filter(is_leftover, psutil.process_iter())):
+        for process in leftovers:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        while any(map(_holds_resources, leftovers)):
+            await asyncio.sleep(0.02)
+
+
+def _holds_resources(process: psutil.Process) -> bool:
+    """A process shows as a zombie once its first thread ends, while the others still hold its ports."""
+    try:
+        return process.is_running() and (
+            process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+        )
+    except psutil.NoSuchProcess:
+        return False
+
+
+def environment_without(*prefixes: str) -> dict[str, str]:
+    """Ours, less some variables, and with loopback kept away from the user's proxy."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+    direct = environment.get("no_proxy") or environment.get("NO_PROXY")
+    if direct != "*":
+        environment["no_proxy"] = environment["NO_PROXY"] = f"{direct},{HOST}" if direct else HOST
+    return environment
+
+
+def write_private(path: Path, text: str) -> None:
+    """Readers see the whole text or none of it, and only its owner can be one."""
+    partial = path.with_name(f"{path.name}.partial")
+    partial.touch(mode=0o600)
+    partial.write_text(text)
+    partial.replace(path)
+
+
+async def run_to_end(
+    name: str, *command: str | Path, environment: Mapping[str, str], input: str = ""
+) -> None:
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        env=environment,
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    try:
+        _, complaints = await process.communicate(input.encode())
+    except asyncio.CancelledError:
+        with suppress(ProcessLookupError):
+            process.kill()
+        raise
+    if process.returncode:
+        cause = complaints.decode(errors="replace").strip()[-2000:]
+        raise Unavailable("{name} failed: {cause}", name=name, cause=cause)

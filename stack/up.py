@@ -1,0 +1,199 @@
+"""`evaluable up`: the whole service in the foreground, on loopback."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from contextlib import AsyncExitStack, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import aiohttp
+
+from activities.llm.config import load_providers
+from domain.errors import Conflict
+from domain.evaluations.providers import DEFAULT_PROVIDER
+from services.runtime.paths import cache_dir
+from stack.local_model import MODEL, REPOSITORY, running_local_model
+from stack.locks import hold_data_dir
+from stack.ports import HOST, reserved_port
+from stack.postgres import running_postgres
+from stack.programs import program
+from stack.supervisor import ChildProcess, end_leftovers, environment_without, write_private
+from stack.temporal import Temporal
+
+DEFAULT_PORT = 8700
+ADMIN = "admin"
+# -P keeps the working directory, and any api/ folder in it, off the import path.
+EVALUABLE = (sys.executable, "-P", "-m", "cli")
+
+
+@dataclass
+class Remembered:
+    """What a data folder keeps between starts, so that addresses and the admin's token stay good."""
+
+    api_port: int | None = None
+    temporal_port: int | None = None
+    ui_port: int | None = None
+    token: str | None = None
+
+
+def up(data_dir: Path, port: int | None) -> None:
+    folder = data_dir.expanduser().resolve()
+    if not os.environ.get("EVALUABLE_PROVIDERS") and (providers := folder / "providers.toml").exists():
+        os.environ["EVALUABLE_PROVIDERS"] = str(providers)
+    with hold_data_dir(folder):
+        # It exists only while the stack is ready.
+        client_file = folder / "client.json"
+        client_file.unlink(missing_ok=True)
+        try:
+            asyncio.run(_run_until_signal(folder, port))
+        finally:
+            client_file.unlink(missing_ok=True)
+
+
+async def _run_until_signal(folder: Path, port: int | None) -> None:
+    async with AsyncExitStack() as resources:
+        # A signal cancels only this task, so a second one cannot cut the orderly stop short.
+        running = asyncio.create_task(Stack(folder, resources).run(port))
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Honour nohup.
+                asyncio.get_running_loop().add_signal_handler(number, _cancel_once, running)
+        with suppress(asyncio.CancelledError):
+            await running
+
+
+def _cancel_once(task: asyncio.Task[None]) -> None:
+    if not task.cancelling():
+        task.cancel()
+
+
+class Stack:
+    """Starts each part without waiting for the last, and leaves `resources` to stop them in reverse."""
+
+    def __init__(self, folder: Path, resources: AsyncExitStack) -> None:
+        self._folder = folder
+        self._resources = resources
+        self._memory_file = folder / "stack.json"
+        self._memory = Remembered()
+        if self._memory_file.exists():
+            self._memory = Remembered(**json.loads(self._memory_file.read_text()))
+        self._children: list[ChildProcess] = []
+
+    async def run(self, port: int | None) -> None:
+        await end_leftovers(self._folder)
+        await self._start(port)
+        tasks = [asyncio.create_task(child.watch()) for child in self._children]
+        tasks.append(asyncio.create_task(self._make_ready()))
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _start(self, port: int | None) -> None:
+        folder, memory, start = self._folder, self._memory, self._resources.enter_async_context
+        self._port = self._reserve(port) if port else self._reserve(memory.api_port, DEFAULT_PORT)
+        if port and port != self._port:
+            raise Conflict("Port {port} is taken, or not open to this user. Choose another.", port=port)
+        memory.api_port = self._port
+        memory.temporal_port = self._reserve(memory.temporal_port)
+        memory.ui_port = self._reserve(memory.ui_port)
+        environment = _own_environment(folder)
+        environment.setdefault("EVALUABLE_LOG_FORMAT", "text")
+        providers = load_providers()
+        self._local_model = DEFAULT_PROVIDER not in providers
+
+        if sys.platform == "linux":
+            environment.setdefault("EVALUABLE_BWRAP", str(await program("bwrap")))
+        self._postgres = await start(running_postgres(folder))
+        if self._local_model:
+            ollama = await start(running_local_model(folder))
+            self._children.append(ollama)
+            if all(provider.api_key_env != "OPENAI_API_KEY" for provider in providers.values()):
+                environment.pop("OPENAI_API_KEY", None)
+            environment |= {"EVALUABLE_MODEL": MODEL, "OPENAI_BASE_URL": ollama.base_url}
+        self._temporal = await start(
+            Temporal(folder, await program("temporal"), memory.temporal_port, memory.ui_port)
+        )
+        environment |= {
+            "DATABASE_URL": self._postgres.url,
+            "TEMPORAL_ADDRESS": self._temporal.address,
+            "EVALUABLE_TEMPORAL_UI": self._temporal.ui_url,
+            "EVALUABLE_URL": f"http://{HOST}:{memory.api_port}",
+        }
+        worker = await start(ChildProcess("worker", folder, [*EVALUABLE, "worker"], environment))
+        serve = [*EVALUABLE, "api", "--host", HOST, "--port", str(self._port)]
+        self._api = await start(ChildProcess("api", folder, serve, environment))
+        self._children += [self._postgres, self._temporal, worker, self._api]
+
+    def _reserve(self, *preferred: int | None) -> int:
+        return self._resources.enter_context(reserved_port(*preferred))
+
+    async def _make_ready(self) -> None:
+        # Imported this late so that the children load while we do.
+        from services.access.sign_in import create_link
+        from services.access.users import ensure_admin
+        from services.runtime.backend import Backend
+        from store.migrate import migrate
+
+        database_url, temporal_address = self._postgres.url, self._temporal.address
+        await migrate(database_url)
+        await self._temporal.until(self._temporal.serves)
+        async with (
+            Backend.connect(database_url=database_url, temporal_address=temporal_address) as backend,
+            backend.transaction() as tx,
+        ):
+            self._memory.token = await ensure_admin(tx, subject=ADMIN, token=self._memory.token)
+            link = await create_link(tx, self._memory.token)
+        write_private(self._memory_file, json.dumps(asdict(self._memory), indent=2))
+
+        url = f"http://{HOST}:{self._port}"
+        await self._api.until(lambda: self._api.listens(self._port))
+        await self._api.until(lambda: _is_ready(url))
+        client = {
+            "url": url,
+            "token": self._memory.token,
+            "subject": ADMIN,
+            "temporal_address": temporal_address,
+            "database_url": database_url,
+        }
+        write_private(self._folder / "client.json", json.dumps(client, indent=2))
+        self._announce(url, link.path)
+
+    def _announce(self, url: str, sign_in: str) -> None:
+        lines = [
+            f"Evaluable is ready at {url}",
+            f"  Sign in      {url}{sign_in}",
+            "               It works once. `evaluable login` prints another.",
+            f"  Temporal UI  {self._temporal.ui_url}",
+            f"  Temporal     {self._temporal.address}",
+            f"  Data, logs   {self._folder}",
+        ]
+        if self._local_model:
+            lines += [
+                f"  Model        {REPOSITORY}, on this machine. It is small, and only for trying things out.",
+                "               For real work set EVALUABLE_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY.",
+            ]
+        print(*lines, "Press Ctrl-C to stop.", sep="\n", flush=True)
+
+
+def _own_environment(folder: Path) -> dict[str, str]:
+    """The user's settings, less those that would lead a child to another database or Temporal."""
+    return environment_without("TEMPORAL_", "PG") | {
+        "TEMPORAL_CONFIG_FILE": os.devnull,
+        "EVALUABLE_DATA_DIR": str(folder),
+        "EVALUABLE_CACHE_DIR": str(cache_dir()),
+    }
+
+
+async def _is_ready(url: str) -> bool:
+    try:
+        async with aiohttp.request(
+            "GET", f"{url}/readyz?whole=true", timeout=aiohttp.ClientTimeout(10)
+        ) as response:
+            return response.status == 200
+    except (aiohttp.ClientError, TimeoutError):
+        return False

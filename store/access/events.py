@@ -1,0 +1,95 @@
+"""The journal.
+
+Transactions commit out of order, so a number taken at the insert would let a reader pass an event that
+commits later. Events get their position only once they are committed, from one reader at a time.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Identity,
+    Index,
+    Table,
+    Text,
+    cast,
+    func,
+    insert,
+    select,
+    text,
+    update,
+)
+
+from domain.access.actors import Actor
+from domain.access.events import Event, EventQuery
+from domain.paging import Page, Paging
+from store.agents.agents import of_own_agent, of_visible_agent
+from store.base import (
+    Tx,
+    created_column,
+    fetch_page,
+    json_column,
+    lock,
+    metadata,
+    text_column,
+    unit_column,
+    visible,
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("position", BigInteger, unique=True),
+    text_column("type"),
+    text_column("actor"),
+    text_column("agent_id", nullable=True),
+    unit_column(),
+    json_column("data"),
+    created_column(),
+    Index(None, "agent_id", "position"),
+    Index("ix_events_unnumbered", "id", postgresql_where=text("position IS NULL")),
+)
+
+# Events of these kinds are about who may sign in.
+_ADMINS_ONLY = ("user.", "org_unit.")
+_PROPOSALS = "^agent[.](definition|improvement)[.]"
+
+_last = select(func.coalesce(func.max(events.c.position), 0)).correlate(None).scalar_subquery()
+_head = select(_last, select(events.c.id).where(events.c.position.is_(None)).exists())
+
+
+async def add(tx: Tx, values: dict[str, Any]) -> None:
+    await tx.execute(insert(events), values)
+
+
+async def number_committed(tx: Tx) -> None:
+    await lock(tx, "events")
+    rank = func.row_number().over(order_by=events.c.id).label("rank")
+    fresh = select(events.c.id, rank).where(events.c.position.is_(None)).subquery()
+    await tx.execute(update(events).where(events.c.id == fresh.c.id).values(position=_last + fresh.c.rank))
+
+
+async def head(tx: Tx) -> tuple[int, bool]:
+    """The last position, and whether committed events still wait for theirs."""
+    position, is_behind = (await tx.execute(_head)).one()
+    return position, is_behind
+
+
+async def page(tx: Tx, actor: Actor, query: EventQuery, through: int | None = None) -> Page[Event]:
+    found = select(events, cast(events.c.position, Text).label("cursor")).where(
+        events.c.position.is_not(None) if through is None else events.c.position <= through
+    )
+    if actor.role != "admin":
+        # Like a proposal itself, its events are also for the unit that decides on it.
+        decides = events.c.type.regexp_match(_PROPOSALS) & of_own_agent(events.c.agent_id, actor)
+        found = found.where(visible(events.c.org_unit_id, actor) | decides)
+        found = found.where(of_visible_agent(events.c.agent_id, actor))
+        found = found.where(*(~events.c.type.startswith(prefix) for prefix in _ADMINS_ONLY))
+    if query.agent_id:
+        found = found.where(events.c.agent_id == query.agent_id)
+    if query.type:
+        found = found.where(events.c.type.startswith(query.type, autoescape=True))
+    paging = Paging(limit=query.limit, cursor=query.cursor or query.after)
+    return await fetch_page(tx, Event, found, events.c.position, paging, ascending=query.after is not None)

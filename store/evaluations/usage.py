@@ -1,0 +1,99 @@
+"""Model calls, totalled by day."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    ColumnElement,
+    Date,
+    Float,
+    FromClause,
+    Table,
+    UniqueConstraint,
+    func,
+    select,
+)
+from sqlalchemy.dialects.postgresql import insert
+
+from domain.access.actors import Actor
+from domain.evaluations.usage import Charge, Usage, UsageLine, UsageQuery
+from store.agents.agents import of_visible_agent
+from store.base import Tx, fetch_all, metadata, text_column, unit_column, visible
+
+_COUNTS = ("calls", "input_tokens", "output_tokens")
+_KEY = ("day", "provider", "model", "purpose", "agent_id", "org_unit_id")
+
+
+def usage_columns() -> list[Column[Any]]:
+    return [
+        *(Column(name, BigInteger, nullable=False, server_default="0") for name in _COUNTS),
+        Column("cost", Float),
+    ]
+
+
+def usage_json(table: FromClause) -> ColumnElement[Any]:
+    """A table's `usage_columns` as one `Usage`."""
+    pairs = [part for name in Usage.model_fields for part in (name, table.c[name])]
+    return func.json_build_object(*pairs, type_=JSON)
+
+
+def add_cost(cost: ColumnElement[Any], more: ColumnElement[Any]) -> ColumnElement[Any]:
+    return func.coalesce(cost + more, cost, more)
+
+
+usage = Table(
+    "usage",
+    metadata,
+    Column("day", Date, nullable=False),
+    text_column("provider"),
+    text_column("model"),
+    text_column("purpose"),
+    text_column("agent_id", nullable=True),
+    unit_column(),
+    *usage_columns(),
+    UniqueConstraint(*_KEY, name="uq_usage", postgresql_nulls_not_distinct=True),
+)
+
+_insert = insert(usage)
+_add = _insert.on_conflict_do_update(
+    constraint="uq_usage",
+    set_={name: usage.c[name] + _insert.excluded[name] for name in _COUNTS}
+    | {"cost": add_cost(usage.c.cost, _insert.excluded.cost)},
+)
+
+
+def _today() -> date:
+    return datetime.now(UTC).date()
+
+
+async def add(tx: Tx, charges: Sequence[Charge]) -> None:
+    totals: dict[tuple[object, ...], Usage] = {}
+    for account, provider, model, used in charges:
+        key: tuple[object, ...] = (_today(), provider, model, *account)
+        totals[key] = totals[key] + used if key in totals else used
+    # In one order, so that two workers cannot deadlock.
+    for key in sorted(totals, key=str):
+        await tx.execute(_add, dict(zip(_KEY, key, strict=True)) | totals[key].model_dump())
+
+
+async def spent_today(tx: Tx, provider: str) -> float:
+    query = select(func.sum(usage.c.cost)).where(usage.c.day == _today(), usage.c.provider == provider)
+    return await tx.scalar(query) or 0
+
+
+async def lines(tx: Tx, actor: Actor, query: UsageQuery) -> list[UsageLine]:
+    group = (usage.c.day, usage.c.agent_id, usage.c.purpose)
+    found = (
+        select(*group, *(func.sum(usage.c[name]).label(name) for name in Usage.model_fields))
+        .where(usage.c.day.between(query.since or _today() - timedelta(days=30), query.until or _today()))
+        .where(visible(usage.c.org_unit_id, actor), of_visible_agent(usage.c.agent_id, actor))
+        .group_by(*group)
+        .order_by(usage.c.day.desc(), *group[1:])
+    )
+    if query.agent_id:
+        found = found.where(usage.c.agent_id == query.agent_id)
+    return await fetch_all(tx, UsageLine, found)

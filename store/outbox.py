@@ -1,0 +1,81 @@
+"""Open jobs, idempotency keys, and which workers are alive."""
+
+from datetime import timedelta
+
+from sqlalchemy import Boolean, Column, Integer, Table, Text, delete, false, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from domain.jobs import OutboxEntry
+from store.base import Tx, created_column, fetch_all, fetch_first, json_column, metadata, text_column
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("record_id", Text, primary_key=True),
+    text_column("workflow"),
+    text_column("workflow_id"),
+    json_column("input"),
+    text_column("summary"),
+    text_column("agent_id", nullable=True),
+    Column("agent_version", Integer),
+    text_column("stop_signal", nullable=True),
+    Column("stopping", Boolean, nullable=False, server_default=false()),
+    created_column(),
+)
+
+request_keys = Table(
+    "request_keys",
+    metadata,
+    Column("key", Text, primary_key=True),
+    text_column("request"),
+    text_column("record_id"),
+    created_column(),
+)
+
+workers = Table("workers", metadata, Column("id", Text, primary_key=True), created_column("seen_at"))
+
+_SILENCE = timedelta(seconds=10)
+
+
+async def add(tx: Tx, job: OutboxEntry) -> None:
+    await tx.execute(insert(jobs), job.model_dump())
+
+
+async def mark_stopping(tx: Tx, record_id: str) -> OutboxEntry | None:
+    query = update(jobs).where(jobs.c.record_id == record_id).values(stopping=True)
+    return await fetch_first(tx, OutboxEntry, query.returning(jobs))
+
+
+async def of_agent(tx: Tx, agent_id: str) -> list[OutboxEntry]:
+    return await fetch_all(tx, OutboxEntry, select(jobs).where(jobs.c.agent_id == agent_id))
+
+
+async def remove(tx: Tx, record_id: str) -> bool:
+    return bool((await tx.execute(delete(jobs).where(jobs.c.record_id == record_id))).rowcount)
+
+
+async def open_for(tx: Tx, age: timedelta) -> list[OutboxEntry]:
+    query = select(jobs).where(jobs.c.created_at < func.now() - age)
+    return await fetch_all(tx, OutboxEntry, query.order_by(jobs.c.created_at))
+
+
+async def claim_key(tx: Tx, key: str, request: str, record_id: str) -> tuple[str, str]:
+    """The request and record that hold the key: these, unless others came first."""
+    query = insert(request_keys).values(key=key, request=request, record_id=record_id)
+    query = query.on_conflict_do_update(index_elements=["key"], set_={"key": key})
+    holder = (await tx.execute(query.returning(request_keys))).one()
+    return holder.request, holder.record_id
+
+
+async def note_worker(tx: Tx, worker_id: str) -> None:
+    query = insert(workers).values(id=worker_id)
+    await tx.execute(query.on_conflict_do_update(index_elements=["id"], set_={"seen_at": func.now()}))
+
+
+async def forget_worker(tx: Tx, worker_id: str) -> None:
+    long_gone = workers.c.seen_at < func.now() - timedelta(days=1)
+    await tx.execute(delete(workers).where((workers.c.id == worker_id) | long_gone))
+
+
+async def live_workers(tx: Tx) -> int:
+    return await tx.scalar(select(func.count()).where(workers.c.seen_at > func.now() - _SILENCE)) or 0

@@ -1,0 +1,88 @@
+from typing import Any
+
+from sqlalchemy import Column, Index, Integer, Select, Table, Text, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from domain.access.actors import Actor
+from domain.paging import Page
+from domain.proposals.proposals import Proposal, ProposalQuery, ProposalStatus
+from store.agents.agents import agents
+from store.base import (
+    Tx,
+    agent_column,
+    created_column,
+    fetch_first,
+    fetch_one,
+    fetch_page,
+    json_column,
+    metadata,
+    seq_column,
+    text_column,
+    time_column,
+    unit_column,
+    visible,
+)
+
+proposals = Table(
+    "proposals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    seq_column(),
+    agent_column(),
+    Column("base_version", Integer, nullable=False),
+    text_column("description"),
+    json_column("definition"),
+    text_column("prompt", nullable=True),
+    text_column("problem"),
+    text_column("change"),
+    text_column("effect"),
+    json_column("evidence", nullable=True),
+    Column("status", Text, nullable=False, server_default="pending"),
+    text_column("author"),
+    unit_column(),
+    created_column(),
+    time_column("decided_at"),
+    text_column("decided_by", nullable=True),
+    text_column("reason", nullable=True),
+    text_column("comparison_id", nullable=True),
+    text_column("workflow_id"),
+    Index(None, "agent_id", "seq"),
+    Index(None, "status", "seq"),
+)
+
+
+async def add(tx: Tx, values: dict[str, Any]) -> Proposal | None:
+    """None if the id is taken."""
+    query = insert(proposals).values(values).on_conflict_do_nothing().returning(proposals)
+    return await fetch_first(tx, Proposal, query)
+
+
+async def get(tx: Tx, proposal_id: str) -> Proposal | None:
+    return await fetch_first(tx, Proposal, select(proposals).where(proposals.c.id == proposal_id))
+
+
+async def change(tx: Tx, proposal_id: str, **values: object) -> Proposal:
+    query = update(proposals).where(proposals.c.id == proposal_id).values(**values)
+    return await fetch_one(tx, Proposal, query.returning(proposals))
+
+
+async def decide(tx: Tx, proposal_id: str, status: ProposalStatus, by: str, reason: str | None) -> Proposal:
+    return await change(tx, proposal_id, status=status, decided_by=by, reason=reason, decided_at=func.now())
+
+
+def seen_by(actor: Actor) -> Select[*tuple[Any, ...]]:
+    found = select(proposals).join(agents, agents.c.id == proposals.c.agent_id)
+    found = found.where(agents.c.archived_at.is_(None), visible(agents.c.org_unit_id, actor))
+    if actor.role != "admin":
+        decides = agents.c.org_unit_id.is_not_distinct_from(actor.org_unit_id)
+        found = found.where(decides | visible(proposals.c.org_unit_id, actor))
+    return found
+
+
+async def page(tx: Tx, actor: Actor, agent_id: str | None, query: ProposalQuery) -> Page[Proposal]:
+    found = seen_by(actor)
+    if agent_id:
+        found = found.where(proposals.c.agent_id == agent_id)
+    if query.status:
+        found = found.where(proposals.c.status == query.status)
+    return await fetch_page(tx, Proposal, found, proposals.c.seq, query)

@@ -1,0 +1,1 @@
+"""Verdicts: comparisons, and an agent's evolution."""

@@ -1,0 +1,102 @@
+import csv
+import io
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from domain.errors import Invalid
+from domain.suites.cases import Case
+from domain.suites.exports import MEDIA_TYPES, export_suite
+from domain.suites.imports.options import ImportOptions
+from domain.suites.imports.reading import read_suite
+from domain.suites.suites import prepare
+
+AWKWARD = [
+    *(
+        "=1+1",
+        "-",
+        "@x",
+        "'",
+        '"',
+        ",",
+        ";",
+        " ",
+        "\t",
+        "\n",
+        "\r",
+        "\x01",
+        "\x85",
+        "\u2028",
+        "\ufeff",
+        "\uffff",
+    ),
+    *("007", "1e3", "Yes", "null", "~", "<<", "#", ": ", "[", '["a"]', "{{q}}", "_x000D_", "x005F_", "#N/A"),
+    *("<r>", "</r>", "input", "must_contain", "name", "file://x", "é", "я"),
+]
+pieces = st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=4)
+texts = st.lists(pieces, max_size=4).map("".join)
+words = texts.filter(str.strip)
+data = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**53), 2**53) | st.floats(-1e30, 1e30) | texts,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(texts, inner, max_size=2),
+    max_leaves=4,
+)
+checks = st.one_of(
+    st.fixed_dictionaries(
+        {"type": st.sampled_from(["equals", "contains", "starts_with", "judge"]), "value": words},
+        optional={"negate": st.booleans(), "ignore_case": st.booleans()},
+    ),
+    st.builds(dict, type=st.just("contains_any"), value=st.lists(words, min_size=1, max_size=2)),
+    st.builds(dict, type=st.just("max_words"), value=st.integers(1, 99)),
+    st.builds(dict, type=st.just("json"), value=st.none() | st.builds(dict, default=data)),
+)
+messages = st.builds(dict, role=st.sampled_from(["user", "assistant"]), content=words)
+cases = st.builds(
+    Case,
+    name=texts,
+    input=words | st.lists(messages, min_size=1, max_size=2),
+    vars=st.dictionaries(words, texts, max_size=2),
+    must_contain=st.lists(words, min_size=1, max_size=2),
+    must_not_contain=st.lists(words, max_size=2),
+    checks=st.lists(checks, max_size=2),
+    tags=st.lists(words, max_size=2),
+    skipped_checks=st.lists(texts, max_size=2),
+)
+
+
+def export(suite, format):
+    return export_suite([case.body for case in prepare(suite)], format)
+
+
+@pytest.mark.parametrize("format", MEDIA_TYPES)
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(suite=st.lists(cases, min_size=1, max_size=3, unique_by=lambda case: case.name))
+def test_an_export_imports_back_unchanged(format, suite):
+    assert prepare(read_suite(export(suite, format), ImportOptions(format=format)).cases) == prepare(suite)
+
+
+@pytest.mark.parametrize("format", MEDIA_TYPES)
+def test_each_awkward_text_survives_in_each_field(format):
+    suite = [Case(name="name", input="input", must_contain=["must_contain"])]
+    assert read_suite(export(suite, format), ImportOptions(format=format)).cases == suite
+    suite = [
+        Case(name=text, input=text, must_contain=[text], tags=[text], vars={text: text})
+        for text in AWKWARD
+        if text.strip()
+    ]
+    assert read_suite(export(suite, format), ImportOptions(format=format)).cases == suite
+
+
+def test_no_exported_cell_is_a_formula():
+    suite = [Case(name=f"{sign}1", input=f"{sign}A1", must_contain=[f"{sign}A1"]) for sign in "=+-@"]
+    rows = list(csv.reader(io.StringIO(export(suite, "csv").decode("utf-8-sig"))))
+    assert {cell[0] for row in rows[1:] for cell in row if cell} == {'"', "["}
+    sheet = openpyxl.load_workbook(io.BytesIO(export(suite, "xlsx"))).active
+    assert {cell.data_type for row in sheet for cell in row if cell.value} == {"s"}
+
+
+def test_text_too_long_for_an_xlsx_cell_is_refused_not_cut():
+    with pytest.raises(Invalid, match="“long” does not fit"):
+        export([Case(name="long", input="x" * 40_000, must_contain=["x"])], "xlsx")
