@@ -8,6 +8,7 @@ from activities.origin import this_workflow
 from domain.agents.definitions import ModelSettings
 from domain.agents.drafting import SCHEMA, DraftReply, messages
 from domain.agents.drafts import BEGIN_DRAFT, WRITE_DRAFT, Draft, DraftAgentInput
+from domain.base import replace
 from domain.evaluations.usage import Account
 from services.access import users
 from services.agents import drafts
@@ -35,7 +36,7 @@ class DraftActivities:
             settings = self._models.resolve(ModelSettings(provider=asked.provider, model=asked.model))
             try:
                 # Left to itself, Ollama samples at 1.0, where a small model strays from the description.
-                reply = await self._ask(draft, settings.model_copy(update={"temperature": 0}))
+                reply = await self._ask(draft, replace(settings, temperature=0))
             except (ProviderRefused, RequestRefused):  # Reasoning models take no temperature.
                 reply = await self._ask(draft, settings)
         except CallFailed as error:

@@ -1,6 +1,6 @@
 import asyncio
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import replace
 
 from temporalio import activity
 
@@ -12,7 +12,7 @@ from activities.samples import note_stall, stop_evaluation
 from activities.tools.dispatch import Dispatcher
 from activities.tools.folders import Folders
 from activities.tools.mcp_servers import McpSessions
-from domain.base import clip, storable
+from domain.base import clip, replace, storable
 from domain.errors import Forbidden, Refusal
 from domain.evaluations.providers import CallContext, Reply, ToolCall
 from domain.evaluations.usage import Account
@@ -61,7 +61,12 @@ class RunActivities:
         async with self._backend.reading() as tx:
             position, turns = resume_point(await transcripts.read(tx, run.id), run.turns)
         return RunPlan(
-            **dict(run) | {"turns": turns}, run_id=run.id, position=position, max_turns=run.variant.max_turns
+            agent_id=run.agent_id,
+            agent_version=run.agent_version,
+            turns=turns,
+            run_id=run.id,
+            position=position,
+            max_turns=run.variant.max_turns,
         )
 
     @activity.defn(name=TAKE_TURN)
@@ -106,7 +111,7 @@ class RunActivities:
             run = await runs.finish(tx, finish.run_id, finish.ending, finish.error)
             require_own(run)  # Or the transaction is undone.
         await asyncio.gather(self._sessions.close(run.id), self._folders.sweep())
-        return Run(**dict(run) | {"answer": run.answer and clip(run.answer, OUTPUT_CHARACTERS)})
+        return replace(Run(**dict(run)), answer=run.answer and clip(run.answer, OUTPUT_CHARACTERS))
 
     async def _prepare(self, run: RunState) -> None:
         if run.setting.scratch_id == run.id:
@@ -165,8 +170,10 @@ class RunActivities:
                 or run.setting.trial
             ):
                 raise
-        reply = await self._models.ask(replace(_request(run, grant, [*entries, _NO_TOOLS]), tools=()))
-        return [_NO_TOOLS], reply.model_copy(update={"tool_calls": []})
+        reply = await self._models.ask(
+            dataclasses.replace(_request(run, grant, [*entries, _NO_TOOLS]), tools=())
+        )
+        return [_NO_TOOLS], replace(reply, tool_calls=[])
 
 
 def _request(run: RunState, grant: Grant, entries: Sequence[NewEntry]) -> Request:

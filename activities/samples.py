@@ -16,7 +16,7 @@ from activities.llm.slots import Slots
 from activities.llm.structured import ask_for
 from activities.trajectories import Trials
 from domain.agents.compiler import fill
-from domain.base import digest
+from domain.base import digest, replace
 from domain.errors import Invalid, Unavailable
 from domain.evaluations import judge
 from domain.evaluations.providers import CallContext
@@ -104,8 +104,8 @@ class Sampler:
         except (ProviderRefused, ProviderGone):
             raise
         except (CallFailed, Invalid) as error:
-            result = result.model_copy(update={"status": "error", "error": str(error)})
-        await self._saves.submit(result.model_copy(update={"attempts": activity.info().attempt}))
+            result = replace(result, status="error", error=str(error))
+        await self._saves.submit(replace(result, attempts=activity.info().attempt))
         return result.status
 
     async def _answer(self, case: Case, result: Result) -> Result:
@@ -131,14 +131,13 @@ class Sampler:
             improvement_id=self._plan.improvement_id,
         )
         reply = await self._models.ask(request)
-        return result.model_copy(
-            update={
-                "answer": reply.text,
-                "finish_reason": reply.finish_reason,
-                "latency_ms": reply.latency_ms,
-                "usage": reply.usage,
-                "request_digest": request_digest,
-            }
+        return replace(
+            result,
+            answer=reply.text,
+            finish_reason=reply.finish_reason,
+            latency_ms=reply.latency_ms,
+            usage=reply.usage,
+            request_digest=request_digest,
         )
 
     async def _grade(self, case: Case, result: Result) -> Result:

@@ -4,6 +4,7 @@ import asyncio
 
 from activities.tools.folders import Folders
 from activities.tools.sandbox import Sandbox
+from domain.base import replace
 from domain.errors import Forbidden, Invalid, Unavailable
 from domain.evaluations.results import Result
 from domain.runs.runs import ChildRun
@@ -40,8 +41,8 @@ class Trials:
         except (Invalid, Unavailable) as error:
             if error.code == "database_unavailable":
                 raise
-            return result.model_copy(update={"status": "error", "error": str(error)})
-        return result.model_copy(update={"checks": checks})
+            return replace(result, status="error", error=str(error))
+        return replace(result, checks=checks)
 
     async def _verify(self, run_id: str, wanted: Verification) -> CheckResult:
         async with self._backend.reading() as tx:

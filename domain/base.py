@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 import secrets
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 from pydantic_core import to_json
@@ -64,3 +64,12 @@ def digest(*parts: object) -> str:
 
 def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+if TYPE_CHECKING:
+    # A copy with some fields changed. mypy checks this function's arguments, but not model_copy's.
+    from dataclasses import replace as replace
+else:
+
+    def replace(model, /, **changes):
+        return model.model_copy(update=changes)

@@ -7,6 +7,7 @@ from functools import partial
 from temporalio import workflow
 from temporalio.common import Priority
 
+from domain.base import replace
 from domain.evaluations.evaluations import (
     BEGIN_EVALUATION,
     EVALUATE_AGENT,
@@ -84,9 +85,7 @@ class EvaluateSamples:
         if (parent := workflow.info().parent) and not window.is_stopped:
             # The next part starts now, so that the provider does not idle while this one drains.
             handle = workflow.get_external_workflow_handle(parent.workflow_id)
-            await handle.signal(
-                EvaluateAgent.part_started_all, samples.model_copy(update={"window": window.size})
-            )
+            await handle.signal(EvaluateAgent.part_started_all, replace(samples, window=window.size))
         await window.drain()
         return dict(window.counts)
 

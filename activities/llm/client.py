@@ -9,6 +9,7 @@ from activities.llm.endpoint import Endpoint, Request
 from activities.llm.faults import ProviderRefused, Transient, require_finished, retry_or_give_up
 from activities.llm.gate import Gate
 from domain.agents.definitions import ModelSettings
+from domain.base import replace
 from domain.evaluations.providers import DEFAULT_PROVIDER, Provider, Reply
 from domain.evaluations.usage import Charge
 from services.evaluations import usage
@@ -32,7 +33,7 @@ class Models:
             raise ProviderRefused(f"The workers have no provider “{name}”. They have: {known}.")
         if not (model := settings.model or self._endpoints[name].provider.model):
             raise ProviderRefused(f"The provider “{name}” has no default model, so one must be named.")
-        return settings.model_copy(update={"provider": name, "model": model})
+        return replace(settings, provider=name, model=model)
 
     def resolve_judge(self, settings: ModelSettings, judged: ModelSettings) -> ModelSettings:
         """The default judge does not follow the judged model, so that two models face the same one."""

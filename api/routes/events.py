@@ -10,6 +10,7 @@ from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from api.caller import SignedIn, bearer
 from api.errors import ErrorBody
 from domain.access.events import Event, EventFilter, EventQuery
+from domain.base import replace
 from domain.errors import Invalid, Refusal
 from domain.paging import Cursor, Listing
 from services.access import events
@@ -45,9 +46,7 @@ async def stream_events(
     after = last_event_id or wanted.after or str(latest)
     if int(after) > latest:
         raise Invalid("after: the journal has no event {cursor}. Was a backup restored?", cursor=after)
-    batches = events.follow(
-        caller.backend, credentials.credentials, wanted.model_copy(update={"after": after})
-    )
+    batches = events.follow(caller.backend, credentials.credentials, replace(wanted, after=after))
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return EventSourceResponse(_messages(after, batches), headers=headers)
 

@@ -41,7 +41,7 @@ async def get_suite(caller: SignedIn, agent_id: str) -> Response:
 async def put_suite(caller: SignedIn, agent_id: str, request: Request, if_match: IfMatch = None) -> Response:
     await caller.write(suites.to_change, agent_id, if_match)
     rows = await suites.rows_from_json(await request.body())
-    return whole(caller, await caller.write(suites.replace, agent_id, rows, if_match))
+    return whole(caller, await caller.write(suites.replace_cases, agent_id, rows, if_match))
 
 
 @router.get("/cases")

@@ -12,7 +12,7 @@ from domain.agents.agents import MeaningField
 from domain.agents.definitions import CAPABILITIES, Capabilities, Capability, Rules, SandboxProfile
 from domain.agents.draft_examples import ENGLISH, RUSSIAN
 from domain.agents.drafts import MEANING_FIELDS, DraftContent, Provenance, Question, Suggested
-from domain.base import Note, Record, clip
+from domain.base import Note, Record, clip, replace
 from domain.errors import Invalid
 
 _PROFILES: tuple[SandboxProfile, ...] = get_args(SandboxProfile)
@@ -136,7 +136,7 @@ class DraftReply(Record):
             questions=questions,
             generator_model=model,
         )
-        return content.model_copy(update={"provenance": _provenance(content, description)})
+        return replace(content, provenance=_provenance(content, description))
 
 
 def _copied(rule: str, description: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from domain.agents.agents import Agent
 from domain.agents.variants import Variant
-from domain.base import Model, Note, Number, Record
+from domain.base import Model, Note, Number, Record, replace
 from domain.errors import Conflict
 from domain.verdicts.comparisons import Verdict
 
@@ -43,7 +43,7 @@ class Release(NewRelease):
 
 def as_served(released: Variant, agent: Agent) -> Variant:
     """A capability that is off today is off in every release."""
-    return released.model_copy(update={"capabilities": released.capabilities & agent.allowed})
+    return replace(released, capabilities=released.capabilities & agent.allowed)
 
 
 def require_grounds(verdict: Verdict | None, reason: str) -> None:

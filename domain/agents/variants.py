@@ -4,7 +4,7 @@ from domain.agents.agents import Agent, AgentFields
 from domain.agents.compiler import Source, placeholders
 from domain.agents.definitions import Bindings, Capabilities, ModelSettings, effective_capabilities
 from domain.agents.versions import Version
-from domain.base import Record
+from domain.base import Record, replace
 
 
 class Variant(Bindings, Record):
@@ -46,18 +46,17 @@ def unsaved_variant(agent_id: str, fields: AgentFields, proposal_id: str | None 
 
 
 def latest_variant(agent: Agent) -> Variant:
-    return unsaved_variant(agent.id, agent).model_copy(update={"version": agent.definition_version})
+    return replace(unsaved_variant(agent.id, agent), version=agent.definition_version)
 
 
 def version_variant(agent: Agent, version: Version) -> Variant:
     """A version's stored text, with the agent's bindings of today."""
     then = agent.edited(version.model_dump(include={"definition", "system_prompt"}))
     is_latest = version.version == agent.definition_version
-    return unsaved_variant(agent.id, then).model_copy(
-        update={
-            "version": version.version,
-            "prompt": version.compiled_prompt,
-            "variables": agent.variables if is_latest else sorted({*version.variables, *agent.variables}),
-            "capabilities": effective_capabilities(version.definition.capabilities, agent) & agent.allowed,
-        }
+    return replace(
+        unsaved_variant(agent.id, then),
+        version=version.version,
+        prompt=version.compiled_prompt,
+        variables=agent.variables if is_latest else sorted({*version.variables, *agent.variables}),
+        capabilities=effective_capabilities(version.definition.capabilities, agent) & agent.allowed,
     )

@@ -7,7 +7,7 @@ from pydantic import Field, computed_field
 from domain.agents.agents import AgentFields
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant, unsaved_variant
-from domain.base import Model, Record, Slug
+from domain.base import Model, Record, Slug, replace
 from domain.evaluations.usage import Usage
 from domain.jobs import Job, OutboxEntry, WorkflowInput
 from domain.proposals.proposals import ProposedChange, ProposedRules, candidate
@@ -158,7 +158,7 @@ class ImprovementState(Improvement):
 
     @property
     def base(self) -> Variant:
-        return unsaved_variant(self.agent_id, self.agent).model_copy(update={"version": self.agent_version})
+        return replace(unsaved_variant(self.agent_id, self.agent), version=self.agent_version)
 
     def variant_with(self, tried: Candidate) -> Variant:
         return unsaved_variant(self.agent_id, candidate(self.agent, tried.change(self.agent)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError, model_validator
 
 from domain import limits
-from domain.base import Model, Record, Text, clip, digest
+from domain.base import Model, Record, Text, clip, digest, replace
 from domain.errors import Invalid, TooLarge, invalid_fields
 from domain.paging import Paging
 from domain.suites.cases import Case
@@ -58,14 +58,14 @@ def with_unique_names(cases: Sequence[Case]) -> list[Case]:
                 uses[stem] += 1
                 name = f"{stem} ({uses[stem] + 1})"
             taken.add(name)
-            case = case.model_copy(update={"name": name})
+            case = replace(case, name=name)
         named.append(case)
     return named
 
 
 def stored_case(case: Case) -> StoredCase:
     if len(case.vars) > 1:
-        case = case.model_copy(update={"vars": dict(sorted(case.vars.items()))})
+        case = replace(case, vars=dict(sorted(case.vars.items())))
     body = case.model_dump_json(exclude_defaults=True)
     search = fold("\n".join([case.name, *case.tags, case.question[:1000]]))
     return StoredCase(int(digest(body), 16) >> 65, case.name, body, search, len(case.skipped_checks))

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from domain import limits
 from domain.agents.definitions import TOOL_CAPABILITY
-from domain.base import Model, Name, Text, clip
+from domain.base import Model, Name, Text, clip, replace
 from domain.errors import Invalid
 from domain.evaluations.providers import ToolCall
 from domain.runs.tools import McpArguments, RunCommand, ToolResult, parse_arguments
@@ -73,7 +73,7 @@ class Verification(RunCommand):
     @property
     def call(self) -> RunCommand:
         """Through a shell, so that a program which the run should have made and did not is a failure."""
-        return self.model_copy(update={"command": [*SHELL, 'exec "$@"', "sh", *self.command]})
+        return replace(self, command=[*SHELL, 'exec "$@"', "sh", *self.command])
 
 
 class Trajectory(Model):

@@ -60,5 +60,5 @@ async def _between(backend: Backend, token: str, wanted: EventFilter, seen: int,
     async with backend.reading() as tx:
         if not (actor := await users.actor_by_token(tx, token_hash(token))):
             raise Unauthorized("This token is unknown or was revoked.")
-        query = EventQuery(**wanted.model_dump() | {"after": str(seen), "limit": _BATCH})
+        query = EventQuery(agent_id=wanted.agent_id, type=wanted.type, after=str(seen), limit=_BATCH)
         return await events.page(tx, actor, query, through=head)

@@ -1,6 +1,7 @@
 from domain.access.actors import Actor
 from domain.agents.drafts import DRAFT_AGENT, Draft, DraftContent, NewDraft, require_visible
 from domain.agents.rebuilds import brief, field_changes
+from domain.base import replace
 from domain.errors import Invalid, NotFound
 from domain.jobs import Ending, Origin, OutboxEntry
 from services.agents import agents
@@ -44,7 +45,7 @@ async def get(tx: Tx, actor: Actor, draft_id: str) -> Draft:
 
 async def complete(tx: Tx, draft: Draft, content: DraftContent) -> Draft:
     if draft.base:
-        content = content.model_copy(update={"changes": field_changes(draft.base, content.fields())})
+        content = replace(content, changes=field_changes(draft.base, content.fields()))
     return await _close(tx, draft.id, status="completed", content=content)
 
 

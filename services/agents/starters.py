@@ -15,7 +15,7 @@ async def create(tx: Tx, actor: Actor, slug: str, options: FromStarter) -> Agent
     fields = template.model_dump(exclude={"slug"}) | options.model_dump(exclude_unset=True)
     new = NewAgent.model_validate(fields | {"name": options.name or template.name})
     agent = await agents.create(tx, actor, new, template)
-    await suites.replace(tx, actor, agent.id, prepare(STARTER_SUITES[slug]))
+    await suites.replace_cases(tx, actor, agent.id, prepare(STARTER_SUITES[slug]))
     return agent
 
 

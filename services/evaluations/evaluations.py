@@ -2,7 +2,7 @@
 
 from domain.access.actors import UNNAMED, Actor
 from domain.agents.variants import Variant
-from domain.base import new_id
+from domain.base import new_id, replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.evaluations.evaluations import (
     EVALUATE_AGENT,
@@ -92,7 +92,7 @@ async def create(
 
 def author_of(record: Evaluation | Comparison | Improvement) -> Actor:
     """Whom work that follows from a record is put down to. It is not for checking access."""
-    return UNNAMED.model_copy(update={"subject": record.author, "org_unit_id": record.org_unit_id})
+    return replace(UNNAMED, subject=record.author, org_unit_id=record.org_unit_id)
 
 
 def job_for(evaluation: Evaluation) -> OutboxEntry:

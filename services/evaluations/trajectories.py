@@ -1,6 +1,7 @@
 """The runs behind trajectory cases, and real runs saved as such cases."""
 
 from domain.access.actors import Actor
+from domain.base import replace
 from domain.errors import Conflict, Invalid
 from domain.evaluations.results import Result
 from domain.evaluations.usage import Usage
@@ -41,7 +42,7 @@ async def begin(tx: Tx, plan: Plan, case: Case, blank: Result) -> RunState | Non
         evaluation_id=evaluation.id,
         improvement_id=plan.improvement_id,
     )
-    await samples.save(tx, evaluation.id, [blank.model_copy(update={"run_id": run.id})])
+    await samples.save(tx, evaluation.id, [replace(blank, run_id=run.id)])
     return run
 
 
@@ -54,7 +55,7 @@ async def conclude(tx: Tx, result: Result) -> tuple[Result, Conduct | None]:
     used = sum((each.usage for each in family), Usage())
     # A provider's fault, here or in a delegated run, says nothing about the agent.
     if lost := next((each for each in family if each.answer is None and each.status != "turn_limit"), None):
-        return result.model_copy(update={"status": "error", "error": lost.error, "usage": used}), None
+        return replace(result, status="error", error=lost.error, usage=used), None
     answered = {
         "answer": run.answer or "",
         "finish_reason": {"completed": "stop", "failed": "length"}.get(run.status, run.status),

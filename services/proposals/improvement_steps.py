@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
+from domain.base import replace
 from domain.evaluations.evaluations import EvaluationOptions, comparable_key
 from domain.evaluations.results import ResultWithCase
 from domain.evaluations.usage import Usage
@@ -64,13 +65,13 @@ async def plan(tx: Tx, improvement_id: str) -> StepPlan:
     about = StepPlan(**dict(state), improvement_id=state.id)
     if state.status != "running":
         await outbox.close(tx, state.id)
-        return about.model_copy(update={"ended": state.record})
+        return replace(about, ended=state.record)
     if state.comparison_id:
         due = [comparisons.job_for(await comparisons.load(tx, state.comparison_id))]
     else:
         parts = await evaluation_store.children(tx, state.id)
         due = [evaluations.job_for(each) for each in parts if each.status == "running"]
-    return about.model_copy(update={"children": due})
+    return replace(about, children=due)
 
 
 async def advance(tx: Tx, step: ImprovementStep) -> None:
@@ -105,9 +106,9 @@ async def try_out(tx: Tx, step: ImprovementStep, suggested: proposer.Suggestions
         if not each.dropped and room:
             name, room = f"candidate-{len(candidates) + 1}", room - 1
             evaluation_id = await _evaluate(tx, state, name, state.variant_with(each), practice)
-            candidates.append(each.model_copy(update={"evaluation_id": evaluation_id}))
+            candidates.append(replace(each, evaluation_id=evaluation_id))
         else:
-            candidates.append(each.model_copy(update={"dropped": each.dropped or "over_budget"}))
+            candidates.append(replace(each, dropped=each.dropped or "over_budget"))
     await improvement_store.change(
         tx, state.id, stage="trying", candidates=candidates, rounds=state.rounds + 1, usage=state.usage + used
     )
@@ -159,7 +160,7 @@ async def _divide(tx: Tx, state: ImprovementState) -> None:
 async def _choose(tx: Tx, state: ImprovementState) -> None:
     candidates = [await _scored(tx, state, each) for each in state.candidates]
     chosen = proposer.best(candidates)
-    candidates = [each.model_copy(update={"chosen": each is chosen}) for each in candidates]
+    candidates = [replace(each, chosen=each is chosen) for each in candidates]
     await improvement_store.change(tx, state.id, candidates=candidates)
     if chosen:
         await _judge(tx, state, chosen)
@@ -175,7 +176,7 @@ async def _scored(tx: Tx, state: ImprovementState, tried: Candidate) -> Candidat
     passed = set(await improvement_store.cases_with(tx, tried.evaluation_id, "passed"))
     failed = set(await improvement_store.cases_with(tx, tried.evaluation_id, "failed"))
     seen = set(state.split.shown)
-    return tried.model_copy(update={"fixed": len(passed & seen), "broken": len(failed - seen)})
+    return replace(tried, fixed=len(passed & seen), broken=len(failed - seen))
 
 
 async def _judge(tx: Tx, state: ImprovementState, chosen: Candidate) -> None:

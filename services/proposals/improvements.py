@@ -5,6 +5,7 @@ from statistics import fmean
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
+from domain.base import replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.evaluations.usage import Usage
 from domain.jobs import Ending, Origin, OutboxEntry
@@ -102,7 +103,7 @@ async def get(tx: Tx, actor: Actor, agent_id: str, improvement_id: str) -> Impro
     if improvement.status == "running":
         parts = await evaluation_store.children(tx, improvement.comparison_id or improvement_id)
         stall = next((each.waiting_on for each in parts if each.waiting_on), None)
-        improvement = improvement.model_copy(update={"waiting_on": stall})
+        improvement = replace(improvement, waiting_on=stall)
     return await outbox.with_waiting_on(tx, improvement)
 
 

@@ -4,7 +4,7 @@ from pydantic import TypeAdapter
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
-from domain.base import Slug
+from domain.base import Slug, replace
 from domain.errors import Conflict, Forbidden, NotFound
 from domain.jobs import Origin, OutboxEntry
 from domain.paging import Page
@@ -151,7 +151,7 @@ async def ignore_signal(tx: Tx, proposal: Proposal, action: str, cause: str) -> 
 
 async def _measure(tx: Tx, actor: Actor, agent: Agent, proposal: Proposal) -> Proposal:
     # Whoever rebases it, the measurement belongs where the proposal does.
-    actor = actor.model_copy(update={"org_unit_id": proposal.org_unit_id})
+    actor = replace(actor, org_unit_id=proposal.org_unit_id)
     comparison_id = await comparisons.measure(
         tx, actor, agent, candidate(agent, proposal.proposed), proposal.id
     )

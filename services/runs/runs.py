@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from domain.access.actors import Actor
 from domain.agents.compiler import fill
 from domain.agents.variants import Variant
-from domain.base import clip, new_id
+from domain.base import clip, new_id, replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.evaluations.usage import Usage
 from domain.jobs import Origin, OutboxEntry
@@ -66,12 +66,8 @@ async def create_trial(
     """Tries any variant in a scratch folder that starts with `files`. The caller starts its workflow."""
     agent = await agents.find(tx, actor, variant.agent_id, "writer")
     run_id = new_id()
-    setting = await _setting(
-        tx, actor, agent.org_unit_id, run_id, request.model_copy(update={"workspace": None})
-    )
-    trial = setting.model_copy(
-        update={"trial": True, "evaluation_id": evaluation_id, "improvement_id": improvement_id}
-    )
+    setting = await _setting(tx, actor, agent.org_unit_id, run_id, replace(request, workspace=None))
+    trial = replace(setting, trial=True, evaluation_id=evaluation_id, improvement_id=improvement_id)
     return await create(tx, run_id, actor.subject, variant, request.conversation, trial, files=files)
 
 
@@ -92,8 +88,8 @@ async def create(
     allowed = variant.capabilities & ceiling.capabilities if ceiling else variant.capabilities
     if setting.trial:
         # Nobody can tell what a request or an MCP server would change out there.
-        allowed = allowed.model_copy(update={"network": False})
-        variant = variant.model_copy(update={"mcp_servers": []})
+        allowed = replace(allowed, network=False)
+        variant = replace(variant, mcp_servers=[])
     viewer = setting.actor(variant.agent_id)
     request = next((each.content for each in reversed(messages) if each.role == "user"), "")
     await mcp_servers.resources.named(tx, viewer, variant.mcp_servers)
@@ -120,7 +116,7 @@ async def create(
             "workspace": setting.workspace,
             "request": clip(request, 200),
             "usage": Usage(),
-            "variant": variant.model_copy(update={"capabilities": allowed}),
+            "variant": replace(variant, capabilities=allowed),
             "setting": setting,
             "files": files,
             "hints": [note.id for note in notes],

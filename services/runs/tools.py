@@ -1,6 +1,6 @@
 """What a run may do at this moment, and the two tools that act on the service itself."""
 
-from domain.base import digest
+from domain.base import digest, replace
 from domain.errors import Conflict, Forbidden, NotFound
 from domain.jobs import Origin
 from domain.proposals.proposals import NewProposal, candidate, require_effect
@@ -25,8 +25,8 @@ async def grant(tx: Tx, run: RunState) -> Grant:
     if run.parent_id:
         capabilities &= (await grant(tx, await runs.load(tx, run.parent_id))).capabilities
     if run.depth >= DELEGATION_DEPTH:
-        capabilities = capabilities.model_copy(update={"delegation": False})
-    return granted.model_copy(update={"capabilities": capabilities})
+        capabilities = replace(capabilities, delegation=False)
+    return replace(granted, capabilities=capabilities)
 
 
 async def authorise(tx: Tx, run: RunState, name: str) -> tuple[Tool, Grant]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from domain.base import replace
 from domain.evaluations.providers import Reply, ToolCall
 from domain.jobs import Origin, WaitingOn
 from domain.runs.runs import CALLS_IN_A_TURN, CallSlot, RunState
@@ -33,7 +34,7 @@ async def record_reply(
 ) -> list[ToolCall]:
     """Returns the calls to make. A reply without any ends the run, and only such a one has notices."""
     if len(reply.tool_calls) > CALLS_IN_A_TURN:
-        reply = reply.model_copy(update={"tool_calls": reply.tool_calls[:CALLS_IN_A_TURN]})
+        reply = replace(reply, tool_calls=reply.tool_calls[:CALLS_IN_A_TURN])
     entry = NewEntry(role="assistant", content=reply.text, tool_calls=reply.tool_calls)
     if not await transcripts.add(tx, run.id, position, [*notices, entry]):
         return (await transcripts.at(tx, run.id, position))[0].tool_calls

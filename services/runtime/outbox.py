@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import TypeVar
 
 from domain.access.actors import Actor
-from domain.base import digest, new_id
+from domain.base import digest, new_id, replace
 from domain.errors import Conflict
 from domain.jobs import Job, Origin, OutboxEntry
 from domain.runs.runs import RUN_AGENT
@@ -57,7 +57,7 @@ async def open_jobs(tx: Tx) -> list[OutboxEntry]:
 
 async def with_waiting_on(tx: Tx, record: JobT) -> JobT:
     if record.status == "running" and not await outbox.live_workers(tx):
-        return record.model_copy(update={"waiting_on": "no worker"})
+        return replace(record, waiting_on="no worker")
     return record
 
 

@@ -24,7 +24,7 @@ async def import_suite(
     rows, problems, notes = await in_process(prepare_import, data, options)
     if not options.dry_run:
         async with backend.transaction() as tx:
-            suite = await suites.replace(tx, actor, agent_id, rows, if_match)
+            suite = await suites.replace_cases(tx, actor, agent_id, rows, if_match)
     return ImportReport(
         agent_id=agent_id,
         saved=not options.dry_run,

@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from domain import limits
 from domain.access.actors import Actor
-from domain.base import clip, new_id
+from domain.base import clip, new_id, replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.paging import Page
 from domain.suites.cases import Case
@@ -59,7 +59,7 @@ async def get_case(tx: Tx, actor: Actor, agent_id: str, name: str) -> Case:
     return (await suites.by_ids(tx, agent_id, [case_id]))[case_id]
 
 
-async def replace(
+async def replace_cases(
     tx: Tx, actor: Actor, agent_id: str, rows: Sequence[StoredCase], if_match: str | None = None
 ) -> SuiteSummary:
     """`rows` come from `domain.suites.prepare`."""
@@ -81,7 +81,7 @@ async def put_case(
         if case.name:
             raise Conflict("name: the suite already has a case “{name}”.", name=name)
         name = f"{clip(name, 100)} ({new_id()[:4]})"
-    row = stored_case(case.model_copy(update={"name": name}))
+    row = stored_case(replace(case, name=name))
     ids.insert(position, row.id)
     check_size(len(ids))
     await suites.add_cases(tx, agent_id, [row])

@@ -6,7 +6,7 @@ from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant, latest_variant, unsaved_variant
-from domain.base import new_id
+from domain.base import new_id, replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.evaluations.evaluations import Evaluation
 from domain.jobs import Ending, Origin, OutboxEntry
@@ -119,7 +119,7 @@ async def get(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> Compar
         raise NotFound("There is no comparison “{id}”.", id=comparison_id)
     if comparison.status == "running":
         stalls = [each.waiting_on for each in await evaluation_store.children(tx, comparison_id)]
-        comparison = comparison.model_copy(update={"waiting_on": next(filter(None, stalls), None)})
+        comparison = replace(comparison, waiting_on=next(filter(None, stalls), None))
     return await outbox.with_waiting_on(tx, comparison)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
+from domain.base import replace
 from domain.evaluations.evaluations import Evaluation, EvaluationOptions, comparable_key
 from domain.suites.suites import SuiteSummary
 from domain.verdicts.comparisons import FINDINGS, ROUND, SIDES, Comparison, Round, RoundPlan, Side, SideName
@@ -36,7 +37,7 @@ async def pin(
     tx: Tx, comparison: Comparison, sides: Mapping[SideName, Resolved], judge: ModelSettings
 ) -> None:
     """Gives each side its first evaluation: an earlier one if it asked exactly the same, or a new one."""
-    comparison = comparison.model_copy(update={"judge": judge})
+    comparison = replace(comparison, judge=judge)
     suite = await suites.summary(tx, comparison.agent_id, comparison.suite_revision)
     keys, pinned = set(), dict[str, object]()
     for name, (variant, default_model) in sides.items():
@@ -64,9 +65,9 @@ async def plan(tx: Tx, round_: Round) -> RoundPlan:
     )
     if comparison.status != "running":
         await outbox.close(tx, comparison.id)
-        return about.model_copy(update={"ended": comparison.summary()})
+        return replace(about, ended=comparison.summary())
     due = await _evaluations_of(tx, round_)
-    return about.model_copy(update={"evaluations": [evaluations.job_for(each) for each in due]})
+    return replace(about, evaluations=[evaluations.job_for(each) for each in due])
 
 
 async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> None:
@@ -156,7 +157,7 @@ def _are_contemporary(base: Evaluation, candidate: Evaluation) -> bool:
 
 
 def _with_rate(side: Side, evaluation: Evaluation) -> Side:
-    return side.model_copy(update={"pass_rate": evaluation.pass_rate, "interval": evaluation.interval})
+    return replace(side, pass_rate=evaluation.pass_rate, interval=evaluation.interval)
 
 
 def _in_names(conclusion: Conclusion, names: dict[int, str]) -> dict[str, object]:

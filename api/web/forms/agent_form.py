@@ -3,6 +3,7 @@
 from api.web.forms.posted import Form, Values
 from domain.agents.agents import AgentFields
 from domain.agents.definitions import CAPABILITIES, Definition
+from domain.base import replace
 
 _OPTIONAL = ("provider", "model", "temperature", "max_tokens")
 _TEXTS = ("name", "description", "prompt_override", "system_prompt", "max_turns", "sandbox_profile")
@@ -46,7 +47,7 @@ def as_edit(values: Values, agent: AgentFields | None = None) -> Values:
 def overruled(agent: AgentFields) -> dict[str, str]:
     """The capabilities that are switched on to no effect, each with the field that overrules it."""
     intent, allowed = agent.definition.capabilities, agent.allowed
-    by_profile = agent.model_copy(update={"tools": []}).allowed
+    by_profile = replace(agent, tools=[]).allowed
     return {
         name: "tools" if by_profile.allows(name) else "sandbox_profile"
         for name in CAPABILITIES

@@ -12,7 +12,7 @@ from api.web.i18n.languages import phrase
 from api.web.pages.agents import After
 from api.web.rendering import agent_url
 from domain.agents.definitions import TOOL_CAPABILITY
-from domain.base import Text
+from domain.base import Text, replace
 from domain.errors import Invalid
 from domain.suites.imports.options import ImportOptions, SuiteFormat
 from domain.suites.suites import CaseQuery
@@ -86,7 +86,7 @@ async def import_suite(ctx: Context, agent_id: str) -> Response:
         report = await read(options, form.text("revision"))
     except Invalid:
         # A refusal names only the first problems, and a dry run lists them all.
-        report = await read(options.model_copy(update={"dry_run": True}))
+        report = await read(replace(options, dry_run=True))
         if not report.problems:
             raise
     if report.saved:
