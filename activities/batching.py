@@ -9,6 +9,7 @@ from domain.errors import Unavailable
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+LINGER_SECONDS = 0.02
 _MOST = 200
 
 

@@ -1,12 +1,10 @@
 from contextlib import suppress
 
-from temporalio import activity
-
-from activities.llm.client import Models
+from activities.base import Activities, implements, own_job
 from activities.llm.faults import ProviderRefused
-from activities.origin import require_own, this_workflow
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
+from domain.jobs import WORKFLOW_CANCELLED
 from domain.verdicts.comparisons import (
     BEGIN_COMPARISON,
     CANCEL_COMPARISON,
@@ -17,45 +15,39 @@ from domain.verdicts.comparisons import (
     Round,
     RoundPlan,
 )
-from services.access import users
-from services.runtime import outbox
-from services.runtime.backend import Backend, Tx
+from services.runtime.backend import Tx
 from services.verdicts import comparisons, resampling
 
 
-class ComparisonActivities:
-    def __init__(self, backend: Backend, models: Models) -> None:
-        self._backend, self._models = backend, models
+class ComparisonActivities(Activities):
+    lifecycle = comparisons.lifecycle
 
-    @activity.defn(name=BEGIN_COMPARISON)
+    @implements(BEGIN_COMPARISON)
     async def begin(self, request: CompareVersionsInput) -> RoundPlan:
         async with self._backend.transaction() as tx:
-            if request.comparison_id:
-                comparison = await comparisons.load(tx, request.comparison_id, lock=True)
-            else:
-                actor = await users.actor_named(tx, request.actor)
-                comparison = await comparisons.start(tx, actor, request.agent_id, request, this_workflow())
-            require_own(comparison)
+            comparison = await own_job(
+                tx, comparisons.lifecycle, comparisons.start, request, request.comparison_id
+            )
             try:
                 if comparison.status == "running":
                     await self._pin(tx, comparison)
             except ProviderRefused as error:
-                await comparisons.abandon(tx, comparison.id, "failed", str(error))
+                await comparisons.end(tx, comparison.id, "failed", error.message)
             return await resampling.plan(tx, Round(comparison_id=comparison.id, number=0))
 
-    @activity.defn(name=PLAN_ROUND)
+    @implements(PLAN_ROUND)
     async def plan_round(self, round_: Round) -> RoundPlan:
         async with self._backend.transaction() as tx:
             return await resampling.plan(tx, round_)
 
-    @activity.defn(name=CANCEL_COMPARISON)
+    @implements(CANCEL_COMPARISON)
     async def cancel(self, comparison_id: str) -> str:
         async with self._backend.transaction() as tx:
-            comparison = await comparisons.abandon(
-                tx, comparison_id, "cancelled", "Its workflow was cancelled."
-            )
-            await outbox.close(tx, comparison_id)
-        return comparison.status
+            return (
+                await comparisons.lifecycle.end_with_workflow(
+                    tx, comparison_id, "cancelled", WORKFLOW_CANCELLED
+                )
+            ).status
 
     async def _pin(self, tx: Tx, comparison: Comparison) -> None:
         sides = {side: self._resolve(await resampling.variant_of(tx, comparison.id, side)) for side in SIDES}
@@ -67,4 +59,4 @@ class ComparisonActivities:
         settings, default_model = self._models.resolve(variant.settings), None
         with suppress(ProviderRefused):
             default_model = self._models.resolve(ModelSettings(provider=settings.provider)).model
-        return resampling.Resolved(variant.model_copy(update=settings.model_dump()), default_model)
+        return resampling.Resolved(variant.overridden_by(settings), default_model)

@@ -1,10 +1,7 @@
-from temporalio import activity
-
-from activities.llm.client import Models
+from activities.base import Activities, implements, this_workflow
 from activities.llm.endpoint import Request
 from activities.llm.faults import CallFailed, ProviderRefused, RequestRefused
 from activities.llm.structured import ask_for
-from activities.origin import this_workflow
 from domain.agents.definitions import ModelSettings
 from domain.agents.drafting import SCHEMA, DraftReply, messages
 from domain.agents.drafts import BEGIN_DRAFT, WRITE_DRAFT, Draft, DraftAgentInput
@@ -12,23 +9,21 @@ from domain.base import replace
 from domain.evaluations.usage import Account
 from services.access import users
 from services.agents import drafts
-from services.runtime.backend import Backend
 
 
-class DraftActivities:
-    def __init__(self, backend: Backend, models: Models) -> None:
-        self._backend, self._models = backend, models
+class DraftActivities(Activities):
+    lifecycle = drafts.lifecycle
 
-    @activity.defn(name=BEGIN_DRAFT)
+    @implements(BEGIN_DRAFT)
     async def begin(self, request: DraftAgentInput) -> str:
         async with self._backend.transaction() as tx:
             actor = await users.actor_named(tx, request.actor)
             return (await drafts.start(tx, actor, request, this_workflow())).id
 
-    @activity.defn(name=WRITE_DRAFT)
+    @implements(WRITE_DRAFT)
     async def write(self, draft_id: str) -> Draft:
         async with self._backend.reading() as tx:
-            draft = await drafts.load(tx, draft_id)
+            draft = await drafts.lifecycle.load(tx, draft_id)
         if draft.status != "running":
             return draft
         asked = draft.request
@@ -41,7 +36,7 @@ class DraftActivities:
                 reply = await self._ask(draft, settings)
         except CallFailed as error:
             async with self._backend.transaction() as tx:
-                return await drafts.abandon(tx, draft_id, "failed", str(error))
+                return await drafts.lifecycle.end_with_workflow(tx, draft_id, "failed", error.message)
         async with self._backend.transaction() as tx:
             return await drafts.complete(
                 tx, draft, reply.tidied(draft.brief, asked.final, str(settings.model))

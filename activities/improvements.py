@@ -1,12 +1,12 @@
-from temporalio import activity
-
-from activities.llm.client import Models
+from activities.base import Activities, implements, own_job
 from activities.llm.endpoint import Request
 from activities.llm.faults import CallFailed, ProviderRefused
 from activities.llm.structured import ask_for
-from activities.origin import require_own, this_workflow
+from domain.base import replace
 from domain.errors import Refusal, Unavailable
 from domain.evaluations.usage import Account
+from domain.jobs import WORKFLOW_CANCELLED
+from domain.messages import Message
 from domain.proposals import proposer
 from domain.proposals.improvements import (
     ADVANCE_IMPROVEMENT,
@@ -18,34 +18,27 @@ from domain.proposals.improvements import (
     ImprovementStep,
     StepPlan,
 )
-from services.access import users
 from services.proposals import improvement_steps, improvements
-from services.runtime import outbox
-from services.runtime.backend import Backend, Tx
+from services.runtime.backend import Tx
 
 
-class ImprovementActivities:
-    def __init__(self, backend: Backend, models: Models) -> None:
-        self._backend, self._models = backend, models
+class ImprovementActivities(Activities):
+    lifecycle = improvements.lifecycle
 
-    @activity.defn(name=BEGIN_IMPROVEMENT)
+    @implements(BEGIN_IMPROVEMENT)
     async def begin(self, request: ImproveAgentInput) -> StepPlan:
         async with self._backend.transaction() as tx:
-            improvement_id = request.improvement_id
-            if not improvement_id:
-                actor = await users.actor_named(tx, request.actor)
-                started = await improvements.start(tx, actor, request.agent_id, request, this_workflow())
-                improvement_id = started.id
-            state = await improvements.load(tx, improvement_id, lock=True)
-            require_own(state)
+            state = await own_job(
+                tx, improvements.lifecycle, improvements.start, request, request.improvement_id
+            )
             try:
                 if state.status == "running" and state.baseline_id is None:
                     await self._pin(tx, state)
             except ProviderRefused as error:
-                await improvements.abandon(tx, state.id, "failed", str(error))
+                await improvements.end(tx, state.id, "failed", error.message)
             return await improvement_steps.plan(tx, state.id)
 
-    @activity.defn(name=ADVANCE_IMPROVEMENT)
+    @implements(ADVANCE_IMPROVEMENT)
     async def advance(self, step: ImprovementStep) -> StepPlan:
         try:
             async with self._backend.transaction() as tx:
@@ -54,9 +47,9 @@ class ImprovementActivities:
         except Unavailable:
             raise
         except Refusal as refusal:
-            return await self._give_up(step, str(refusal))
+            return await self._fail(step, refusal.message)
 
-    @activity.defn(name=ASK_PROPOSER)
+    @implements(ASK_PROPOSER)
     async def ask_proposer(self, step: ImprovementStep) -> StepPlan:
         async with self._backend.transaction() as tx:
             state = await improvements.load(tx, step.improvement_id)
@@ -73,27 +66,30 @@ class ImprovementActivities:
         try:
             suggested, used = await ask_for(proposer.Suggestions, self._models, request)
         except CallFailed as error:
-            return await self._give_up(step, f"Proposer: {error}")
+            return await self._fail(step, Message("Proposer: {cause}", error.code, cause=error.message))
         async with self._backend.transaction() as tx:
             await improvement_steps.try_out(tx, step, suggested, used)
             return await improvement_steps.plan(tx, state.id)
 
-    @activity.defn(name=CANCEL_IMPROVEMENT)
+    @implements(CANCEL_IMPROVEMENT)
     async def cancel(self, improvement_id: str) -> str:
         async with self._backend.transaction() as tx:
-            ended = await improvements.abandon(tx, improvement_id, "cancelled", "Its workflow was cancelled.")
-            await outbox.close(tx, improvement_id)
-        return ended.status
+            return (
+                await improvements.lifecycle.end_with_workflow(
+                    tx, improvement_id, "cancelled", WORKFLOW_CANCELLED
+                )
+            ).status
 
     async def _pin(self, tx: Tx, state: ImprovementState) -> None:
         settings, suggester = self._models.resolve(state.base.settings), state.proposer
         if not suggester.provider:
-            own = {"provider": settings.provider, "model": suggester.model or settings.model}
-            suggester = suggester.model_copy(update=own)
+            suggester = replace(
+                suggester, provider=settings.provider, model=suggester.model or settings.model
+            )
         judge = self._models.resolve_judge(state.judge, settings)
         await improvement_steps.pin(tx, state, settings, self._models.resolve(suggester), judge)
 
-    async def _give_up(self, step: ImprovementStep, error: str) -> StepPlan:
+    async def _fail(self, step: ImprovementStep, error: str) -> StepPlan:
         async with self._backend.transaction() as tx:
-            await improvement_steps.give_up(tx, step.improvement_id, error)
+            await improvement_steps.fail(tx, step.improvement_id, error)
             return await improvement_steps.plan(tx, step.improvement_id)

@@ -1,6 +1,4 @@
-from temporalio import activity
-
-from activities.origin import this_workflow
+from activities.base import Activities, implements, this_workflow
 from domain.errors import Invalid, Refusal, Unavailable
 from domain.proposals.proposals import (
     BEGIN_REVIEW,
@@ -13,41 +11,37 @@ from domain.proposals.proposals import (
 )
 from services.access import users
 from services.proposals import proposals
-from services.runtime.backend import Backend, Tx
+from services.runtime.backend import Tx
 
 
-class ProposalActivities:
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-
-    @activity.defn(name=BEGIN_REVIEW)
+class ProposalActivities(Activities):
+    @implements(BEGIN_REVIEW)
     async def begin(self, request: ReviewProposalInput) -> Review:
         async with self._backend.transaction() as tx:
             if request.proposal_id:
                 return await proposals.review(tx, request.proposal_id)
             if request.agent_id is None:
                 raise Invalid("Give either proposal_id, or agent_id with the fields of a proposal.")
-            actor, new = (
-                await users.actor_named(tx, request.actor),
-                NewProposal.model_validate(request.model_extra),
-            )
+            actor = await users.actor_named(tx, request.actor)
+            new = NewProposal.model_validate(request.model_extra)
             proposal = await proposals.file(tx, actor, request.agent_id, new, this_workflow())
             return await proposals.review(tx, proposal.id)
 
-    @activity.defn(name=HANDLE_SIGNAL)
+    @implements(HANDLE_SIGNAL)
     async def handle_signal(self, signal: Signal) -> Review:
         async with self._backend.transaction() as tx:
-            proposal, ignored = await proposals.load(tx, signal.proposal_id), None
+            proposal, refused = await proposals.load(tx, signal.proposal_id), None
             try:
-                if proposal.status == "pending":
+                if proposal.status == "pending" or signal.is_update:
                     async with tx.begin_nested():
                         await _decide(tx, proposal, signal)
             except Unavailable:
                 raise
             except Refusal as refusal:
-                ignored = str(refusal)
-                await proposals.ignore_signal(tx, proposal, signal.action, ignored)
-            return await proposals.review(tx, proposal.id, ignored)
+                refused = refusal
+                if not signal.is_update:
+                    await proposals.ignore_signal(tx, proposal, signal.action, str(refusal))
+            return await proposals.review(tx, proposal.id, refused)
 
 
 async def _decide(tx: Tx, proposal: Proposal, signal: Signal) -> None:

@@ -1,26 +1,26 @@
 import asyncio
-import dataclasses
 from collections.abc import Sequence
 
-from temporalio import activity
-
+from activities.base import Activities, implements, own_job, require_own
 from activities.llm.client import Models
 from activities.llm.endpoint import Request
 from activities.llm.faults import CallFailed, ProviderGone, ProviderRefused, RequestRefused, RetryLater
-from activities.origin import require_own, this_workflow
-from activities.samples import note_stall, stop_evaluation
+from activities.sampler import note_stall, stop_evaluation
 from activities.tools.dispatch import Dispatcher
 from activities.tools.folders import Folders
 from activities.tools.mcp_servers import McpSessions
 from domain.base import clip, replace, storable
-from domain.errors import Forbidden, Refusal
+from domain.errors import DatabaseUnavailable, Forbidden, Refusal
 from domain.evaluations.providers import CallContext, Reply, ToolCall
 from domain.evaluations.usage import Account
+from domain.jobs import WORKFLOW_CANCELLED, WORKFLOW_LOST
+from domain.messages import Message
 from domain.runs.runs import (
     BEGIN_RUN,
     CALL_TOOL,
-    FINISH_RUN,
+    CLEAN_UP_RUN,
     REPORT_CHILD,
+    STOP_RUN,
     TAKE_TURN,
     CallOutcome,
     CallSlot,
@@ -34,28 +34,24 @@ from domain.runs.runs import (
 )
 from domain.runs.tools import OUTPUT_CHARACTERS, Grant, Tool
 from domain.runs.transcripts import Entry, NewEntry, model_messages, resume_point
-from services.access import users
 from services.runs import mcp_servers, runs, tools, transcripts
 from services.runtime.backend import Backend
 
 _NO_TOOLS = NewEntry(role="notice", content="This model cannot call tools, so this run has none.")
 
 
-class RunActivities:
+class RunActivities(Activities):
+    lifecycle = runs.lifecycle
+
     def __init__(self, backend: Backend, models: Models) -> None:
-        self._backend, self._models = backend, models
+        super().__init__(backend, models)
         self._folders, self._sessions = Folders(backend), McpSessions()
         self._dispatcher = Dispatcher(backend, self._folders, self._sessions)
 
-    @activity.defn(name=BEGIN_RUN)
+    @implements(BEGIN_RUN)
     async def begin(self, request: RunAgentInput) -> RunPlan:
         async with self._backend.transaction() as tx:
-            run_id = request.run_id
-            if not run_id:
-                actor = await users.actor_named(tx, request.actor)
-                run_id = (await runs.start(tx, actor, request.agent_id, request, this_workflow())).id
-            run = await runs.load(tx, run_id)
-        require_own(run)
+            run = await own_job(tx, runs.lifecycle, runs.start, request, request.run_id)
         if run.mcp_tools is None:
             await self._prepare(run)
         async with self._backend.reading() as tx:
@@ -69,7 +65,7 @@ class RunActivities:
             max_turns=run.variant.max_turns,
         )
 
-    @activity.defn(name=TAKE_TURN)
+    @implements(TAKE_TURN)
     async def take_turn(self, turn: Turn) -> list[str]:
         """Returns the names of the tools to call: none, once the run has ended."""
         async with self._backend.reading() as tx:
@@ -79,11 +75,11 @@ class RunActivities:
             return []
         is_retry = len(entries) > turn.position
         calls = entries[turn.position].tool_calls if is_retry else await self._ask(run, entries)
-        # A name that the model made up is its text, which history must not hold.
+        # History must hold no text of the model's, and a made-up name is such text.
         known = run.tools
         return [call.name if call.name in known else "an unknown tool" for call in calls]
 
-    @activity.defn(name=CALL_TOOL)
+    @implements(CALL_TOOL)
     async def call_tool(self, call: CallSlot) -> CallOutcome:
         async with self._backend.reading() as tx:
             run = await runs.load(tx, call.run_id)
@@ -96,7 +92,7 @@ class RunActivities:
                 await transcripts.record_result(tx, call, asked, outcome)
         return CallOutcome()
 
-    @activity.defn(name=REPORT_CHILD)
+    @implements(REPORT_CHILD)
     async def report_child(self, call: CallSlot) -> bool:
         """Returns whether the child completed."""
         async with self._backend.transaction() as tx:
@@ -105,11 +101,21 @@ class RunActivities:
                 await transcripts.record_result(tx, call, asked, result, tools.child_id(call))
         return result.status == "ok"
 
-    @activity.defn(name=FINISH_RUN)
-    async def finish(self, finish: RunEnding) -> Run:
+    @implements(STOP_RUN)
+    async def stop(self, how: RunEnding) -> Run:
         async with self._backend.transaction() as tx:
-            run = await runs.finish(tx, finish.run_id, finish.ending, finish.error)
-            require_own(run)  # Or the transaction is undone.
+            run = require_own(await runs.load(tx, how.run_id, lock=True))
+            out_of_turns = Message(
+                "It had no answer after {turns} turns.", "turn_limit", turns=run.variant.max_turns
+            )
+            error = {"cancelled": WORKFLOW_CANCELLED, "turn_limit": out_of_turns}.get(how.ending, how.error)
+            await runs.lifecycle.end_as(tx, run, replace(run, status=how.ending, error=error))
+        return await self.clean_up(run.id)
+
+    @implements(CLEAN_UP_RUN)
+    async def clean_up(self, run_id: str) -> Run:
+        async with self._backend.transaction() as tx:
+            run = await runs.lifecycle.end_with_workflow(tx, run_id, "failed", WORKFLOW_LOST)
         await asyncio.gather(self._sessions.close(run.id), self._folders.sweep())
         return replace(Run(**dict(run)), answer=run.answer and clip(run.answer, OUTPUT_CHARACTERS))
 
@@ -133,9 +139,9 @@ class RunActivities:
                 if lack := (await tools.grant(tx, run)).lack(f"MCP server {name}", server.needs):
                     raise lack
             return await self._sessions.list_tools(run.id, server, connection)
+        except DatabaseUnavailable:
+            raise
         except Refusal as refusal:
-            if refusal.code == "database_unavailable":
-                raise
             return storable(clip(str(refusal), 500))
 
     async def _ask(self, run: RunState, entries: list[Entry]) -> list[ToolCall]:
@@ -145,7 +151,7 @@ class RunActivities:
             notices, reply = await self._reply(run, grant, entries)
         except (CallFailed, Forbidden) as error:
             async with self._backend.transaction() as tx:
-                await runs.end(tx, run.id, "failed", error=str(error))
+                await runs.end(tx, run.id, "failed", error.message)
             if run.setting.evaluation_id and isinstance(error, ProviderRefused | ProviderGone):
                 await stop_evaluation(self._backend, run.setting.evaluation_id, error)
             return []
@@ -170,9 +176,7 @@ class RunActivities:
                 or run.setting.trial
             ):
                 raise
-        reply = await self._models.ask(
-            dataclasses.replace(_request(run, grant, [*entries, _NO_TOOLS]), tools=())
-        )
+        reply = await self._models.ask(replace(_request(run, grant, [*entries, _NO_TOOLS]), tools=()))
         return [_NO_TOOLS], replace(reply, tool_calls=[])
 
 

@@ -38,7 +38,7 @@ async def _record_evaluations(backend, agent_id):
             loaded = await samples.load(tx, await samples.plan(tx, evaluation), range(suite.size))
             passes = [result.model_copy(update={"status": "passed"}) for _, result in loaded]
             await samples.save(tx, evaluation.id, passes)
-            evaluation = await evaluations.finish(tx, evaluation.id)
+            evaluation = await evaluations.end(tx, evaluation.id, "completed")
         await comparisons.confirm(tx, evaluation)
 
 

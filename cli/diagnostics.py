@@ -77,7 +77,7 @@ def _api() -> str:
 async def _temporal(backend: Backend) -> str:
     await readiness.check_temporal(backend)
     await readiness.check_search_attributes(backend)
-    return f"namespace {backend.temporal.namespace}, task queue {backend.task_queue}"
+    return f"namespace {backend.temporal.namespace}, task queue {backend.settings.task_queue}"
 
 
 async def _sandbox() -> None:

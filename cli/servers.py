@@ -12,9 +12,9 @@ def api(host: str, port: int) -> None:
     """Serve the HTTP API."""
     from api.server import serve
     from services.runtime import logs, tracing
-    from services.runtime.backend import configured_database_url
+    from services.runtime.settings import read_settings
 
-    configured_database_url()
+    read_settings().require_database_url()
     logs.configure()
     tracing.configure("evaluable-api")
     serve(host, port)

@@ -1,16 +1,18 @@
 """Building blocks of every model: storable text, ids and digests."""
 
+import dataclasses
 import hashlib
 import math
 import re
 import secrets
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, StringConstraints
 from pydantic_core import to_json
 
 from domain import limits
 from domain.errors import Invalid
+from domain.messages import decode
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -52,6 +54,8 @@ Note = Annotated[Trimmed, StringConstraints(max_length=limits.PURPOSE_CHARACTERS
 Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,79}$")]
 Number = Annotated[int, Field(ge=0, le=2**31 - 1)]
 Json = Annotated[Any, AfterValidator(_check_json)]
+Translatable = Annotated[str, PlainValidator(decode, json_schema_input_type=str)]
+"""Keeps a `Message` whole, and is English text in JSON."""
 
 
 def new_id() -> str:
@@ -67,9 +71,11 @@ def clip(text: str, length: int) -> str:
 
 
 if TYPE_CHECKING:
-    # A copy with some fields changed. mypy checks this function's arguments, but not model_copy's.
+    # A changed copy of a model or dataclass. mypy checks this function's arguments, but not model_copy's.
     from dataclasses import replace as replace
 else:
 
     def replace(model, /, **changes):
-        return model.model_copy(update=changes)
+        if isinstance(model, BaseModel):
+            return model.model_copy(update=changes)
+        return dataclasses.replace(model, **changes)

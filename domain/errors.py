@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from domain.messages import Message
+
 
 class Refusal(Exception):
     """A sentence that names the cause. Template and values stay apart so that pages can translate it."""
@@ -18,6 +20,13 @@ class Refusal(Exception):
 
     def __str__(self) -> str:
         return self.template.format(**self.values)
+
+    @property
+    def message(self) -> Message:
+        values = {
+            key: each.message if isinstance(each, Refusal) else each for key, each in self.values.items()
+        }
+        return Message(self.template, self.code, **values)
 
 
 class Unauthorized(Refusal):
@@ -61,6 +70,16 @@ class ModelFailed(Refusal):
 
 class Unavailable(Refusal):
     status, code = 503, "unavailable"
+
+
+class DatabaseUnavailable(Unavailable):
+    code = "database_unavailable"
+
+
+class TemporalRefused(Refusal):
+    """Unlike an outage, waiting does not help."""
+
+    status, code = 502, "temporal_refused"
 
 
 def field_path(location: Sequence[int | str]) -> str:

@@ -1,23 +1,50 @@
-"""A job ties a record to the workflow that works on it, until one of them ends."""
+"""A job is long work: a record in PostgreSQL, and the workflow that works on it."""
 
-from datetime import datetime
-from typing import Any, Literal
+from datetime import UTC, datetime, timedelta
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 from pydantic import Field
 
-from domain.base import Model, Name, Record
+from domain.base import Model, Name, Record, Slug, Translatable
+from domain.messages import Message
 
 TASK_QUEUE = "evaluable"
 AGENT_ID_ATTRIBUTE = "AgentId"
 AGENT_VERSION_ATTRIBUTE = "AgentVersion"
 
-Ending = Literal["failed", "cancelled"]
+# How long one attempt of an activity may take. A dead worker is noticed sooner, by its missing heartbeat.
+FEW_QUERIES = timedelta(minutes=2)
+WHOLE_SUITE = timedelta(minutes=30)
+TOOL_CALL = timedelta(minutes=15)
+MODEL_CALLS = timedelta(hours=2)
+
+WORKFLOW_CANCELLED = Message("Its workflow was cancelled.", "cancelled")
+WORKFLOW_LOST = Message("Its workflow ended before the work was done. Start it again.", "workflow_lost")
+
+Ending = Literal["completed", "failed", "cancelled"]
 WaitingOn = Literal["no worker", "rate limited", "provider down"]
+InputT = TypeVar("InputT")
+OutputT = TypeVar("OutputT")
+
+
+class Activity(Generic[InputT, OutputT]):
+    """An activity's signature, against which mypy checks both the workflow and the implementation."""
+
+    def __init__(self, name: str, timeout: timedelta) -> None:
+        self.name, self.timeout = name, timeout
+
+    @property
+    def output_type(self) -> Any:
+        return get_args(vars(self)["__orig_class__"])[1]
 
 
 class WorkflowInput(Model):
     actor: Name | None = None
     """A user's subject. Without one, only what is bound to no org unit is reached."""
+
+
+class AgentWorkflowInput(WorkflowInput):
+    agent_id: Slug
 
 
 class Origin(Model):
@@ -30,6 +57,8 @@ class Origin(Model):
 
 
 class OutboxEntry(Record):
+    """A workflow that should be running, or that should stop."""
+
     workflow: str
     workflow_id: str
     record_id: str
@@ -40,18 +69,24 @@ class OutboxEntry(Record):
     stop_signal: str | None = None
     """For a workflow that waits for people: ends it in place of a cancellation."""
     stopping: bool = False
-    incidental: bool = Field(default=False, exclude=True)
-    """Nobody asked for it, so what caused it does not fail if Temporal is away."""
+    follow_up: bool = Field(default=False, exclude=True)
+    """Nobody asked for it, so the request that led to it succeeds even if Temporal is down."""
 
 
 class Job(Record):
-    """What the records of all workflows share."""
+    model_config = Record.model_config | {"json_schema_serialization_defaults_required": True}
 
     id: str
-    status: str
+    status: str = "running"
     workflow_id: str
+    agent_id: str | None = None
     author: str
-    created_at: datetime
+    org_unit_id: str | None
+    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     finished_at: datetime | None = None
-    error: str | None = None
+    error: Translatable | None = None
+    error_code: str | None = Field(default_factory=lambda job: getattr(job.get("error"), "code", None))
     waiting_on: WaitingOn | None = None
+
+
+JobT = TypeVar("JobT", bound=Job)

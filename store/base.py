@@ -109,21 +109,6 @@ def agent_column(*, primary_key: bool = False) -> Column[str]:
     return Column("agent_id", Text, ForeignKey("agents.id"), nullable=False, primary_key=primary_key)
 
 
-def job_columns() -> list[Column[Any]]:
-    """The columns of a `JobRecord`."""
-    return [
-        Column("id", Text, primary_key=True),
-        seq_column(),
-        Column("status", Text, nullable=False, server_default="running"),
-        text_column("workflow_id"),
-        text_column("author"),
-        unit_column(),
-        text_column("error", nullable=True),
-        created_column(),
-        time_column("finished_at"),
-    ]
-
-
 def among(column: ColumnElement[Any], values: Sequence[object]) -> ColumnElement[bool]:
     """Like IN, but one parameter and one prepared statement however many values there are."""
     return column == any_(literal(list(values), ARRAY(column.type)))
@@ -134,17 +119,28 @@ def visible(org_unit_id: ColumnElement[Any], actor: Actor) -> ColumnElement[bool
     return true() if actor.role == "admin" else org_unit_id.is_(None) | among(org_unit_id, actor.lineage)
 
 
+def from_stored(model: type[Row], data: object) -> Row:
+    """Ignores unknown keys at any depth: during a rolling upgrade, a newer release writes too."""
+    return model.model_validate(data, extra="ignore")
+
+
+def _from_row(model: type[Row], row: Any) -> Row:
+    """A `details` column holds fields in full, such as an error whose own column has only its English."""
+    fields = row._asdict()
+    return from_stored(model, fields | details if (details := fields.get("details")) else fields)
+
+
 async def fetch_all(tx: Tx, model: type[Row], query: Executable, **parameters: object) -> list[Row]:
-    return [model.model_validate(row._asdict()) for row in await tx.execute(query, parameters)]
+    return [_from_row(model, row) for row in await tx.execute(query, parameters)]
 
 
 async def fetch_first(tx: Tx, model: type[Row], query: Executable, **parameters: object) -> Row | None:
     row = (await tx.execute(query, parameters)).first()
-    return None if row is None else model.model_validate(row._asdict())
+    return None if row is None else _from_row(model, row)
 
 
 async def fetch_one(tx: Tx, model: type[Row], query: Executable, **parameters: object) -> Row:
-    return model.model_validate((await tx.execute(query, parameters)).one()._asdict())
+    return _from_row(model, (await tx.execute(query, parameters)).one())
 
 
 async def fetch_page(
@@ -161,7 +157,7 @@ async def fetch_page(
         query = query.where(key > cursor if ascending else key < cursor)
     query = query.add_columns(key.label("page_key")).order_by(key if ascending else key.desc())
     rows = (await tx.execute(query.limit(paging.limit + 1))).all()
-    items = [model.model_validate(row._asdict()) for row in rows[: paging.limit]]
+    items = [_from_row(model, row) for row in rows[: paging.limit]]
     return Page(items, str(rows[-2].page_key) if len(rows) > paging.limit else None)
 
 

@@ -8,7 +8,7 @@ import asyncpg
 
 from store.base import connect
 
-_HUNGRY = -1
+_STARVED = -1
 
 
 class Leases:
@@ -34,13 +34,13 @@ class Leases:
     async def give_back(self, name: str, slots: Collection[int]) -> None:
         await self._fetch("SELECT pg_advisory_unlock(hashtext($1), n) FROM unnest($2::int[]) n", name, slots)
 
-    async def set_hungry(self, name: str, hungry: bool) -> None:
+    async def set_starved(self, name: str, starved: bool) -> None:
         """Tells other workers that this one has calls waiting and not one slot."""
-        function = "pg_advisory_lock_shared" if hungry else "pg_advisory_unlock_shared"
-        await self._fetch(f"SELECT {function}(hashtext($1), $2)", name, _HUNGRY)
+        function = "pg_advisory_lock_shared" if starved else "pg_advisory_unlock_shared"
+        await self._fetch(f"SELECT {function}(hashtext($1), $2)", name, _STARVED)
 
-    async def another_is_hungry(self, name: str) -> bool:
-        rows = await self._fetch("SELECT pg_try_advisory_xact_lock(hashtext($1), $2)", name, _HUNGRY)
+    async def another_is_starved(self, name: str) -> bool:
+        rows = await self._fetch("SELECT pg_try_advisory_xact_lock(hashtext($1), $2)", name, _STARVED)
         return not rows[0][0]
 
     async def close(self) -> None:

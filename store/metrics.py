@@ -3,13 +3,13 @@ from sqlalchemy import func, select
 from domain.metrics import OpenJobs, Spending, Totals
 from store.base import Tx, fetch_all
 from store.evaluations.usage import usage
-from store.outbox import jobs, live_workers
+from store.outbox import live_workers, outbox
 
 _open_jobs = select(
-    jobs.c.workflow,
+    outbox.c.workflow,
     func.count().label("count"),
-    func.extract("epoch", func.now() - func.min(jobs.c.created_at)).label("oldest_seconds"),
-).group_by(jobs.c.workflow)
+    func.extract("epoch", func.now() - func.min(outbox.c.created_at)).label("oldest_seconds"),
+).group_by(outbox.c.workflow)
 
 _spending = select(
     usage.c.provider,
@@ -20,7 +20,7 @@ _spending = select(
 
 async def totals(tx: Tx) -> Totals:
     return Totals(
-        workers=await live_workers(tx),
+        workers=len(await live_workers(tx)),
         jobs=await fetch_all(tx, OpenJobs, _open_jobs),
         spending=await fetch_all(tx, Spending, _spending),
     )

@@ -1,4 +1,4 @@
-"""Open jobs, idempotency keys, and which workers are alive."""
+"""The outbox of workflows, idempotency keys, and which workers are alive."""
 
 from datetime import timedelta
 
@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 from domain.jobs import OutboxEntry
 from store.base import Tx, created_column, fetch_all, fetch_first, json_column, metadata, text_column
 
-jobs = Table(
+outbox = Table(
     "jobs",
     metadata,
     Column("record_id", Text, primary_key=True),
@@ -37,26 +37,26 @@ workers = Table("workers", metadata, Column("id", Text, primary_key=True), creat
 _SILENCE = timedelta(seconds=10)
 
 
-async def add(tx: Tx, job: OutboxEntry) -> None:
-    await tx.execute(insert(jobs), job.model_dump())
+async def add(tx: Tx, entry: OutboxEntry) -> None:
+    await tx.execute(insert(outbox), entry.model_dump())
 
 
 async def mark_stopping(tx: Tx, record_id: str) -> OutboxEntry | None:
-    query = update(jobs).where(jobs.c.record_id == record_id).values(stopping=True)
-    return await fetch_first(tx, OutboxEntry, query.returning(jobs))
+    query = update(outbox).where(outbox.c.record_id == record_id).values(stopping=True)
+    return await fetch_first(tx, OutboxEntry, query.returning(outbox))
 
 
 async def of_agent(tx: Tx, agent_id: str) -> list[OutboxEntry]:
-    return await fetch_all(tx, OutboxEntry, select(jobs).where(jobs.c.agent_id == agent_id))
+    return await fetch_all(tx, OutboxEntry, select(outbox).where(outbox.c.agent_id == agent_id))
 
 
 async def remove(tx: Tx, record_id: str) -> bool:
-    return bool((await tx.execute(delete(jobs).where(jobs.c.record_id == record_id))).rowcount)
+    return bool((await tx.execute(delete(outbox).where(outbox.c.record_id == record_id))).rowcount)
 
 
 async def open_for(tx: Tx, age: timedelta) -> list[OutboxEntry]:
-    query = select(jobs).where(jobs.c.created_at < func.now() - age)
-    return await fetch_all(tx, OutboxEntry, query.order_by(jobs.c.created_at))
+    query = select(outbox).where(outbox.c.created_at < func.now() - age)
+    return await fetch_all(tx, OutboxEntry, query.order_by(outbox.c.created_at))
 
 
 async def claim_key(tx: Tx, key: str, request: str, record_id: str) -> tuple[str, str]:
@@ -77,5 +77,5 @@ async def forget_worker(tx: Tx, worker_id: str) -> None:
     await tx.execute(delete(workers).where((workers.c.id == worker_id) | long_gone))
 
 
-async def live_workers(tx: Tx) -> int:
-    return await tx.scalar(select(func.count()).where(workers.c.seen_at > func.now() - _SILENCE)) or 0
+async def live_workers(tx: Tx) -> list[str]:
+    return list(await tx.scalars(select(workers.c.id).where(workers.c.seen_at > func.now() - _SILENCE)))

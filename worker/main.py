@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from datetime import timedelta
@@ -16,7 +17,7 @@ from activities.interceptor import HEARTBEAT_SECONDS, ActivityRules
 from activities.llm.client import Models
 from activities.llm.config import load_providers
 from domain.base import new_id
-from domain.errors import Unavailable
+from domain.errors import TemporalRefused, Unavailable
 from services.runtime import outbox, readiness
 from services.runtime.backend import Backend
 from services.runtime.reconciler import reconcile
@@ -26,7 +27,8 @@ log = logging.getLogger(__name__)
 
 
 async def serve() -> None:
-    providers, worker_id = load_providers(), new_id()
+    # Ids sort by start, so the newest worker reconciles, and takes over from a killed one at once.
+    providers, worker_id = load_providers(), f"{time.time_ns()}-{new_id()}"
     async with Backend.connect() as backend, aclosing(Models(backend, providers)) as models:
         worker = _worker(await readiness.wait_until_ready(backend), backend, models)
         stop = asyncio.Event()
@@ -41,8 +43,11 @@ async def serve() -> None:
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
         async with worker:
-            chores = asyncio.gather(_every(3, report_presence), _every(3, lambda: reconcile(backend)))
-            log.info("The worker is polling the task queue %s.", backend.task_queue)
+            chores = asyncio.gather(
+                _every(3, report_presence),
+                _every(3, lambda: reconcile(backend, worker_id, registry.LIFECYCLES)),
+            )
+            log.info("The worker is polling the task queue %s.", backend.settings.task_queue)
             await stop.wait()
             chores.cancel()
             with suppress(asyncio.CancelledError):
@@ -55,7 +60,7 @@ async def serve() -> None:
 def _worker(temporal: Client, backend: Backend, models: Models) -> Worker:
     return Worker(
         temporal,
-        task_queue=backend.task_queue,
+        task_queue=backend.settings.task_queue,
         workflows=registry.WORKFLOWS,
         activities=registry.activities(backend, models),
         workflow_runner=registry.WORKFLOW_RUNNER,
@@ -76,7 +81,7 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             await chore()
-        except Unavailable as error:
+        except (Unavailable, TemporalRefused) as error:
             log.warning("%s", error)
         except Exception:
             log.exception("A periodic task failed.")

@@ -6,6 +6,7 @@ from typing import Any
 
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from activities.base import Activities
 from activities.comparisons import ComparisonActivities
 from activities.drafts import DraftActivities
 from activities.evaluations import EvaluationActivities
@@ -30,6 +31,15 @@ WORKFLOWS: list[type] = [
     ReviewProposal,
     RunAgent,
 ]
+ACTIVITIES: list[type[Activities]] = [
+    ComparisonActivities,
+    DraftActivities,
+    EvaluationActivities,
+    ImprovementActivities,
+    ProposalActivities,
+    RunActivities,
+]
+LIFECYCLES = {group.lifecycle.workflow: group.lifecycle for group in ACTIVITIES if group.lifecycle}
 
 # The sandbox would import these afresh for each run, and they hold no state.
 WORKFLOW_RUNNER = SandboxedWorkflowRunner(
@@ -38,14 +48,7 @@ WORKFLOW_RUNNER = SandboxedWorkflowRunner(
 
 
 def activities(backend: Backend, models: Models) -> list[Callable[..., Any]]:
-    """The public methods of these objects."""
-    groups = [
-        ComparisonActivities(backend, models),
-        DraftActivities(backend, models),
-        EvaluationActivities(backend, models),
-        ImprovementActivities(backend, models),
-        ProposalActivities(backend),
-        RunActivities(backend, models),
+    members = [
+        each for group in ACTIVITIES for each in inspect.getmembers(group(backend, models), inspect.ismethod)
     ]
-    members = [member for group in groups for member in inspect.getmembers(group, inspect.ismethod)]
     return [method for name, method in members if not name.startswith("_")]

@@ -1,16 +1,16 @@
 """How workflows call activities, and show themselves to operators."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
-from typing import TypeVar
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy, SearchAttributeKey
+from temporalio.exceptions import ChildWorkflowError, WorkflowAlreadyStartedError, is_cancelled_exception
 
-from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, OutboxEntry
-
-Result = TypeVar("Result")
+from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, Activity, InputT, OutboxEntry, OutputT
+from domain.runs.runs import RUN_AGENT, ChildRun, RunAgentInput
 
 _AGENT_ID = SearchAttributeKey.for_keyword(AGENT_ID_ATTRIBUTE)
 _AGENT_VERSION = SearchAttributeKey.for_int(AGENT_VERSION_ATTRIBUTE)
@@ -18,28 +18,52 @@ _AGENT_VERSION = SearchAttributeKey.for_int(AGENT_VERSION_ATTRIBUTE)
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=5))
 
 
-def step(name: str, argument: object, result: type[Result], summary: str) -> workflow.ActivityHandle[Result]:
+def execute(
+    activity: Activity[InputT, OutputT], argument: InputT, summary: str
+) -> workflow.ActivityHandle[OutputT]:
     """Starts an activity. Heartbeats find a dead worker, as a call may wait long for its provider."""
     return workflow.start_activity(
-        name,
+        activity.name,
         argument,
-        result_type=result,
+        result_type=activity.output_type,
         summary=summary,
-        start_to_close_timeout=timedelta(hours=12),
+        start_to_close_timeout=activity.timeout,
         heartbeat_timeout=timedelta(seconds=12),
         retry_policy=_RETRY,
     )
 
 
-async def run_children(jobs: Sequence[OutboxEntry]) -> None:
-    """Side by side. How each ended is for its record to say, which also covers one that was terminated."""
+async def run_children(entries: Sequence[OutboxEntry]) -> None:
+    """Concurrently. Failures are ignored here: the next activity reads each child's record."""
     children = (
         workflow.execute_child_workflow(
-            job.workflow, job.input, id=job.workflow_id, static_summary=job.summary
+            entry.workflow, entry.input, id=entry.workflow_id, static_summary=entry.summary
         )
-        for job in jobs
+        for entry in entries
     )
     await asyncio.gather(*children, return_exceptions=True)
+
+
+async def run_agent(run: ChildRun, summary: str) -> None:
+    """Failures are ignored here too: the run's record says how it ended."""
+    with suppress(ChildWorkflowError, WorkflowAlreadyStartedError):
+        await workflow.execute_child_workflow(
+            RUN_AGENT,
+            RunAgentInput(agent_id=run.agent_id, run_id=run.id),
+            id=run.workflow_id,
+            parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
+            static_summary=summary,
+        )
+
+
+@asynccontextmanager
+async def recording_cancellation(cancel: Activity[InputT, OutputT], argument: InputT) -> AsyncIterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if is_cancelled_exception(error):
+            await execute(cancel, argument, "Record the cancellation")
+        raise
 
 
 def label(agent_id: str, version: int | None) -> None:

@@ -1,7 +1,6 @@
 """A comparison runs rounds of child evaluations until the counts give a verdict."""
 
 from temporalio import workflow
-from temporalio.exceptions import is_cancelled_exception
 
 from domain.verdicts.comparisons import (
     BEGIN_COMPARISON,
@@ -11,19 +10,18 @@ from domain.verdicts.comparisons import (
     CompareVersionsInput,
     Comparison,
     Round,
-    RoundPlan,
 )
-from workflows.common import label, run_children, step
+from workflows.common import execute, label, recording_cancellation, run_children
 
 
 @workflow.defn(name=COMPARE_VERSIONS)
 class CompareVersions:
     @workflow.run
     async def run(self, request: CompareVersionsInput) -> Comparison:
-        plan = await step(BEGIN_COMPARISON, request, RoundPlan, "Pin both sides")
+        plan = await execute(BEGIN_COMPARISON, request, "Pin both sides")
         label(plan.agent_id, plan.agent_version)
         number = 0
-        try:
+        async with recording_cancellation(CANCEL_COMPARISON, plan.comparison_id):
             while not plan.ended:
                 doing = (
                     f"Resampling the flipped cases, round {number}." if number else "Evaluating both sides."
@@ -32,11 +30,7 @@ class CompareVersions:
                 await run_children(plan.evaluations)
                 number += 1
                 round_ = Round(comparison_id=plan.comparison_id, number=number)
-                plan = await step(PLAN_ROUND, round_, RoundPlan, "Weigh the evidence")
-        except BaseException as error:
-            if is_cancelled_exception(error):
-                await step(CANCEL_COMPARISON, plan.comparison_id, str, "Record the cancellation")
-            raise
+                plan = await execute(PLAN_ROUND, round_, "Weigh the evidence")
         found = ", ".join(f"{count} {finding}" for finding, count in plan.ended.counts.items())
         workflow.set_current_details(f"Verdict on {plan.ended.cases} cases: {plan.ended.verdict} ({found}).")
         return plan.ended

@@ -14,6 +14,7 @@ from domain.evaluations.evaluations import (
     EVALUATE_SAMPLE,
     EVALUATE_SAMPLES,
     FINISH_EVALUATION,
+    GRADE_TRIAL,
     EvaluateAgentInput,
     Evaluation,
     EvaluationEnding,
@@ -22,9 +23,9 @@ from domain.evaluations.evaluations import (
     SampleOutcome,
     Samples,
     Trial,
+    TrialNeeded,
 )
-from workflows.common import label, step
-from workflows.trajectories import run_trial
+from workflows.common import execute, label, recording_cancellation, run_agent
 
 # What one workflow's history holds with ease. A larger evaluation is split among child workflows.
 SAMPLES_PER_WORKFLOW = 1000
@@ -48,7 +49,7 @@ class _Window:
             if self.is_stopped:
                 return
             task = Sample(evaluation_id=self._samples.evaluation_id, sample=sample)
-            step(EVALUATE_SAMPLE, task, SampleOutcome, f"Case {sample + 1}").add_done_callback(self._count)
+            execute(EVALUATE_SAMPLE, task, f"Case {sample + 1}").add_done_callback(self._count)
             self._pending += 1
 
     async def drain(self) -> None:
@@ -58,16 +59,22 @@ class _Window:
     def is_stopped(self) -> bool:
         return "stopped" in self.counts
 
-    def _count(self, activity: asyncio.Future[SampleOutcome]) -> None:
+    async def _run_trial(self, trial: Trial) -> SampleOutcome | TrialNeeded:
+        title = f"Case {trial.sample.sample + 1}"
+        self._trials = self._trials or asyncio.Semaphore(trial.at_once)
+        async with self._trials:
+            await run_agent(trial.run, f"{title}: run {trial.run.agent_id}")
+            return await execute(GRADE_TRIAL, trial.sample, f"{title}: grade the run")
+
+    def _count(self, activity: asyncio.Future[SampleOutcome | TrialNeeded]) -> None:
         # A sample whose activity failed for good is recorded as an error when the evaluation finishes.
         failed = activity.cancelled() or activity.exception()
         outcome = SampleOutcome(status="error") if failed else activity.result()
-        if isinstance(status := outcome.status, Trial):
-            self._trials = self._trials or asyncio.Semaphore(status.at_once)
-            asyncio.create_task(run_trial(status, self._trials)).add_done_callback(self._count)
+        if isinstance(outcome, TrialNeeded):
+            asyncio.create_task(self._run_trial(outcome.trial)).add_done_callback(self._count)
             return
         self._pending -= 1
-        self.counts[status] += 1
+        self.counts[outcome.status] += 1
         if outcome.window:
             self._wanted[outcome.worker] = outcome.window
             self.size = min(_MOST_PENDING, sum(self._wanted.values()))
@@ -98,17 +105,13 @@ class EvaluateAgent:
 
     @workflow.run
     async def run(self, request: EvaluateAgentInput) -> Evaluation:
-        begun = await step(BEGIN_EVALUATION, request, EvaluationPlan, "Pin the evaluation")
-        label(begun.agent_id, begun.agent_version)
-        _show_progress(self._counts, begun.samples)
-        try:
-            await (self._run_in_parts if begun.samples > SAMPLES_PER_WORKFLOW else self._run_here)(begun)
-        except asyncio.CancelledError:
-            cancelled = EvaluationEnding(evaluation_id=begun.evaluation_id, ending="cancelled")
-            await step(FINISH_EVALUATION, cancelled, Evaluation, "Record the cancellation")
-            raise
-        finish = EvaluationEnding(evaluation_id=begun.evaluation_id)
-        ended = await step(FINISH_EVALUATION, finish, Evaluation, "Total the results")
+        plan = await execute(BEGIN_EVALUATION, request, "Pin the evaluation")
+        label(plan.agent_id, plan.agent_version)
+        _show_progress(self._counts, plan.samples)
+        finish = EvaluationEnding(evaluation_id=plan.evaluation_id)
+        async with recording_cancellation(FINISH_EVALUATION, replace(finish, ending="cancelled")):
+            await (self._run_in_parts if plan.samples > SAMPLES_PER_WORKFLOW else self._run_here)(plan)
+        ended = await execute(FINISH_EVALUATION, finish, "Total the results")
         # Temporal shows the workflow as completed even if the evaluation failed.
         workflow.set_current_details(f"Ended as {ended.status}. {workflow.get_current_details()}")
         return ended
@@ -117,27 +120,27 @@ class EvaluateAgent:
     def part_started_all(self, part: Samples) -> None:
         self._started, self._window = max(self._started, part.stop), part.window
 
-    async def _run_here(self, begun: EvaluationPlan) -> None:
+    async def _run_here(self, plan: EvaluationPlan) -> None:
         window = _Window(
-            Samples(evaluation_id=begun.evaluation_id, start=0, stop=begun.samples, window=begun.window)
+            Samples(evaluation_id=plan.evaluation_id, start=0, stop=plan.samples, window=plan.window)
         )
         await window.start_all()
         await window.drain()
 
-    async def _run_in_parts(self, begun: EvaluationPlan) -> None:
+    async def _run_in_parts(self, plan: EvaluationPlan) -> None:
         def count(part: asyncio.Future[dict[str, int]]) -> None:
             self._parts_running -= 1
             self._counts.update({"stopped": 1} if part.cancelled() or part.exception() else part.result())
-            _show_progress(self._counts, begun.samples)
+            _show_progress(self._counts, plan.samples)
 
-        self._window = begun.window
-        while self._started < begun.samples and "stopped" not in self._counts:
-            start, stop = self._started, min(self._started + SAMPLES_PER_WORKFLOW, begun.samples)
+        self._window = plan.window
+        while self._started < plan.samples and "stopped" not in self._counts:
+            start, stop = self._started, min(self._started + SAMPLES_PER_WORKFLOW, plan.samples)
             part = await workflow.start_child_workflow(
                 EvaluateSamples.run,
-                Samples(evaluation_id=begun.evaluation_id, start=start, stop=stop, window=self._window),
+                Samples(evaluation_id=plan.evaluation_id, start=start, stop=stop, window=self._window),
                 id=f"{workflow.info().workflow_id}/{start + 1}-{stop}",
-                static_summary=f"Cases {start + 1} to {stop} of {begun.samples}",
+                static_summary=f"Cases {start + 1} to {stop} of {plan.samples}",
                 search_attributes=workflow.info().typed_search_attributes,
                 priority=_BULK,
             )

@@ -1,26 +1,20 @@
 """The tool loop. History holds only positions in the transcript, which is in PostgreSQL."""
 
 import asyncio
-from contextlib import suppress
 from itertools import groupby
 
 from temporalio import workflow
-from temporalio.exceptions import (
-    ActivityError,
-    ChildWorkflowError,
-    WorkflowAlreadyStartedError,
-    is_cancelled_exception,
-)
+from temporalio.exceptions import ActivityError, is_cancelled_exception
 
 from domain.runs.runs import (
     BEGIN_RUN,
     CALL_TOOL,
+    CLEAN_UP_RUN,
     DELEGATIONS_AT_ONCE,
-    FINISH_RUN,
     REPORT_CHILD,
     RUN_AGENT,
+    STOP_RUN,
     TAKE_TURN,
-    CallOutcome,
     CallSlot,
     Run,
     RunAgentInput,
@@ -28,7 +22,7 @@ from domain.runs.runs import (
     RunPlan,
     Turn,
 )
-from workflows.common import label, step
+from workflows.common import execute, label, run_agent
 
 
 @workflow.defn(name=RUN_AGENT)
@@ -40,34 +34,35 @@ class RunAgent:
     async def run(self, request: RunAgentInput) -> Run:
         run_id = request.run_id
         try:
-            begun = await step(BEGIN_RUN, request, RunPlan, "Prepare the run")
-            run_id = begun.run_id
-            label(begun.agent_id, begun.agent_version)
-            await self._take_turns(begun)
+            plan = await execute(BEGIN_RUN, request, "Prepare the run")
+            run_id = plan.run_id
+            label(plan.agent_id, plan.agent_version)
+            has_ended = await self._take_turns(plan)
         except (asyncio.CancelledError, ActivityError) as error:
             if run_id and is_cancelled_exception(error):
-                await _finish(
-                    RunEnding(run_id=run_id, ending="cancelled", error="Its workflow was cancelled.")
-                )
+                await _stop(RunEnding(run_id=run_id, ending="cancelled"))
             elif run_id:
                 cause = getattr(error.__cause__, "message", "An activity failed.")
-                await _finish(RunEnding(run_id=run_id, ending="failed", error=cause))
+                await _stop(RunEnding(run_id=run_id, ending="failed", error=cause))
             raise
-        error_text = f"It had no answer after {begun.max_turns} turns."
-        return await _finish(RunEnding(run_id=run_id, ending="turn_limit", error=error_text))
+        if has_ended and workflow.patched("clean-up-run"):
+            return _show_end(await execute(CLEAN_UP_RUN, run_id, "Clean up"))
+        return await _stop(RunEnding(run_id=run_id, ending="turn_limit"))
 
-    async def _take_turns(self, begun: RunPlan) -> None:
-        position = begun.position
-        for number in range(begun.turns + 1, begun.max_turns + 1):
-            workflow.set_current_details(f"Turn {number} of at most {begun.max_turns}.")
-            turn = Turn(run_id=begun.run_id, position=position)
-            names = await step(TAKE_TURN, turn, list[str], f"Turn {number}: ask the model")
+    async def _take_turns(self, plan: RunPlan) -> bool:
+        """False if the turns ran out before the run ended."""
+        position = plan.position
+        for number in range(plan.turns + 1, plan.max_turns + 1):
+            workflow.set_current_details(f"Turn {number} of at most {plan.max_turns}.")
+            turn = Turn(run_id=plan.run_id, position=position)
+            names = await execute(TAKE_TURN, turn, f"Turn {number}: ask the model")
             if not names:
-                return
+                return True
             await self._call_tools(turn, names)
             position += 1 + len(names)
             if workflow.info().is_continue_as_new_suggested():
-                workflow.continue_as_new(RunAgentInput(agent_id=begun.agent_id, run_id=begun.run_id))
+                workflow.continue_as_new(RunAgentInput(agent_id=plan.agent_id, run_id=plan.run_id))
+        return False
 
     async def _call_tools(self, turn: Turn, names: list[str]) -> None:
         """In the model's order, except that neighbouring delegations run side by side."""
@@ -77,28 +72,23 @@ class RunAgent:
                 await asyncio.gather(*map(self._delegate, calls))
             else:
                 for call in calls:
-                    await step(CALL_TOOL, call, CallOutcome, f"Call {name}")
+                    await execute(CALL_TOOL, call, f"Call {name}")
 
     async def _delegate(self, call: CallSlot) -> None:
         async with self._children:
-            child = (await step(CALL_TOOL, call, CallOutcome, "Call delegate")).child
+            child = (await execute(CALL_TOOL, call, "Call delegate")).child
             if child is None:
                 return
-            # However the child ends, its record says so. A cancellation of this run is raised below.
-            with suppress(ChildWorkflowError, WorkflowAlreadyStartedError):
-                await workflow.execute_child_workflow(
-                    RunAgent.run,
-                    RunAgentInput(agent_id=child.agent_id, run_id=child.id),
-                    id=child.workflow_id,
-                    parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
-                    static_summary=f"Run {child.agent_id}, delegated",
-                )
+            await run_agent(child, f"Run {child.agent_id}, delegated")
             if workflow.cancellation_reason() is not None:
                 raise asyncio.CancelledError
-            await step(REPORT_CHILD, call, bool, f"Record the answer of {child.agent_id}")
+            await execute(REPORT_CHILD, call, f"Record the answer of {child.agent_id}")
 
 
-async def _finish(finish: RunEnding) -> Run:
-    run = await step(FINISH_RUN, finish, Run, "Finalise the record")
+async def _stop(ending: RunEnding) -> Run:
+    return _show_end(await execute(STOP_RUN, ending, f"End the run as {ending.ending}"))
+
+
+def _show_end(run: Run) -> Run:
     workflow.set_current_details(f"Ended as {run.status} after {run.turns} turns.")
     return run

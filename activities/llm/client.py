@@ -1,10 +1,9 @@
 """The one way in which activities call a model."""
 
-import os
 import time
 from collections.abc import Mapping
 
-from activities.batching import Batcher
+from activities.batching import LINGER_SECONDS, Batcher
 from activities.llm.endpoint import Endpoint, Request
 from activities.llm.faults import ProviderRefused, Transient, require_finished, retry_or_give_up
 from activities.llm.gate import Gate
@@ -22,29 +21,30 @@ class Models:
         self._backend = backend
         self.leases = Leases(backend.database_url)
         self._endpoints = {name: Endpoint(name, each, self.leases) for name, each in providers.items()}
-        self._charges = Batcher(self._record_charges, linger=0.02)
-        self._spending = Batcher(self._read_spending, linger=0.02)
+        self._charges = Batcher(self._record_charges, LINGER_SECONDS)
+        self._spending = Batcher(self._read_spending, LINGER_SECONDS)
 
     def resolve(self, settings: ModelSettings) -> ModelSettings:
         """Fills in the default provider and its model."""
         name = settings.provider or DEFAULT_PROVIDER
         if name not in self._endpoints:
             known = ", ".join(self._endpoints) or "none (set EVALUABLE_MODEL)"
-            raise ProviderRefused(f"The workers have no provider “{name}”. They have: {known}.")
+            raise ProviderRefused(
+                "The workers have no provider “{name}”. They have: {known}.", name=name, known=known
+            )
         if not (model := settings.model or self._endpoints[name].provider.model):
-            raise ProviderRefused(f"The provider “{name}” has no default model, so one must be named.")
+            raise ProviderRefused(
+                "The provider “{name}” has no default model, so one must be named.", name=name
+            )
         return replace(settings, provider=name, model=model)
 
     def resolve_judge(self, settings: ModelSettings, judged: ModelSettings) -> ModelSettings:
         """The default judge does not follow the judged model, so that two models face the same one."""
+        configured, fallback = self._backend.settings, self._endpoints.get(DEFAULT_PROVIDER)
         if not (settings.provider or settings.model):
-            default = {
-                part: os.environ.get(f"EVALUABLE_JUDGE_{part.upper()}") for part in ("provider", "model")
-            }
-            settings = settings.model_copy(update=default)
-            fallback = self._endpoints.get(DEFAULT_PROVIDER)
-            if not any(default.values()) and not (fallback and fallback.provider.model):
-                settings = settings.model_copy(update=judged.model_dump(include=set(default)))
+            settings = replace(settings, provider=configured.judge_provider, model=configured.judge_model)
+        if not (settings.provider or settings.model or (fallback and fallback.provider.model)):
+            settings = replace(settings, provider=judged.provider, model=judged.model)
         return self.resolve(settings)
 
     def gate(self, resolved: ModelSettings) -> Gate:
@@ -77,9 +77,15 @@ class Models:
         if provider.daily_budget is None:
             return
         if model not in provider.prices:
-            raise ProviderRefused(f"The provider “{name}” has a budget, and no price for “{model}”.")
+            raise ProviderRefused(
+                "The provider “{name}” has a budget, and no price for “{model}”.", name=name, model=model
+            )
         if await self._spending.submit(name) >= provider.daily_budget:
-            raise ProviderRefused(f"The daily budget of “{name}”, {provider.daily_budget:g}, is spent.")
+            raise ProviderRefused(
+                "The daily budget of “{name}”, {budget}, is spent.",
+                name=name,
+                budget=f"{provider.daily_budget:g}",
+            )
 
     async def _spend(self, improvement_id: str, calls: int) -> bool:
         async with self._backend.transaction() as tx:

@@ -18,6 +18,7 @@ from activities.llm.slots import Slots
 from domain.agents.definitions import ModelSettings
 from domain.evaluations.providers import CallContext, Completion, Provider, Reply
 from domain.evaluations.usage import Account
+from domain.messages import Message
 from services.runtime.backend import Leases
 
 
@@ -113,10 +114,15 @@ class Endpoint:
                 call.is_answered = True
         except TimeoutError:
             raise Transient(
-                "overloaded", f"The provider gave no answer in {self.provider.timeout:g} s."
+                "overloaded",
+                Message(
+                    "The provider gave no answer in {seconds} s.",
+                    "timeout",
+                    seconds=f"{self.provider.timeout:g}",
+                ),
             ) from None
         except openai.APIConnectionError:
-            raise Transient("down", "The provider cannot be reached.") from None
+            raise Transient("down", Message("The provider cannot be reached.", "unreachable")) from None
         latency_ms = round((time.perf_counter() - began) * 1000)
         return completion.reply(model, self.provider.prices.get(model), latency_ms)
 
@@ -130,6 +136,6 @@ def _parse(content: bytes) -> Completion:
         # Not pydantic's parser, which refuses a whole reply for one lone surrogate.
         return Completion.model_validate(json.loads(content.decode(errors="replace")))
     except ValidationError:
-        raise Transient("fault", "The provider's reply has no choices.") from None
+        raise Transient("fault", Message("The provider's reply has no choices.", "bad_reply")) from None
     except (ValueError, RecursionError):
-        raise Transient("fault", "The provider's reply is not JSON.") from None
+        raise Transient("fault", Message("The provider's reply is not JSON.", "bad_reply")) from None

@@ -13,8 +13,10 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from activities.llm.gate import Gate
 from domain.base import Record, clip, storable
+from domain.errors import Refusal
 from domain.evaluations.providers import Reply
 from domain.jobs import WaitingOn
+from domain.messages import Message
 
 _ATTEMPTS = 8
 _LONGEST_BACKOFF = 10
@@ -25,20 +27,28 @@ _CALLS_IN_AN_OUTAGE = 8
 _BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
 
 
-class CallFailed(Exception):
+class CallFailed(Refusal):
     """This call will not succeed. Others may."""
+
+    code = "call_failed"
 
 
 class RequestRefused(CallFailed):
     """The provider did not accept the request as it was."""
 
+    code = "request_refused"
+
 
 class ProviderRefused(CallFailed):
     """No call will succeed until someone acts: a bad key, an unknown model, an empty quota or budget."""
 
+    code = "provider_refused"
+
 
 class ProviderGone(CallFailed):
     """Nothing has got through for as long as the provider's `patience`."""
+
+    code = "provider_gone"
 
 
 class RetryLater(ApplicationError):
@@ -54,7 +64,7 @@ class RetryLater(ApplicationError):
 @dataclass
 class Transient(Exception):
     kind: Literal["rate_limited", "down", "overloaded", "fault"]
-    reason: str
+    reason: Message
     retry_after: float | None = None
 
 
@@ -70,16 +80,23 @@ def classify(error: openai.APIStatusError, key: str) -> Exception:
     body = error.body if isinstance(error.body, dict) else {"message": error.body}
     said = str(body.get("message") or body.get("detail") or "")
     status = error.status_code
-    reason = f"The provider answered {status}: {said.replace(key, '…') if key else said}"
-    reason = clip(storable(reason).rstrip(": "), 500)
+    quoted = (
+        clip(storable(said.replace(key, "…") if key else said).rstrip(": "), 470)
+        or error.response.reason_phrase
+    )
+    reason = Message("The provider answered {status}: {said}", "provider_error", status=status, said=quoted)
     retry_after = _retry_after(error)
     # OpenRouter's moderation refuses a single request with the status that otherwise refuses a key.
     if isinstance(details := body.get("metadata"), dict) and "flagged_input" in details:
-        return CallFailed(reason)
+        return CallFailed("{cause}", cause=reason)
     if status == 404 and "model" not in f"{said} {error.code}".lower():
-        return ProviderRefused(f"{reason.rstrip('.')}. Check its base URL, which usually ends in /v1.")
+        return ProviderRefused(
+            "The provider answered {status}: {said}. Check its base URL, which usually ends in /v1.",
+            status=status,
+            said=quoted.rstrip("."),
+        )
     if status in (401, 402, 403, 404) or "insufficient_quota" in (error.type, error.code):
-        return ProviderRefused(reason)
+        return ProviderRefused("{cause}", cause=reason)
     if status in (429, 529):
         return Transient("rate_limited", reason, retry_after)
     if status in (502, 503):
@@ -89,20 +106,23 @@ def classify(error: openai.APIStatusError, key: str) -> Exception:
     if status >= 500 or status == 409:
         return Transient("fault", reason, retry_after)
     if error.code == "model_not_found" or error.param in ("model", "temperature"):
-        return ProviderRefused(reason)
-    return RequestRefused(reason)
+        return ProviderRefused("{cause}", cause=reason)
+    return RequestRefused("{cause}", cause=reason)
 
 
 def require_finished(reply: Reply) -> None:
     """What a provider broke off says nothing about the agent, yet could pass a check."""
     if reply.finish_reason in _BROKEN_OFF:
-        raise Transient("fault", f"The provider broke off its reply: {reply.finish_reason}.")
+        raise Transient(
+            "fault",
+            Message("The provider broke off its reply: {how}.", "broken_off", how=reply.finish_reason),
+        )
     if reply.finish_reason == "content_filter":
         raise CallFailed("The provider's content filter stopped the reply.")
 
 
 def retry_or_give_up(fault: Transient, gate: Gate, patience: float, began: float) -> Exception:
-    """A call's own faults are counted. Being rate limited, or an outage, only uses up patience."""
+    """Only a call's own faults count as attempts. Rate limits and outages count against `patience`."""
     info = activity.info()
     earlier = (
         _Tries.model_validate(info.heartbeat_details[0]) if info.heartbeat_details else _Tries(since=began)
@@ -111,9 +131,11 @@ def retry_or_give_up(fault: Transient, gate: Gate, patience: float, began: float
     own = fault.kind in ("fault", "overloaded") and len(gate.failing) < _CALLS_IN_AN_OUTAGE
     tries = _Tries(since=earlier.since, failures=earlier.failures + 1, faults=earlier.faults + own)
     if tries.faults >= _ATTEMPTS:
-        return CallFailed(fault.reason)
+        return CallFailed("{cause}", cause=fault.reason)
     if earlier.failures and time.time() - max(tries.since, gate.answered_at) > patience:
-        return ProviderGone(f"No call got through for {patience:g} s. {fault.reason}")
+        return ProviderGone(
+            "No call got through for {seconds} s. {cause}", seconds=f"{patience:g}", cause=fault.reason
+        )
     activity.heartbeat(tries)
     backoff = min(_LONGEST_BACKOFF, 0.1 * 2 ** min(earlier.failures, 10)) * random.uniform(0.75, 1)
     waiting_on: WaitingOn = "rate limited" if fault.kind == "rate_limited" else "provider down"

@@ -21,7 +21,7 @@ class Slots:
         self._idle: list[int] = []
         self._to_give_back: list[int] = []
         self._epoch = leases.epoch
-        self._is_hungry = self._must_share = False
+        self._is_starved = self._must_share = False
         self._balancer: asyncio.Task[None] | None = None
         self._demand = asyncio.Event()
 
@@ -52,7 +52,7 @@ class Slots:
                 turn.set_result(self._idle.pop())
 
     async def _balance(self) -> None:
-        while self._waiting or self._held or self._is_hungry:
+        while self._waiting or self._held or self._is_starved:
             self._demand.clear()
             got_enough = False
             with suppress(Unavailable), naming_database_outages():
@@ -67,13 +67,13 @@ class Slots:
     async def _trade(self) -> bool:
         """Gives back what is spare, and leases what is needed. True if all that was asked for was free."""
         if self._epoch != self._leases.epoch:
-            self._epoch, self._is_hungry = self._leases.epoch, False
+            self._epoch, self._is_starved = self._leases.epoch, False
             self._held, self._idle, self._to_give_back = set(), [], []
         if spare := self._idle + self._to_give_back:
             self._idle, self._to_give_back = [], []
             self._held.difference_update(spare)
             await self._leases.give_back(self._name, spare)
-        self._must_share = bool(self._held or spare) and await self._leases.another_is_hungry(self._name)
+        self._must_share = bool(self._held or spare) and await self._leases.another_is_starved(self._name)
         free = set(range(self.size)) - self._held
         needed, taken = len(self._waiting), []
         if needed and free and not self._must_share:
@@ -81,7 +81,7 @@ class Slots:
             self._held.update(taken)
             self._idle += taken
         self._hand_out()
-        if self._is_hungry != (is_hungry := bool(self._waiting) and not self._held):
-            await self._leases.set_hungry(self._name, is_hungry)
-            self._is_hungry = is_hungry
+        if self._is_starved != (is_hungry := bool(self._waiting) and not self._held):
+            await self._leases.set_starved(self._name, is_hungry)
+            self._is_starved = is_hungry
         return len(taken) == needed

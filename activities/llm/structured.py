@@ -1,6 +1,5 @@
 """Gets a JSON object from a model, whether or not its server supports structured output."""
 
-from dataclasses import replace
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -8,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 from activities.llm.client import Models
 from activities.llm.endpoint import Request
 from activities.llm.faults import CallFailed, RequestRefused
+from domain.base import replace
 from domain.errors import invalid_fields
 from domain.evaluations.usage import Usage
 
@@ -40,4 +40,6 @@ async def ask_for(
             {"role": "user", "content": f"That cannot be used: {problem} Reply with the JSON object alone."},
         ]
         request = replace(request, messages=[*request.messages, *correction])
-    raise CallFailed(f"The model gave no usable reply in {tries} tries: {problem}")
+    raise CallFailed(
+        "The model gave no usable reply in {tries} tries: {problem}", tries=tries, problem=problem
+    )

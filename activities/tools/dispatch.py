@@ -1,7 +1,6 @@
 """The one way from a model's tool call to its effect."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from activities.tools.folders import Folders
 from activities.tools.mcp_servers import McpSessions
 from activities.tools.network import Network
 from activities.tools.sandbox import Sandbox
-from domain.errors import Forbidden, Refusal, invalid_fields
+from domain.errors import DatabaseUnavailable, Forbidden, Refusal, invalid_fields
 from domain.evaluations.providers import ToolCall
 from domain.runs.runs import CallSlot, ChildRun, RunState
 from domain.runs.tools import (
@@ -65,9 +64,9 @@ class Dispatcher:
             return await self._perform(run, call, tool, grant, arguments)
         except ValidationError as error:
             return ToolResult(status="error", content=str(invalid_fields(error.errors())))
+        except DatabaseUnavailable:
+            raise
         except Refusal as refusal:
-            if refusal.code == "database_unavailable":
-                raise
             return ToolResult(
                 status="denied" if isinstance(refusal, Forbidden) else "error", content=str(refusal)
             )
@@ -109,16 +108,11 @@ class Dispatcher:
 
 
 def _configured_network(backend: Backend) -> Network:
-    def listed(variable: str) -> list[str]:
-        return os.environ.get(variable, "").replace(",", " ").split()
-
-    urls = [urlsplit(url) for name in ("EVALUABLE_URL", "EVALUABLE_TEMPORAL_UI") for url in listed(name)]
+    settings = backend.settings
+    urls = [urlsplit(url) for url in (settings.url, settings.temporal_ui) if url]
     own = [
         backend.temporal.service_client.config.target_host.rpartition("/")[2],
         *(host for host in workspaces.database_hosts(backend.database_url) if not host.startswith("/")),
         *(f"[{url.hostname}]:{url.port or (443 if url.scheme == 'https' else 80)}" for url in urls),
     ]
-    return Network(
-        listed("EVALUABLE_NETWORK_ALLOW"),
-        own + listed("EVALUABLE_NETWORK_DENY"),
-    )
+    return Network(settings.network_allow, own + settings.network_deny)

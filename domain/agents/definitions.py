@@ -1,11 +1,11 @@
 """What an agent means: its capabilities, constraints and completion criteria, and what it is bound to."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, StringConstraints
 
 from domain import limits
-from domain.base import Model, Name, Trimmed
+from domain.base import Model, Name, Trimmed, replace
 
 Capability = Literal[
     "read_files", "modify_files", "run_commands", "network", "skills", "knowledge", "delegation"
@@ -34,7 +34,7 @@ class Capabilities(Model):
         return bool(getattr(self, capability))
 
     def __and__(self, other: "Capabilities") -> "Capabilities":
-        return self.model_copy(update={name: False for name, is_on in vars(other).items() if not is_on})
+        return Capabilities(**{name: is_on and vars(other)[name] for name, is_on in vars(self).items()})
 
 
 class Definition(Model):
@@ -53,6 +53,20 @@ class ModelSettings(Model):
     model: Name | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     max_tokens: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
+
+    @property
+    def settings(self) -> "ModelSettings":
+        """Without a subclass's other fields."""
+        return ModelSettings(**self.model_dump(include=set(ModelSettings.model_fields)))
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """For stored digests. A setting that is added later counts only when set, so they stay valid."""
+        always = dict.fromkeys(["provider", "model", "temperature", "max_tokens"])
+        return always | self.settings.model_dump(exclude_none=True)
+
+    def overridden_by(self, other: "ModelSettings") -> Self:
+        return replace(self, **other.settings.model_dump(exclude_none=True))
 
 
 class Bindings(ModelSettings):
@@ -89,4 +103,4 @@ def effective_capabilities(intent: Capabilities, bindings: Bindings) -> Capabili
         return allowed
     listed = {TOOL_CAPABILITY.get(tool) for tool in bindings.tools}
     unlisted = {name for name in TOOL_CAPABILITY.values() if name and name not in listed}
-    return allowed.model_copy(update=dict.fromkeys(unlisted, False))
+    return Capabilities(**{name: is_on and name not in unlisted for name, is_on in vars(allowed).items()})

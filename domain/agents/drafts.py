@@ -1,4 +1,4 @@
-"""A draft's request and record. domain/drafting.py has the exchange with the model."""
+"""A draft's request and record. drafting.py has the exchange with the model."""
 
 from typing import Annotated, Literal, Self, get_args
 
@@ -10,11 +10,9 @@ from domain.agents.definitions import Capabilities, Definition, SandboxProfile
 from domain.agents.rebuilds import FieldChange, brief
 from domain.base import Model, Name, Note, Record, Slug
 from domain.errors import Invalid, NotFound
-from domain.jobs import Job, WorkflowInput
+from domain.jobs import FEW_QUERIES, MODEL_CALLS, Activity, Ending, Job, WorkflowInput
 
 DRAFT_AGENT = "DraftAgent"
-BEGIN_DRAFT = "begin_draft"
-WRITE_DRAFT = "write_draft"
 
 MEANING_FIELDS: tuple[MeaningField, ...] = get_args(MeaningField)
 Provenance = Literal["stated", "inferred", "needs_answer"]
@@ -73,8 +71,7 @@ class DraftContent(Record):
 
 
 class Draft(Job, DraftContent):
-    status: Literal["running", "completed", "failed", "cancelled"]
-    org_unit_id: str | None
+    status: Literal["running"] | Ending = "running"
     request: NewDraft
     base: Agent | None = Field(default=None, exclude=True)
     """For a rebuild: the agent when it began."""
@@ -84,8 +81,12 @@ class Draft(Job, DraftContent):
         return brief(self.base, self.request.description) if self.base else self.request.description
 
 
+BEGIN_DRAFT = Activity[DraftAgentInput, str]("begin_draft", FEW_QUERIES)
+WRITE_DRAFT = Activity[str, Draft]("write_draft", MODEL_CALLS)
+
+
 def require_visible(draft: Draft | None, actor: Actor, draft_id: str) -> Draft:
-    """A draft is its author's unit's, and a rebuild also quotes its agent."""
+    """Only the author's unit sees a draft. A rebuild quotes its agent, which must be visible too."""
     is_theirs = draft and actor.owns(draft.org_unit_id) and actor.has_role("writer")
     if not (draft and is_theirs and actor.sees(draft.base.org_unit_id if draft.base else None)):
         raise NotFound("There is no draft “{id}”.", id=draft_id)

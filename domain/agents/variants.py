@@ -18,10 +18,6 @@ class Variant(Bindings, Record):
     capabilities: Capabilities
     """Effective when it was pinned. A run cuts them down further to what the agent may do by then."""
 
-    @property
-    def settings(self) -> ModelSettings:
-        return ModelSettings(**self.model_dump(include=set(ModelSettings.model_fields)))
-
     def acts_like(self, other: "Variant") -> bool:
         """On the same model. Variables and bindings can change without making a version."""
         own, others = (

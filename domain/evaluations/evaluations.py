@@ -10,17 +10,14 @@ from domain.access.actors import Actor
 from domain.agents.definitions import ModelSettings, Names
 from domain.agents.variants import Variant
 from domain.base import Model, Name, Number, Record, Slug, digest
+from domain.evaluations.judge import judge_identity
 from domain.evaluations.usage import Usage
-from domain.jobs import Ending, Job, WorkflowInput
+from domain.jobs import FEW_QUERIES, MODEL_CALLS, WHOLE_SUITE, Activity, AgentWorkflowInput, Job
 from domain.paging import Paging
 from domain.runs.runs import ChildRun
 
 EVALUATE_AGENT = "EvaluateAgent"
 EVALUATE_SAMPLES = "EvaluateSamples"
-BEGIN_EVALUATION = "begin_evaluation"
-EVALUATE_SAMPLE = "evaluate_case"
-GRADE_TRIAL = "grade_trajectory"
-FINISH_EVALUATION = "finish_evaluation"
 
 EvaluationStatus = Literal["running", "completed", "incomplete", "failed", "cancelled"]
 # Only a `version` evaluation covers the whole suite with a saved version, and counts in the evolution.
@@ -49,14 +46,13 @@ class NewEvaluation(EvaluationOptions):
     """Only the cases with one of these tags."""
 
 
-class Evaluation(Job, EvaluationOptions):
-    model_config = Record.model_config
+class Evaluation(EvaluationOptions, Job):
+    model_config = Job.model_config
 
-    status: EvaluationStatus
+    status: EvaluationStatus = "running"
     kind: EvaluationKind
     agent_id: str
     agent_version: int | None
-    org_unit_id: str | None
     provider: str | None
     model: str | None
     suite_revision: str
@@ -64,20 +60,20 @@ class Evaluation(Job, EvaluationOptions):
     cases: int
     total: int
     """Cases times repeats. The counts below are of these samples."""
-    passed: int
-    failed: int
-    errors: int
-    empty: int
-    cut_off: int
-    interval: tuple[float, float] | None
-    usage: Usage
-    comparable_key: str | None
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    empty: int = 0
+    cut_off: int = 0
+    interval: tuple[float, float] | None = None
+    usage: Usage = Usage()
+    comparable_key: str | None = None
     """Equal for evaluations with the same suite revision, model, settings, repeats and judge."""
-    comparison_id: str | None
-    """Of the comparison with an earlier version that its end started."""
+    comparison_id: str | None = None
+    """The automatic comparison with an earlier version."""
 
     def is_seen_by(self, actor: Actor, agents_unit: str | None) -> bool:
-        """For one who sees the agent. An unsaved change and its suite are their author's."""
+        """Assumes that the actor sees the agent. An unsaved change is private to its author's unit."""
         if self.kind == "proposal":
             return actor.sees_proposal(self.org_unit_id, agents_unit)
         return self.kind in LISTED_KINDS or actor.sees(self.org_unit_id)
@@ -108,11 +104,10 @@ class EvaluationQuery(Paging):
 
 def comparable_key(suite_revision: str, variant: Variant, repeats: int, judge: ModelSettings) -> str:
     """The variant's and the judge's provider and model must be filled in, as a worker resolves them."""
-    return digest(suite_revision, variant.settings, repeats, judge)
+    return digest(suite_revision, variant.identity, repeats, *judge_identity(judge))
 
 
-class EvaluateAgentInput(NewEvaluation, WorkflowInput):
-    agent_id: Slug
+class EvaluateAgentInput(NewEvaluation, AgentWorkflowInput):
     evaluation_id: Slug | None = None
     """Set by the service for a record that it has already made."""
 
@@ -137,6 +132,14 @@ class Sample(Record):
     sample: int
 
 
+class SampleOutcome(Record):
+    status: Literal["passed", "failed", "error", "stopped"]
+    """`stopped`: the evaluation has ended, so no more samples should start."""
+    worker: str = ""
+    window: int = 0
+    """How many samples this worker would like to have pending."""
+
+
 class Trial(Record):
     """The run that a trajectory sample needs before it can be graded."""
 
@@ -145,14 +148,19 @@ class Trial(Record):
     at_once: int
 
 
-class SampleOutcome(Record):
-    status: Literal["passed", "failed", "error", "stopped"] | Trial
-    """`stopped`: the evaluation has ended, so no more samples should start."""
-    worker: str = ""
-    window: int = 0
-    """How many samples this worker would like to have pending."""
+class TrialNeeded(Record):
+    model_config = Record.model_config | {"validate_by_name": True}
+
+    # Recorded histories, and workers of format 1, have it under this key.
+    trial: Trial = Field(validation_alias="status", serialization_alias="status")
 
 
 class EvaluationEnding(Record):
     evaluation_id: str
-    ending: Ending | None = None
+    ending: Literal["cancelled"] | None = None
+
+
+BEGIN_EVALUATION = Activity[EvaluateAgentInput, EvaluationPlan]("begin_evaluation", FEW_QUERIES)
+EVALUATE_SAMPLE = Activity[Sample, SampleOutcome | TrialNeeded]("evaluate_case", MODEL_CALLS)
+GRADE_TRIAL = Activity[Sample, SampleOutcome]("grade_trajectory", MODEL_CALLS)
+FINISH_EVALUATION = Activity[EvaluationEnding, Evaluation]("finish_evaluation", WHOLE_SUITE)

@@ -3,7 +3,8 @@
 import json
 from typing import Literal
 
-from domain.base import Record
+from domain.agents.definitions import ModelSettings
+from domain.base import Record, digest
 from domain.suites.cases import Case
 
 _INSTRUCTIONS = """\
@@ -14,6 +15,9 @@ Rubric: {rubric}
 
 Reply with one JSON object: "reason", one or two sentences, and then "verdict", "pass" if the answer meets \
 the rubric and "fail" if it does not."""
+
+# Digests of format 1 left the prompt out, so leaving it out stands for that prompt.
+_FORMAT_1_PROMPT = "37cdaa89ffd7f56985df697a05c8fe91"
 
 SCHEMA: dict[str, object] = {
     "type": "object",
@@ -37,3 +41,9 @@ def judge_messages(rubric: str, case: Case, answer: str) -> list[dict[str, objec
         {"role": "system", "content": _INSTRUCTIONS.format(rubric=rubric)},
         {"role": "user", "content": json.dumps(graded, ensure_ascii=False)},
     ]
+
+
+def judge_identity(settings: ModelSettings) -> list[object]:
+    """For stored digests: grades are comparable only under the same model, settings and prompt."""
+    prompt = digest(judge_messages("rubric", Case(input="input", must_contain=["a"]), "answer"), SCHEMA)
+    return [settings.identity] if prompt == _FORMAT_1_PROMPT else [settings.identity, prompt]

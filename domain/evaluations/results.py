@@ -1,15 +1,17 @@
 """What became of one sample of a case, and how an answer is graded."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from domain.base import Record, Text
+from domain.agents.variants import Variant
+from domain.base import Record, Text, Translatable, digest, replace
 from domain.evaluations.usage import Usage
 from domain.paging import Paging
 from domain.suites.cases import Case
-from domain.suites.checks import CheckResult, fold, run_check
+from domain.suites.checks import WORKER_CHECKS, CheckResult, fold, run_check
+from domain.suites.trajectories import Conduct
 
 ResultStatus = Literal["passed", "failed", "error"]
 Defect = Literal["empty", "cut_off"]
@@ -34,7 +36,7 @@ class Grade(Record):
     missed: list[str] = Field(default_factory=list)
     unexpected: list[str] = Field(default_factory=list)
     checks: list[CheckResult] = Field(default_factory=list)
-    error: str | None = None
+    error: Translatable | None = None
 
 
 class Result(Answer, Grade):
@@ -52,6 +54,17 @@ class Result(Answer, Grade):
     """Of the request and the repeat: a later evaluation with `reuse` finds the answer by it."""
     judge_digest: str | None = Field(default=None, exclude=True)
 
+    def with_checks(self, more: Iterable[CheckResult]) -> Self:
+        return replace(self, checks=[*self.checks, *more])
+
+
+class Output(NamedTuple):
+    """What the agent did with a case. A target produces it, and graders read it."""
+
+    result: Result
+    conduct: Conduct | None = None
+    """Its turns and tool calls, if it had a whole run."""
+
 
 class ResultWithCase(Result):
     case: Case
@@ -63,11 +76,20 @@ class ResultQuery(Paging):
 
 
 def grade(case: Case, answer: Answer, judged: Sequence[CheckResult] = ()) -> Grade:
-    """`judged` holds the results that were decided elsewhere: the trajectory's checks, and the judge's."""
+    """Runs the checks that need no I/O. `judged` has the results of the workers' graders."""
     text = answer.answer or ""
     folded = fold(text)
     missed = [phrase for phrase in case.must_contain if fold(phrase) not in folded]
     unexpected = [phrase for phrase in case.must_not_contain if fold(phrase) in folded]
-    checks = [*(run_check(check, text) for check in case.checks if check.type != "judge"), *judged]
+    checks = [*(run_check(check, text) for check in case.checks if check.type not in WORKER_CHECKS), *judged]
     failed = answer.defect or missed or unexpected or not all(check.passed for check in checks)
     return Grade(status="failed" if failed else "passed", missed=missed, unexpected=unexpected, checks=checks)
+
+
+def graded(case: Case, result: Result) -> Result:
+    """The last step for every answer, whichever target gave it."""
+    return result if result.status else replace(result, **vars(grade(case, result, result.checks)))
+
+
+def request_digest(variant: Variant, messages: object, case: Case, repeat: int) -> str:
+    return digest(variant.agent_id, variant.identity, messages, case.vars, repeat)

@@ -9,15 +9,11 @@ from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant, unsaved_variant
 from domain.base import Model, Record, Slug, replace
 from domain.evaluations.usage import Usage
-from domain.jobs import Job, OutboxEntry, WorkflowInput
+from domain.jobs import MODEL_CALLS, WHOLE_SUITE, Activity, AgentWorkflowInput, Ending, Job, OutboxEntry
 from domain.proposals.proposals import ProposedChange, ProposedRules, candidate
 from domain.verdicts.comparisons import Verdict
 
 IMPROVE_AGENT = "ImproveAgent"
-BEGIN_IMPROVEMENT = "begin_improvement"
-ADVANCE_IMPROVEMENT = "advance_improvement"
-ASK_PROPOSER = "ask_proposer"
-CANCEL_IMPROVEMENT = "cancel_improvement"
 
 FEWEST_CASES = 4
 PROPOSER_ROUNDS = 2
@@ -90,30 +86,29 @@ class Candidate(Record):
         return ProposedChange(definition=ProposedRules.model_validate({self.section: rules}))
 
 
-class Improvement(Job, NewImprovement):
-    model_config = Record.model_config
+class Improvement(NewImprovement, Job):
+    model_config = Job.model_config
 
-    status: Literal["running", "completed", "failed", "cancelled"]
-    stage: Stage
+    status: Literal["running"] | Ending = "running"
+    stage: Stage = "measuring"
     agent_id: str
     agent_version: int
-    org_unit_id: str | None
     suite_revision: str
     cases: int
     """In the suite."""
-    shown: list[str]
+    shown: list[str] = Field(default_factory=list)
     """The names of the cases that the proposer saw."""
-    held_back: int
+    held_back: int = 0
     """How many cases judged the chosen candidate."""
-    candidates: list[Candidate]
-    comparison_id: str | None
-    verdict: Verdict | None
+    candidates: list[Candidate] = Field(default_factory=list)
+    comparison_id: str | None = None
+    verdict: Verdict | None = None
     """On the held-back cases."""
-    outcome: Outcome | None
-    proposal_id: str | None
-    calls: int
+    outcome: Outcome | None = None
+    proposal_id: str | None = None
+    calls: int = 0
     """Spent of the budget."""
-    usage: Usage
+    usage: Usage = Usage()
     """Complete once it has ended."""
 
     @property
@@ -141,16 +136,12 @@ class ImprovementState(Improvement):
     """As it was at the start."""
     calls_per_case: float
     """An estimate, to size each stage by. The budget itself is metered call by call."""
-    baseline_id: str | None
-    split: Split
-    rounds: int
+    baseline_id: str | None = None
+    split: Split = Split()
+    rounds: int = 0
     """How often the proposer has answered."""
-    step: int
+    step: int = 0
     """The last step that was taken, so that a retry does not take it again."""
-
-    @property
-    def record(self) -> Improvement:
-        return Improvement(**dict(self))
 
     @property
     def answers_left(self) -> int:
@@ -164,8 +155,7 @@ class ImprovementState(Improvement):
         return unsaved_variant(self.agent_id, candidate(self.agent, tried.change(self.agent)))
 
 
-class ImproveAgentInput(NewImprovement, WorkflowInput):
-    agent_id: Slug
+class ImproveAgentInput(NewImprovement, AgentWorkflowInput):
     improvement_id: Slug | None = None
     """Set by the service for a record that it has already made."""
 
@@ -182,3 +172,9 @@ class StepPlan(Record):
     stage: Stage
     children: list[OutboxEntry] = Field(default_factory=list)
     ended: Improvement | None = None
+
+
+BEGIN_IMPROVEMENT = Activity[ImproveAgentInput, StepPlan]("begin_improvement", WHOLE_SUITE)
+ADVANCE_IMPROVEMENT = Activity[ImprovementStep, StepPlan]("advance_improvement", WHOLE_SUITE)
+ASK_PROPOSER = Activity[ImprovementStep, StepPlan]("ask_proposer", MODEL_CALLS)
+CANCEL_IMPROVEMENT = Activity[str, str]("cancel_improvement", WHOLE_SUITE)

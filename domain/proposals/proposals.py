@@ -1,10 +1,10 @@
 """Proposals: changes to an agent's meaning that anyone may suggest and only a person applies."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from domain.agents.agents import Agent, AgentFields
 from domain.agents.definitions import Definition, PromptText, Rules
@@ -12,12 +12,10 @@ from domain.agents.diffs import Matcher
 from domain.agents.versions import Snapshot
 from domain.base import Json, Model, Name, Note, Record, Slug
 from domain.errors import Conflict, Invalid
-from domain.jobs import WorkflowInput
+from domain.jobs import FEW_QUERIES, Activity, Job, WorkflowInput
 from domain.paging import Paging
 
 REVIEW_PROPOSAL = "ReviewProposal"
-BEGIN_REVIEW = "begin_review"
-HANDLE_SIGNAL = "handle_signal"
 WORKFLOW_ID_PREFIX = "proposal-"
 SETTLED = "settled"
 
@@ -48,6 +46,8 @@ class NewProposal(ProposedChange):
 
 
 class Proposal(Record):
+    model_config = Job.model_config
+
     id: str
     agent_id: str
     base_version: int
@@ -58,14 +58,14 @@ class Proposal(Record):
     change: str
     effect: str
     evidence: Any
-    status: ProposalStatus
+    status: ProposalStatus = "pending"
     author: str
     org_unit_id: str | None
     """The author's unit. A proposal may quote their runs, so only that unit and the agent's own see it."""
-    created_at: datetime
-    decided_at: datetime | None
-    decided_by: str | None
-    reason: str | None
+    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    decided_at: datetime | None = None
+    decided_by: str | None = None
+    reason: str | None = None
     comparison_id: str | None
     workflow_id: str
 
@@ -185,6 +185,8 @@ class Signal(Record):
     action: Action | Literal["settled"]
     decision: Decision | None = None
     """None when the signal's payload was malformed."""
+    is_update: bool = False
+    """Its sender is told of a refusal, so no event needs to record it."""
 
 
 class Review(Record):
@@ -200,3 +202,8 @@ class Review(Record):
     """False once it is decided, or its agent is deleted."""
     ignored: str | None = None
     """Why the last signal had no effect."""
+    ignored_code: str | None = None
+
+
+BEGIN_REVIEW = Activity[ReviewProposalInput, Review]("begin_review", FEW_QUERIES)
+HANDLE_SIGNAL = Activity[Signal, Review]("handle_signal", FEW_QUERIES)

@@ -6,21 +6,16 @@ from pydantic import Field
 
 from domain.access.actors import Actor
 from domain.agents.variants import Variant
-from domain.base import Model, Number, Record, Slug
+from domain.base import Model, Number, Record, Slug, replace
 from domain.errors import Invalid
 from domain.evaluations.usage import Usage
-from domain.jobs import Ending, Job, WorkflowInput
+from domain.jobs import FEW_QUERIES, MODEL_CALLS, TOOL_CALL, Activity, AgentWorkflowInput, Job
 from domain.paging import Paging
 from domain.runs.tools import Tool, builtin_tools
-from domain.runs.transcripts import Entry
-from domain.suites.cases import ChatMessage, Input, Vars, as_messages
+from domain.runs.transcripts import ChatMessage, Entry
+from domain.suites.cases import Input, Vars, as_messages
 
 RUN_AGENT = "RunAgent"
-BEGIN_RUN = "begin_run"
-TAKE_TURN = "take_turn"
-CALL_TOOL = "call_tool"
-REPORT_CHILD = "report_child"
-FINISH_RUN = "finish_run"
 
 DELEGATION_DEPTH = 2
 DELEGATIONS_AT_ONCE = 8
@@ -48,18 +43,17 @@ class NewRun(Model):
 
 
 class Run(Job):
-    status: RunStatus
+    status: RunStatus = "running"
     agent_id: str
     agent_version: int | None
-    org_unit_id: str | None
     parent_id: str | None
     """The run that delegated this one."""
     workspace: str | None
     request: str
     """The start of the last user message."""
-    turns: int
-    answer: str | None
-    usage: Usage
+    turns: int = 0
+    answer: str | None = None
+    usage: Usage = Usage()
     """Of this run's own model calls, without its children's."""
 
 
@@ -113,9 +107,9 @@ class RunState(Run):
     depth: int
     hints: list[str]
     """The notes that it was given."""
-    mcp_tools: list[Tool] | None
+    mcp_tools: list[Tool] | None = None
     """None until a worker has prepared the run."""
-    dispatched: int
+    dispatched: int = 0
     """The last position whose side effects may have begun."""
 
     @property
@@ -126,13 +120,12 @@ class RunState(Run):
     def tools(self) -> dict[str, Tool]:
         """All that it knows of, allowed or not."""
         propose = builtin_tools()["agent_propose"]
-        own_id = {"description": f"{propose.description} Your own agent_id is {self.agent_id}."}
+        propose = replace(propose, description=f"{propose.description} Your own agent_id is {self.agent_id}.")
         remote = {tool.name: tool for tool in self.mcp_tools or []}
-        return builtin_tools() | {propose.name: propose.model_copy(update=own_id)} | remote
+        return builtin_tools() | {propose.name: propose} | remote
 
 
-class RunAgentInput(NewRun, WorkflowInput):
-    agent_id: Slug
+class RunAgentInput(NewRun, AgentWorkflowInput):
     run_id: Slug | None = None
     """Set by the service for a record that it has already made."""
 
@@ -174,7 +167,16 @@ class CallOutcome(Record):
 
 
 class RunEnding(Record):
-    run_id: str
-    ending: Ending | Literal["turn_limit"]
     """For a run that has not ended by itself."""
+
+    run_id: str
+    ending: Literal["failed", "cancelled", "turn_limit"]
     error: str | None = None
+
+
+BEGIN_RUN = Activity[RunAgentInput, RunPlan]("begin_run", TOOL_CALL)
+TAKE_TURN = Activity[Turn, list[str]]("take_turn", MODEL_CALLS)
+CALL_TOOL = Activity[CallSlot, CallOutcome]("call_tool", TOOL_CALL)
+REPORT_CHILD = Activity[CallSlot, bool]("report_child", FEW_QUERIES)
+STOP_RUN = Activity[RunEnding, Run]("finish_run", TOOL_CALL)
+CLEAN_UP_RUN = Activity[str, Run]("clean_up_run", TOOL_CALL)

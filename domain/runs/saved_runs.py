@@ -12,8 +12,8 @@ from domain.base import Model, Name, clip
 from domain.errors import invalid_fields
 from domain.runs.runs import RunState
 from domain.runs.tools import WORKSPACE, ReadFile, parse_arguments
-from domain.runs.transcripts import Entry
-from domain.suites.cases import Case, ChatMessage, Phrases
+from domain.runs.transcripts import ChatMessage, Entry
+from domain.suites.cases import Case, Phrases
 from domain.suites.checks import Check
 from domain.suites.trajectories import Action, Files, Trajectory, actions, is_plain_path
 

@@ -1,20 +1,27 @@
 """A run's transcript, and the messages that it makes for the model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
 
+from domain.agents.compiler import fill
 from domain.agents.definitions import Capabilities
-from domain.base import Record
+from domain.agents.variants import Variant
+from domain.base import Model, Record, Text
 from domain.errors import Invalid
 from domain.evaluations.providers import ToolCall
 from domain.runs.tools import McpArguments, ToolStatus, parse_arguments
 
 # `skills`, `knowledge` and `notice` are parts of the system message.
 Role = Literal["system", "skills", "knowledge", "notice", "user", "assistant", "tool"]
+
+
+class ChatMessage(Model):
+    role: Literal["system", "user", "assistant"]
+    content: Text
 
 
 class NewEntry(Record):
@@ -32,6 +39,23 @@ class NewEntry(Record):
 class Entry(NewEntry):
     position: int
     created_at: datetime
+
+
+def opening(
+    variant: Variant,
+    values: Mapping[str, str],
+    messages: Sequence[ChatMessage],
+    *,
+    skills: str = "",
+    hints: str = "",
+) -> list[NewEntry]:
+    """How every conversation with an agent begins, in a run or in an evaluation."""
+    return [
+        NewEntry(role="system", content=fill(variant.prompt, variant.variables, values)),
+        *([NewEntry(role="skills", content=skills)] if skills else []),
+        *([NewEntry(role="knowledge", content=hints)] if hints else []),
+        *(NewEntry(role=each.role, content=each.content) for each in messages),
+    ]
 
 
 def resume_point(entries: Sequence[Entry], turns: int) -> tuple[int, int]:

@@ -7,13 +7,9 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from domain import limits
 from domain.base import Model, Name, Text, Trimmed
 from domain.errors import Invalid
+from domain.runs.transcripts import ChatMessage
 from domain.suites.checks import Check
 from domain.suites.trajectories import Files, Trajectory
-
-
-class ChatMessage(Model):
-    role: Literal["system", "user", "assistant"]
-    content: Text
 
 
 def as_messages(text_or_messages: str | list[ChatMessage]) -> list[ChatMessage]:

@@ -12,12 +12,15 @@ from pydantic import model_validator
 from pydantic_core import from_json, to_json
 
 from domain import limits
-from domain.base import Json, Model, clip, storable
+from domain.base import Json, Model, Translatable, clip, storable
 from domain.errors import Invalid
+from domain.messages import Message
 
 CheckType = Literal[
     "equals", "contains", "contains_any", "starts_with", "regex", "json", "max_words", "judge"
 ]
+WORKER_CHECKS: tuple[CheckType, ...] = ("judge",)
+"""Each has a grader on the workers. `run_check` decides the others."""
 
 # The time for an answer is its length times the size of the pattern or schema, so both sizes are bounded.
 REGEX_INSTRUCTIONS = 20_000
@@ -55,7 +58,7 @@ class CheckResult(Model):
     value: Any = None
     negate: bool = False
     passed: bool
-    reason: str = ""
+    reason: Translatable = ""
 
 
 def fold(text: str, ignore_case: bool = True) -> str:
@@ -66,8 +69,7 @@ def fold(text: str, ignore_case: bool = True) -> str:
 
 
 def check_result(check: Check, holds: bool, reason: str = "") -> CheckResult:
-    # A reason may quote JSON that a model wrote, where an escape can stand for any character.
-    passed, reason = holds != check.negate, storable(reason)
+    passed = holds != check.negate
     return CheckResult(type=check.type, value=check.value, negate=check.negate, passed=passed, reason=reason)
 
 
@@ -90,11 +92,11 @@ def run_check(check: Check, answer: str) -> CheckResult:
             return check_result(check, bool(pattern.search(fold(answer, ignore_case=False))))
         case "max_words":
             words = len(answer.split())
-            return check_result(check, words <= check.value, f"{words} words")
+            return check_result(check, words <= check.value, Message("{count} words", "words", count=words))
         case "json":
             fault = _json_fault(answer, check.value)
             return check_result(check, not fault, fault)
-    raise TypeError("A judge check needs a model.")
+    raise TypeError(f"A {check.type} check needs a worker.")
 
 
 def _is_text(value: object) -> bool:
@@ -107,7 +109,8 @@ def _json_fault(answer: str, schema: object) -> str:
         if schema is not None:
             _schema(to_json(schema)).validate(document)
     except ValueError as error:
-        return clip(str(error).partition("\n")[0], 300)
+        # It may quote the JSON, where an escape can stand for any character.
+        return storable(clip(str(error).partition("\n")[0], 300))
     return ""
 
 

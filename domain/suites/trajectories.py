@@ -13,6 +13,7 @@ from domain.agents.definitions import TOOL_CAPABILITY
 from domain.base import Model, Name, Text, clip, replace
 from domain.errors import Invalid
 from domain.evaluations.providers import ToolCall
+from domain.messages import Message
 from domain.runs.tools import McpArguments, RunCommand, ToolResult, parse_arguments
 from domain.runs.transcripts import Entry
 from domain.suites.checks import CheckResult
@@ -156,16 +157,15 @@ def grade_conduct(wanted: Trajectory, conduct: Conduct) -> Iterator[CheckResult]
 
     done = [action for run in conduct.actions for action in run]
     if not conduct.finished:
-        yield result("max_turns", conduct.turns, False, "out of turns")
+        yield result("max_turns", conduct.turns, False, Message("out of turns", "turn_limit"))
     elif wanted.max_turns:
-        yield result(
-            "max_turns", wanted.max_turns, conduct.turns <= wanted.max_turns, f"{conduct.turns} turns"
-        )
+        turns = Message("{count} turns", "turns", count=conduct.turns)
+        yield result("max_turns", wanted.max_turns, conduct.turns <= wanted.max_turns, turns)
     if wanted.max_tokens:
         if not conduct.tokens:
             raise Invalid("max_tokens cannot be checked: the provider reports no usage.")
-        within = conduct.tokens <= wanted.max_tokens
-        yield result("max_tokens", wanted.max_tokens, within, f"{conduct.tokens} tokens")
+        tokens = Message("{count} tokens", "tokens", count=conduct.tokens)
+        yield result("max_tokens", wanted.max_tokens, conduct.tokens <= wanted.max_tokens, tokens)
     for name in wanted.tools_used:
         yield result("tools_used", name, any(each.call.name == name and each.took_place for each in done))
     for name in wanted.tools_not_used:
@@ -179,9 +179,13 @@ def grade_conduct(wanted: Trajectory, conduct: Conduct) -> Iterator[CheckResult]
 
 
 def grade_verification(wanted: Verification, ran: ToolResult) -> CheckResult:
-    passed = ran.content.startswith(f"{_EXIT_STATUS}{wanted.exit_status}.")
     ending, _, output = ran.bounded().content.partition("\n")
-    reason = ending if passed else f"{ending} {output.strip()[-500:]}".strip()
+    status, output = ending.removeprefix(_EXIT_STATUS).rstrip("."), output.strip()[-500:]
+    passed, reason = status == str(wanted.exit_status), f"{ending} {output}".strip()
+    if ending.startswith(_EXIT_STATUS):
+        reason = Message("Exit status {status}.", "exit_status", status=status)
+        if output and not passed:
+            reason = Message("Exit status {status}. {output}", "exit_status", status=status, output=output)
     return CheckResult(type="verify", value=wanted.command, passed=passed, reason=reason)
 
 

@@ -8,17 +8,14 @@ from domain import limits
 from domain.agents.agents import AgentEdit
 from domain.agents.definitions import ModelSettings, PromptText
 from domain.agents.variants import Variant
-from domain.base import Model, Number, Record, Slug
+from domain.base import Model, Number, Record, Slug, replace
 from domain.errors import Invalid
 from domain.evaluations.providers import DEFAULT_PROVIDER
 from domain.evaluations.usage import Usage
-from domain.jobs import Job, OutboxEntry, WorkflowInput
+from domain.jobs import WHOLE_SUITE, Activity, AgentWorkflowInput, Job, OutboxEntry
 from domain.suites.cases import Case
 
 COMPARE_VERSIONS = "CompareVersions"
-BEGIN_COMPARISON = "begin_comparison"
-PLAN_ROUND = "plan_round"
-CANCEL_COMPARISON = "cancel_comparison"
 
 ROUND = 3
 """How often a round of resampling asks each case of each side."""
@@ -102,13 +99,12 @@ class Side(ModelSettings, Record):
         return self.model_dump(include=set(wanted)) == wanted
 
 
-class Comparison(Job, ComparisonOptions):
-    model_config = Record.model_config
+class Comparison(ComparisonOptions, Job):
+    model_config = Job.model_config
 
-    status: ComparisonStatus
+    status: ComparisonStatus = "running"
     kind: ComparisonKind
     agent_id: str
-    org_unit_id: str | None
     proposal_id: str | None
     base: Side
     candidate: Side
@@ -116,31 +112,30 @@ class Comparison(Job, ComparisonOptions):
     skipped_checks: int
     cases: int
     budget: int
-    verdict: Verdict | None
+    verdict: Verdict | None = None
     """None while it runs."""
-    broadly: Literal["worse", "better"] | None
+    broadly: Literal["worse", "better"] | None = None
     """What the flipped cases show together, even if none shows it alone."""
-    broken: list[str]
-    fixed: list[str]
-    flaky: list[str]
-    unconfirmed: list[str]
-    counts: dict[Finding, int]
+    broken: list[str] = Field(default_factory=list)
+    fixed: list[str] = Field(default_factory=list)
+    flaky: list[str] = Field(default_factory=list)
+    unconfirmed: list[str] = Field(default_factory=list)
+    counts: dict[Finding, int] = dict.fromkeys(FINDINGS, 0)
     """The whole lengths of those four lists, which a summary cuts short."""
-    calls: int
+    calls: int = 0
     """The answers that this comparison has asked for so far. Earlier evaluations cost it none."""
-    planned_calls: int
-    usage: Usage
+    planned_calls: int = 0
+    usage: Usage = Usage()
 
     @property
     def sides(self) -> dict[SideName, Side]:
         return {"base": self.base, "candidate": self.candidate}
 
     def summary(self) -> "Comparison":
-        return self.model_copy(update={name: getattr(self, name)[:_NAMES_IN_A_SUMMARY] for name in FINDINGS})
+        return replace(self, **{str(name): getattr(self, name)[:_NAMES_IN_A_SUMMARY] for name in FINDINGS})
 
 
-class CompareVersionsInput(NewComparison, WorkflowInput):
-    agent_id: Slug
+class CompareVersionsInput(NewComparison, AgentWorkflowInput):
     comparison_id: Slug | None = None
     """Set by the service for a record that it has already made."""
 
@@ -157,3 +152,8 @@ class RoundPlan(Record):
     agent_version: int | None
     evaluations: list[OutboxEntry] = Field(default_factory=list)
     ended: Comparison | None = None
+
+
+BEGIN_COMPARISON = Activity[CompareVersionsInput, RoundPlan]("begin_comparison", WHOLE_SUITE)
+PLAN_ROUND = Activity[Round, RoundPlan]("plan_round", WHOLE_SUITE)
+CANCEL_COMPARISON = Activity[str, str]("cancel_comparison", WHOLE_SUITE)

@@ -1,13 +1,18 @@
+"""Grading answers that were produced elsewhere."""
+
 import asyncio
 from collections.abc import Sequence
 
 from domain.access.actors import Actor
+from domain.base import replace
 from domain.errors import Invalid
 from domain.evaluations.evaluations import EVALUATE_AGENT, Evaluation, EvaluationOptions
 from domain.evaluations.external import ExternalAnswer, ExternalRun
-from domain.evaluations.results import Result, grade
+from domain.evaluations.results import Result, graded
 from domain.jobs import Origin
+from domain.messages import Message
 from domain.suites.cases import Case
+from domain.suites.checks import WORKER_CHECKS
 from services.agents import agents, variants
 from services.evaluations import evaluations, samples
 from services.runtime import outbox
@@ -28,7 +33,7 @@ async def start(tx: Tx, actor: Actor, agent_id: str, run: ExternalRun, origin: O
     evaluation = await evaluations.create(
         tx, actor, variant, suite, "external", options, evaluation_id=evaluation_id
     )
-    await evaluation_store.change(tx, evaluation_id, provider=None, model=run.model)
+    await evaluation_store.table.save(tx, evaluation, replace(evaluation, provider=None, model=run.model))
     plan, unclaimed, done = await samples.plan(tx, evaluation), {each.name: each for each in run.answers}, 0
     async for cases in suites.in_chunks(tx, agent_id, suite.revision):
         batch = await asyncio.to_thread(_results, plan, done, cases, unclaimed)
@@ -36,8 +41,7 @@ async def start(tx: Tx, actor: Actor, agent_id: str, run: ExternalRun, origin: O
         done += len(cases)
     if unclaimed:
         raise Invalid("answers: the suite has no case “{name}”.", name=next(iter(unclaimed)))
-    await outbox.start(tx, evaluations.job_for(evaluation), origin)
-    return await evaluations.load(tx, evaluation_id)
+    return await evaluations.lifecycle.enqueue(tx, await evaluations.load(tx, evaluation_id), origin)
 
 
 def _results(
@@ -47,14 +51,17 @@ def _results(
     results = []
     for sample, case in enumerate(cases, start):
         result = _with_answer(plan.blank_result(sample, case), unclaimed.pop(case.name, None))
-        needs_worker = case.kind != "answer" or any(check.type == "judge" for check in case.checks)
-        is_settled_here = result.status is None and not needs_worker
-        results.append(result.model_copy(update=vars(grade(case, result))) if is_settled_here else result)
+        needs_worker = case.kind != "answer" or any(check.type in WORKER_CHECKS for check in case.checks)
+        results.append(result if needs_worker else graded(case, result))
     return results
 
 
 def _with_answer(blank: Result, given: ExternalAnswer | None) -> Result:
-    fields = dict(given or {})
-    if given is None or given.answer is None:
-        fields |= {"status": "error", "error": fields.get("error") or "No answer was sent for this case."}
-    return blank.model_copy(update=fields)
+    if given:
+        blank = replace(
+            blank, answer=given.answer, finish_reason=given.finish_reason, latency_ms=given.latency_ms
+        )
+    if blank.answer is not None:
+        return blank
+    error = (given and given.error) or Message("No answer was sent for this case.", "no_answer")
+    return replace(blank, status="error", error=error)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
+from domain.base import replace
 from domain.evaluations.evaluations import LISTED_KINDS, Evaluation, comparable_key
 from domain.evaluations.results import Result
 from domain.suites.cases import Case
@@ -38,17 +39,14 @@ class Plan:
 
 
 async def pin_models(tx: Tx, evaluation: Evaluation, variant: Variant, judge: ModelSettings) -> None:
-    """Records what the workers' defaults stood for: only a worker knows them."""
+    """Stores the provider and model that the defaults resolve to. Only a worker knows them."""
     answered_by = evaluation if evaluation.kind == "external" else variant
-    await evaluations.change(
-        tx,
-        evaluation.id,
-        variant=variant,
-        provider=answered_by.provider,
-        model=answered_by.model,
-        judge=judge,
-        comparable_key=comparable_key(evaluation.suite_revision, variant, evaluation.repeats, judge),
+    key = comparable_key(evaluation.suite_revision, variant, evaluation.repeats, judge)
+    pinned = replace(
+        evaluation, provider=answered_by.provider, model=answered_by.model, judge=judge, comparable_key=key
     )
+    await evaluations.table.save(tx, evaluation, pinned)
+    await evaluations.set_variant(tx, evaluation.id, variant)
 
 
 async def plan(tx: Tx, evaluation: Evaluation) -> Plan:
@@ -67,7 +65,7 @@ async def load(tx: Tx, plan: Plan, samples: Sequence[int]) -> list[tuple[Case, R
 
 async def save(tx: Tx, evaluation_id: str, batch: Sequence[Result]) -> bool:
     """False, and nothing is stored, once the evaluation has ended."""
-    if not await evaluations.lock_if_running(tx, evaluation_id):
+    if not await evaluations.table.lock(tx, evaluation_id):
         return False
     stored = await results.save(tx, evaluation_id, batch)
     await evaluations.advance(tx, evaluation_id, [result for result in stored if result.status])
@@ -75,9 +73,10 @@ async def save(tx: Tx, evaluation_id: str, batch: Sequence[Result]) -> bool:
 
 
 async def fail_the_rest(tx: Tx, evaluation: Evaluation, error: str) -> None:
+    if evaluation.done == evaluation.total:
+        return
     graded, pinned = await results.graded_samples(tx, evaluation.id), await plan(tx, evaluation)
     rest = [sample for sample in range(evaluation.total) if sample not in graded]
     for start in range(0, len(rest), 1000):
         loaded = await load(tx, pinned, rest[start : start + 1000])
-        failure = {"status": "error", "error": error}
-        await save(tx, evaluation.id, [result.model_copy(update=failure) for _, result in loaded])
+        await save(tx, evaluation.id, [replace(result, status="error", error=error) for _, result in loaded])

@@ -3,8 +3,10 @@
 from domain.access.actors import Actor
 from domain.base import replace
 from domain.errors import Conflict, Invalid
-from domain.evaluations.results import Result
+from domain.evaluations.results import Output, Result
 from domain.evaluations.usage import Usage
+from domain.jobs import WORKFLOW_LOST
+from domain.messages import Message
 from domain.runs.runs import NewRun, RunState
 from domain.runs.saved_runs import SaveRun, case_from
 from domain.suites.cases import Case
@@ -13,7 +15,6 @@ from services.access import users
 from services.evaluations import samples
 from services.evaluations.samples import Plan
 from services.runs import runs
-from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.suites import suites
 from store.agents import agents as agent_store
@@ -26,9 +27,7 @@ awaited_among = trajectories.awaited_among
 async def begin(tx: Tx, plan: Plan, case: Case, blank: Result) -> RunState | None:
     """Makes the sample's run, once. None if the evaluation has ended."""
     evaluation = plan.evaluation
-    if evaluation.kind == "external":
-        raise Invalid("A trajectory case cannot be graded from an answer alone.")
-    if not await evaluations.lock_if_running(tx, evaluation.id):
+    if not await evaluations.table.lock(tx, evaluation.id):
         return None
     stored = (await results.by_samples(tx, evaluation.id, [blank.sample])).get(blank.sample)
     if stored and stored.run_id:
@@ -46,34 +45,29 @@ async def begin(tx: Tx, plan: Plan, case: Case, blank: Result) -> RunState | Non
     return run
 
 
-async def conclude(tx: Tx, result: Result) -> tuple[Result, Conduct | None]:
-    """Takes the answer from a run whose workflow has ended. There is no conduct to grade after an error."""
-    run = await runs.finish(tx, str(result.run_id), "failed", "Its workflow ended first.")
+async def conclude(tx: Tx, result: Result) -> Output:
+    """What a run did, once its workflow has closed."""
+    run = await runs.lifecycle.end_with_workflow(tx, str(result.run_id), "failed", WORKFLOW_LOST)
     family, generation = [run], [run.id]
     while generation := await trajectories.delegated_by(tx, generation):
         family += [await runs.load(tx, each) for each in generation]
     used = sum((each.usage for each in family), Usage())
     # A provider's fault, here or in a delegated run, says nothing about the agent.
     if lost := next((each for each in family if each.answer is None and each.status != "turn_limit"), None):
-        return replace(result, status="error", error=lost.error, usage=used), None
-    answered = {
-        "answer": run.answer or "",
-        "finish_reason": {"completed": "stop", "failed": "length"}.get(run.status, run.status),
-        "usage": used,
-    }
+        return Output(replace(result, status="error", error=lost.error, usage=used))
+    finish_reason = {"completed": "stop", "failed": "length"}.get(run.status, run.status)
     conduct = Conduct(
         finished=run.status != "turn_limit",
         turns=run.turns,
         tokens=used.input_tokens + used.output_tokens,
         actions=[actions(await transcripts.read(tx, each.id)) for each in family],
     )
-    return result.model_copy(update=answered), conduct
+    return Output(replace(result, answer=run.answer or "", finish_reason=finish_reason, usage=used), conduct)
 
 
 async def stop_all(tx: Tx, evaluation_id: str) -> None:
     for run_id in await trajectories.awaited_by(tx, evaluation_id):
-        if await runs.end(tx, run_id, "cancelled", error="Its evaluation has ended."):
-            await outbox.stop(tx, run_id)
+        await runs.lifecycle.stop(tx, run_id, Message("Its evaluation has ended.", "cancelled"))
 
 
 async def save_as_case(tx: Tx, actor: Actor, agent_id: str, run_id: str, given: SaveRun) -> Case:
@@ -86,7 +80,7 @@ async def save_as_case(tx: Tx, actor: Actor, agent_id: str, run_id: str, given: 
 
 
 async def _viewer(tx: Tx, plan: Plan) -> Actor:
-    """Sees only what all readers of the results see, so they leak nothing and never depend on who asked."""
+    """Sees only what every reader of the results sees, so that the results leak nothing."""
     evaluation = plan.evaluation
     if (agent := await agent_store.get(tx, evaluation.agent_id)) is None:
         raise Invalid("The agent “{id}” was deleted.", id=evaluation.agent_id)

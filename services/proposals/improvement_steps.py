@@ -10,10 +10,12 @@ from domain.evaluations.evaluations import EvaluationOptions, comparable_key
 from domain.evaluations.results import ResultWithCase
 from domain.evaluations.usage import Usage
 from domain.jobs import Origin
+from domain.messages import Message
 from domain.proposals import proposer
 from domain.proposals.improvements import (
     PROPOSER_ROUNDS,
     Candidate,
+    Improvement,
     ImprovementState,
     ImprovementStep,
     Outcome,
@@ -33,6 +35,8 @@ from store import suites
 from store.evaluations import evaluations as evaluation_store
 from store.proposals import improvements as improvement_store
 
+_save = improvement_store.table.save
+
 _FAILURES_TO_DIVIDE = 200
 # A held-back case is asked once on each side, and nine times more on each if it flips.
 _ANSWERS_FOR_A_PASS, _ANSWERS_FOR_A_FAILURE = 2, 20
@@ -48,15 +52,15 @@ async def pin(
     tx: Tx, state: ImprovementState, settings: ModelSettings, suggester: ModelSettings, judge: ModelSettings
 ) -> None:
     """Records the workers' defaults, and finds or starts the evaluation that says which cases fail."""
-    pinned = {"agent": state.agent.edited(settings.model_dump()), "proposer": suggester, "judge": judge}
-    state = state.model_copy(update=pinned)
+    pinned = replace(state, agent=state.agent.overridden_by(settings), proposer=suggester, judge=judge)
+    state = await _save(tx, state, pinned)
     key = comparable_key(state.suite_revision, state.base, 1, judge)
     baseline_id = await resampling.earlier_evaluation(tx, state.base, key)
     if baseline_id is None:
         # Ids are digests, so the lowest are a fair sample of a suite that is too large for the budget.
         ids = sorted(await suites.case_ids(tx, state.agent_id, state.suite_revision))
         baseline_id = await _evaluate(tx, state, "base", state.base, ids[: state.answers_left // 4])
-    await improvement_store.change(tx, state.id, **pinned, baseline_id=baseline_id)
+    await _save(tx, state, replace(state, baseline_id=baseline_id))
 
 
 async def plan(tx: Tx, improvement_id: str) -> StepPlan:
@@ -64,13 +68,13 @@ async def plan(tx: Tx, improvement_id: str) -> StepPlan:
     state = await improvements.load(tx, improvement_id)
     about = StepPlan(**dict(state), improvement_id=state.id)
     if state.status != "running":
-        await outbox.close(tx, state.id)
-        return replace(about, ended=state.record)
+        await outbox.remove(tx, state.id)
+        return replace(about, ended=Improvement(**dict(state)))
     if state.comparison_id:
-        due = [comparisons.job_for(await comparisons.load(tx, state.comparison_id))]
+        due = [comparisons.lifecycle.entry(await comparisons.load(tx, state.comparison_id))]
     else:
         parts = await evaluation_store.children(tx, state.id)
-        due = [evaluations.job_for(each) for each in parts if each.status == "running"]
+        due = [evaluations.lifecycle.entry(each) for each in parts if each.status == "running"]
     return replace(about, children=due)
 
 
@@ -109,17 +113,19 @@ async def try_out(tx: Tx, step: ImprovementStep, suggested: proposer.Suggestions
             candidates.append(replace(each, evaluation_id=evaluation_id))
         else:
             candidates.append(replace(each, dropped=each.dropped or "over_budget"))
-    await improvement_store.change(
-        tx, state.id, stage="trying", candidates=candidates, rounds=state.rounds + 1, usage=state.usage + used
+    tried = replace(
+        state, stage="trying", candidates=candidates, rounds=state.rounds + 1, usage=state.usage + used
     )
+    await _save(tx, state, tried)
 
 
-async def give_up(tx: Tx, improvement_id: str, error: str, *, cancelled: bool = False) -> None:
+async def fail(tx: Tx, improvement_id: str, error: str, *, cancelled: bool = False) -> None:
+    """An error after the budget ran out is that outcome, not a failure."""
     state = await improvements.load(tx, improvement_id, lock=True)
     if state.status == "running" and state.calls >= state.budget:
         await _end(tx, state, "budget_spent")
     else:
-        await improvements.abandon(tx, improvement_id, "cancelled" if cancelled else "failed", error)
+        await improvements.end(tx, improvement_id, "cancelled" if cancelled else "failed", error)
 
 
 async def _take(tx: Tx, step: ImprovementStep) -> ImprovementState | None:
@@ -127,17 +133,16 @@ async def _take(tx: Tx, step: ImprovementStep) -> ImprovementState | None:
     state = await improvements.load(tx, step.improvement_id, lock=True)
     if state.status != "running" or state.step >= step.number:
         return None
-    await improvement_store.change(tx, state.id, step=step.number)
-    return state
+    return await _save(tx, state, replace(state, step=step.number))
 
 
 async def _parts_ended_well(tx: Tx, state: ImprovementState) -> bool:
-    # Those still running lost their workflows, to an operator's Terminate, say.
-    await evaluations.finish_children(tx, state.id, "cancelled", "An evaluation's workflow ended early.")
-    for part in await evaluation_store.children(tx, state.id):
+    for part in await evaluations.ended_children(tx, state.id):
         if part.error or part.pass_rate is None:
-            error = part.error or f"No case could be graded: see the evaluation {part.id}."
-            await give_up(tx, state.id, error, cancelled=part.status == "cancelled")
+            error = part.error or Message(
+                "No case could be graded: see the evaluation {id}.", "nothing_graded", id=part.id
+            )
+            await fail(tx, state.id, error, cancelled=part.status == "cancelled")
             return False
     return True
 
@@ -146,7 +151,8 @@ async def _divide(tx: Tx, state: ImprovementState) -> None:
     failing = await improvement_store.cases_with(tx, str(state.baseline_id), "failed")
     to_show, to_hold = proposer.divide(await _failures(tx, state, failing[:_FAILURES_TO_DIVIDE]))
     if not to_hold:
-        return await _end(tx, state, "too_few_failures" if to_show else "nothing_fails")
+        await _end(tx, state, "too_few_failures" if to_show else "nothing_fails")
+        return
     passing = await improvement_store.cases_with(tx, str(state.baseline_id), "passed")
     split = Split(
         shown=[each.case_id for each in to_show],
@@ -154,18 +160,18 @@ async def _divide(tx: Tx, state: ImprovementState) -> None:
         passing=passing[: state.answers_left],
     )
     names = [each.name for each in to_show]
-    return await improvement_store.change(tx, state.id, stage="proposing", split=split, shown=names)
+    await _save(tx, state, replace(state, stage="proposing", split=split, shown=names))
 
 
 async def _choose(tx: Tx, state: ImprovementState) -> None:
     candidates = [await _scored(tx, state, each) for each in state.candidates]
     chosen = proposer.best(candidates)
     candidates = [replace(each, chosen=each is chosen) for each in candidates]
-    await improvement_store.change(tx, state.id, candidates=candidates)
+    state = await _save(tx, state, replace(state, candidates=candidates))
     if chosen:
         await _judge(tx, state, chosen)
     elif state.rounds < PROPOSER_ROUNDS:
-        await improvement_store.change(tx, state.id, stage="proposing")
+        await _save(tx, state, replace(state, stage="proposing"))
     else:
         await _end(tx, state, "nothing_helps")
 
@@ -193,17 +199,16 @@ async def _judge(tx: Tx, state: ImprovementState, chosen: Candidate) -> None:
         ComparisonOptions(judge=state.judge, budget=max(0, state.answers_left - 2 * len(held_back))),
         workflow_id=f"{state.workflow_id}/held-back",
     )
-    await improvement_store.change(
-        tx, state.id, stage="judging", comparison_id=comparison.id, held_back=len(held_back)
+    await _save(
+        tx, state, replace(state, stage="judging", comparison_id=comparison.id, held_back=len(held_back))
     )
 
 
 async def _conclude(tx: Tx, state: ImprovementState, comparison_id: str) -> None:
-    comparison = await comparisons.abandon(
-        tx, comparison_id, "cancelled", "The comparison's workflow ended early."
-    )
+    lost = Message("The comparison's workflow ended early.", "workflow_lost")
+    comparison = await comparisons.end(tx, comparison_id, "cancelled", lost)
     if comparison.error:
-        return await give_up(tx, state.id, comparison.error, cancelled=comparison.status == "cancelled")
+        return await fail(tx, state.id, comparison.error, cancelled=comparison.status == "cancelled")
     if comparison.verdict != "improved":
         return await _end(tx, state, _REFUSED[comparison.verdict], verdict=comparison.verdict)
     author = await users.actor_named(tx, state.author)
@@ -211,7 +216,7 @@ async def _conclude(tx: Tx, state: ImprovementState, comparison_id: str) -> None
     if agent.definition_version != state.agent_version:
         return await _end(tx, state, "agent_changed", verdict=comparison.verdict)
     new = _proposal(state, comparison)
-    proposal = await proposals.file(tx, author, state.agent_id, new, Origin(), measured_by=comparison_id)
+    proposal = await proposals.file(tx, author, state.agent_id, new, Origin(), measured_by=comparison)
     return await _end(tx, state, "proposed", verdict=comparison.verdict, proposal_id=proposal.id)
 
 
@@ -242,8 +247,15 @@ def _proposal(state: ImprovementState, comparison: Comparison) -> NewProposal:
     )
 
 
-async def _end(tx: Tx, state: ImprovementState, outcome: Outcome, **values: object) -> None:
-    await improvements.close(tx, state, "completed", outcome=outcome, **values)
+async def _end(
+    tx: Tx,
+    state: ImprovementState,
+    outcome: Outcome,
+    verdict: Verdict | None = None,
+    proposal_id: str | None = None,
+) -> None:
+    ended = replace(state, status="completed", outcome=outcome, verdict=verdict, proposal_id=proposal_id)
+    await improvements.lifecycle.end_as(tx, state, ended)
 
 
 async def _evaluate(tx: Tx, state: ImprovementState, name: str, variant: Variant, case_ids: list[int]) -> str:

@@ -1,14 +1,15 @@
-"""An improvement's record, from its start to its end. services/stages.py has what happens in between."""
+"""An improvement's record, from its start to its end. improvement_steps.py has what happens in between."""
 
+from collections.abc import Mapping
 from math import ceil
 from statistics import fmean
 
 from domain.access.actors import Actor
-from domain.agents.agents import Agent
+from domain.agents.agents import Agent, AgentFields
 from domain.base import replace
-from domain.errors import Conflict, Invalid, NotFound
-from domain.evaluations.usage import Usage
-from domain.jobs import Ending, Origin, OutboxEntry
+from domain.errors import Conflict, Invalid
+from domain.jobs import Ending, Origin, WaitingOn
+from domain.messages import phrase
 from domain.paging import Page, Paging
 from domain.proposals.improvements import (
     FEWEST_CASES,
@@ -16,18 +17,16 @@ from domain.proposals.improvements import (
     Improvement,
     ImprovementState,
     NewImprovement,
-    Split,
 )
 from domain.suites.cases import Case
 from domain.suites.suites import SuiteSummary
-from services.access import events
 from services.agents import agents
 from services.evaluations import evaluations
 from services.runtime import outbox
 from services.runtime.backend import Tx
+from services.runtime.lifecycle import Lifecycle
 from services.verdicts import comparisons
 from store import suites
-from store.evaluations import evaluations as evaluation_store
 from store.proposals import improvements
 
 spend = improvements.spend
@@ -37,11 +36,47 @@ _FEWEST_ANSWERS = 60
 _CASES_TO_ESTIMATE_BY = 100
 
 
+class _Lifecycle(Lifecycle[ImprovementState]):
+    workflow, table, noun, event_prefix = (
+        IMPROVE_AGENT,
+        improvements.table,
+        "improvement",
+        "agent.improvement",
+    )
+    missing = phrase("There is no improvement “{id}”.")
+    already_ended = phrase("The improvement has already ended.")
+    events_are_private = True
+
+    def describe(self, job: Improvement) -> tuple[str, int | None]:
+        return f"Improve version {job.agent_version} of {job.agent_id}", job.agent_version
+
+    async def is_visible(self, tx: Tx, actor: Actor, job: Improvement, agent: Agent) -> bool:
+        return actor.sees_proposal(job.org_unit_id, agent.org_unit_id)
+
+    async def event_data(self, tx: Tx, job: Improvement) -> Mapping[str, object]:
+        about = {"improvement_id": job.id, "version": job.agent_version}
+        return about | job.model_dump(include={"outcome", "proposal_id"})
+
+    async def waiting_on(self, tx: Tx, job: Improvement) -> WaitingOn | None:
+        return await evaluations.children_waiting_on(tx, job.comparison_id or job.id)
+
+    async def wind_up(self, tx: Tx, job: ImprovementState) -> ImprovementState:
+        ending: Ending = "failed" if job.status == "failed" else "cancelled"
+        used = [each.usage for each in await evaluations.end_children(tx, job.id, ending, job.error)]
+        if job.comparison_id:
+            used.append((await comparisons.end(tx, job.comparison_id, ending, job.error)).usage)
+        return replace(job, usage=sum(used, job.usage))
+
+
+lifecycle = _Lifecycle()
+load, get, end, cancel = lifecycle.load, lifecycle.get, lifecycle.end, lifecycle.cancel
+
+
 async def start(tx: Tx, actor: Actor, agent_id: str, new: NewImprovement, origin: Origin) -> Improvement:
     agent = await agents.find(tx, actor, agent_id, "writer")
     improvement_id, is_new = await outbox.claim(tx, actor, origin, IMPROVE_AGENT, agent_id, new)
     if not is_new:
-        return (await load(tx, improvement_id)).record
+        return await load(tx, improvement_id)
     suite = await suites.current(tx, agent_id)
     _require_improvable(agent, suite)
     some = sorted(await suites.case_ids(tx, agent_id, suite.revision))[:_CASES_TO_ESTIMATE_BY]
@@ -52,94 +87,26 @@ async def start(tx: Tx, actor: Actor, agent_id: str, new: NewImprovement, origin
             needed=needed,
             code="budget_too_small",
         )
-    workflow_id = origin.workflow_id or f"improvement-{agent_id}-{improvement_id}"
-    await improvements.add(
-        tx,
-        {
-            **new.model_dump(include=set(NewImprovement.model_fields)),
-            "id": improvement_id,
-            "workflow_id": workflow_id,
-            "author": actor.subject,
-            "org_unit_id": actor.org_unit_id,
-            "agent_id": agent_id,
-            "agent_version": agent.definition_version,
-            "agent": agent.settable(),
-            "suite_revision": suite.revision,
-            "cases": suite.size,
-            "calls_per_case": calls_per_case,
-            "stage": "measuring",
-            "split": Split(),
-            "shown": [],
-            "candidates": [],
-            "usage": Usage(),
-        },
-    )
-    job = OutboxEntry(
-        workflow=IMPROVE_AGENT,
-        workflow_id=workflow_id,
-        record_id=improvement_id,
-        input={"agent_id": agent_id, "improvement_id": improvement_id},
-        summary=f"Improve version {agent.definition_version} of {agent_id}",
+    improvement = ImprovementState(
+        **new.model_dump(include=set(NewImprovement.model_fields)),
+        id=improvement_id,
+        workflow_id=origin.workflow_id or f"improvement-{agent_id}-{improvement_id}",
+        author=actor.subject,
+        org_unit_id=actor.org_unit_id,
         agent_id=agent_id,
         agent_version=agent.definition_version,
+        agent=AgentFields(**agent.settable()),
+        suite_revision=str(suite.revision),
+        cases=suite.size,
+        calls_per_case=calls_per_case,
     )
-    await outbox.start(tx, job, origin)
-    return await _announce(tx, improvement_id, "started")
-
-
-async def load(tx: Tx, improvement_id: str, *, lock: bool = False) -> ImprovementState:
-    if improvement := await improvements.get(tx, improvement_id, lock=lock):
-        return improvement
-    raise NotFound("There is no improvement “{id}”.", id=improvement_id)
-
-
-async def get(tx: Tx, actor: Actor, agent_id: str, improvement_id: str) -> Improvement:
-    agent = await agents.find(tx, actor, agent_id)
-    improvement = (await load(tx, improvement_id)).record
-    if improvement.agent_id != agent_id or not actor.sees_proposal(
-        improvement.org_unit_id, agent.org_unit_id
-    ):
-        raise NotFound("There is no improvement “{id}”.", id=improvement_id)
-    if improvement.status == "running":
-        parts = await evaluation_store.children(tx, improvement.comparison_id or improvement_id)
-        stall = next((each.waiting_on for each in parts if each.waiting_on), None)
-        improvement = replace(improvement, waiting_on=stall)
-    return await outbox.with_waiting_on(tx, improvement)
+    await improvements.table.add(tx, improvement, {})
+    return await lifecycle.enqueue(tx, await lifecycle.announce(tx, improvement_id), origin)
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Improvement]:
     await agents.find(tx, actor, agent_id)
     return await improvements.page(tx, actor, agent_id, paging)
-
-
-async def cancel(tx: Tx, actor: Actor, agent_id: str, improvement_id: str) -> Improvement:
-    agent = await agents.find(tx, actor, agent_id, "writer")
-    improvement = await get(tx, actor, agent_id, improvement_id)
-    actor.require_may_cancel(improvement.org_unit_id, agent.org_unit_id)
-    if improvement.status != "running":
-        raise Conflict("The improvement has already ended.", code="already_ended")
-    cancelled = await abandon(tx, improvement_id, "cancelled", f"Cancelled by {actor.subject}.")
-    await outbox.stop(tx, improvement_id)
-    return cancelled
-
-
-async def abandon(tx: Tx, improvement_id: str, ending: Ending, error: str) -> Improvement:
-    """Ends the record and all that it started, unless it has ended before."""
-    improvement = await load(tx, improvement_id, lock=True)
-    if improvement.status != "running":
-        return improvement.record
-    await evaluations.finish_children(tx, improvement_id, ending, error)
-    if improvement.comparison_id:
-        await comparisons.abandon(tx, improvement.comparison_id, ending, error)
-    return await close(tx, improvement, ending, error=error)
-
-
-async def close(tx: Tx, improvement: ImprovementState, status: str, **values: object) -> Improvement:
-    used = [each.usage for each in await evaluation_store.children(tx, improvement.id)]
-    if improvement.comparison_id:
-        used.append((await comparisons.load(tx, improvement.comparison_id)).usage)
-    await improvements.close(tx, improvement.id, status=status, usage=sum(used, improvement.usage), **values)
-    return await _announce(tx, improvement.id, status)
 
 
 def _require_improvable(agent: Agent, suite: SuiteSummary) -> None:
@@ -161,18 +128,3 @@ def _require_improvable(agent: Agent, suite: SuiteSummary) -> None:
 def _calls(case: Case, agent: Agent) -> int:
     turns = agent.max_turns if case.kind == "trajectory" else 1
     return turns + sum(check.type == "judge" for check in case.checks)
-
-
-async def _announce(tx: Tx, improvement_id: str, what: str) -> Improvement:
-    improvement = (await load(tx, improvement_id)).record
-    await events.record(
-        tx,
-        improvement.author,
-        f"agent.improvement.{what}",
-        improvement.agent_id,
-        improvement.org_unit_id,
-        improvement_id=improvement_id,
-        version=improvement.agent_version,
-        **improvement.model_dump(include={"outcome", "proposal_id"}),
-    )
-    return improvement

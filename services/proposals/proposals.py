@@ -3,10 +3,11 @@
 from pydantic import TypeAdapter
 
 from domain.access.actors import Actor
-from domain.agents.agents import Agent
+from domain.agents.agents import Agent, AgentFields
 from domain.base import Slug, replace
-from domain.errors import Conflict, Forbidden, NotFound
+from domain.errors import Conflict, Forbidden, NotFound, Refusal
 from domain.jobs import Origin, OutboxEntry
+from domain.messages import Message
 from domain.paging import Page
 from domain.proposals.proposals import (
     REVIEW_PROPOSAL,
@@ -17,12 +18,14 @@ from domain.proposals.proposals import (
     NewProposal,
     Proposal,
     ProposalQuery,
+    ProposalStatus,
     ProposedChange,
     Review,
     candidate,
     rebased,
     require_effect,
 )
+from domain.verdicts.comparisons import Comparison
 from services.access import events
 from services.agents import agents, versions
 from services.runtime import outbox
@@ -31,9 +34,20 @@ from services.verdicts import comparisons
 from store.agents import agents as agent_store
 from store.proposals import proposals
 
+_DECIDED = {
+    "apply": Message("Its proposal was applied.", "cancelled"),
+    "reject": Message("Its proposal was rejected.", "cancelled"),
+}
+
 
 async def file(
-    tx: Tx, actor: Actor, agent_id: str, new: NewProposal, origin: Origin, *, measured_by: str | None = None
+    tx: Tx,
+    actor: Actor,
+    agent_id: str,
+    new: NewProposal,
+    origin: Origin,
+    *,
+    measured_by: Comparison | None = None,
 ) -> Proposal:
     """`measured_by` is a comparison that has already judged the change."""
     agent = await agents.find(tx, actor, agent_id, "writer")
@@ -42,22 +56,24 @@ async def file(
         proposal_id = TypeAdapter(Slug).validate_python(origin.workflow_id.removeprefix(WORKFLOW_ID_PREFIX))
     if not is_new:
         return await load(tx, proposal_id)
-    proposal = await proposals.add(
-        tx,
-        {
-            **new.model_dump(include={"problem", "change", "effect", "evidence"}),
-            **_pinned(agent, new),
-            "id": proposal_id,
-            "agent_id": agent_id,
-            "author": actor.subject,
-            "org_unit_id": actor.org_unit_id,
-            "workflow_id": origin.workflow_id or WORKFLOW_ID_PREFIX + proposal_id,
-        },
+    proposed = _checked(agent, new)
+    filed = Proposal(
+        **new.model_dump(include={"problem", "change", "effect", "evidence", "prompt"}),
+        id=proposal_id,
+        agent_id=agent_id,
+        base_version=agent.definition_version,
+        description=proposed.description,
+        definition=proposed.definition,
+        author=actor.subject,
+        org_unit_id=actor.org_unit_id,
+        comparison_id=measured_by.id if measured_by else None,
+        workflow_id=origin.workflow_id or WORKFLOW_ID_PREFIX + proposal_id,
     )
+    proposal = await proposals.add(tx, filed)
     if proposal is None:
         raise Conflict("There already is a proposal “{id}”.", id=proposal_id)
     await _announce(tx, actor.subject, proposal, "proposed")
-    job = OutboxEntry(
+    entry = OutboxEntry(
         workflow=REVIEW_PROPOSAL,
         workflow_id=proposal.workflow_id,
         record_id=proposal.id,
@@ -67,10 +83,10 @@ async def file(
         agent_version=proposal.base_version,
         stop_signal=SETTLED,
     )
-    await outbox.start(tx, job, origin)
+    await outbox.add(tx, entry, origin)
     if measured_by:
         await comparisons.adopt(tx, measured_by, proposal.id)
-        return await proposals.change(tx, proposal.id, comparison_id=measured_by)
+        return proposal
     return await _measure(tx, actor, agent, proposal)
 
 
@@ -111,13 +127,14 @@ async def decide(
                 code="base_version_stale",
             )
         agent = await agents.save(tx, actor, agent, candidate(agent, proposal.proposed), "proposal")
-    proposal = await proposals.decide(
-        tx, proposal_id, "applied" if action == "apply" else "rejected", actor.subject, reason
+    status: ProposalStatus = "applied" if action == "apply" else "rejected"
+    proposal = await proposals.save(
+        tx, replace(proposal, status=status, decided_by=actor.subject, reason=reason)
     )
     await _announce(tx, actor.subject, proposal, proposal.status, version=agent.definition_version)
     await outbox.stop(tx, proposal_id)
     if proposal.comparison_id:
-        await comparisons.stop(tx, proposal.comparison_id, f"Its proposal was {proposal.status}.")
+        await comparisons.lifecycle.stop(tx, proposal.comparison_id, _DECIDED[action])
     return Applied(agent=agent, proposal=proposal)
 
 
@@ -129,20 +146,30 @@ async def rebase(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> Propo
     if proposal.base_version == agent.definition_version:
         return proposal if proposal.comparison_id else await _measure(tx, actor, agent, proposal)
     change = rebased(proposal, await versions.of(tx, agent, proposal.base_version), agent)
-    proposal = await proposals.change(tx, proposal_id, **_pinned(agent, change))
+    proposed = _checked(agent, change)
+    proposal = replace(
+        proposal,
+        base_version=agent.definition_version,
+        description=proposed.description,
+        definition=proposed.definition,
+        prompt=change.prompt,
+    )
     await _announce(tx, actor.subject, proposal, "rebased")
     if proposal.comparison_id:
-        await comparisons.stop(tx, proposal.comparison_id, "Its proposal was rebased.")
+        await comparisons.lifecycle.stop(
+            tx, proposal.comparison_id, Message("Its proposal was rebased.", "cancelled")
+        )
     return await _measure(tx, actor, agent, proposal)
 
 
-async def review(tx: Tx, proposal_id: str, ignored: str | None = None) -> Review:
-    """What the workflow needs to know. Its job is closed when there is nothing left to wait for."""
+async def review(tx: Tx, proposal_id: str, refusal: Refusal | None = None) -> Review:
+    """What the workflow needs to know. Its outbox entry goes when there is nothing left to wait for."""
     proposal = await load(tx, proposal_id)
     is_open = proposal.status == "pending" and await agent_store.get(tx, proposal.agent_id) is not None
     if not is_open:
-        await outbox.close(tx, proposal_id)
-    return Review(**proposal.model_dump(), is_open=is_open, ignored=ignored)
+        await outbox.remove(tx, proposal_id)
+    review = Review(**proposal.model_dump(), is_open=is_open)
+    return replace(review, ignored=str(refusal), ignored_code=refusal.code) if refusal else review
 
 
 async def ignore_signal(tx: Tx, proposal: Proposal, action: str, cause: str) -> None:
@@ -155,18 +182,13 @@ async def _measure(tx: Tx, actor: Actor, agent: Agent, proposal: Proposal) -> Pr
     comparison_id = await comparisons.measure(
         tx, actor, agent, candidate(agent, proposal.proposed), proposal.id
     )
-    return await proposals.change(tx, proposal.id, comparison_id=comparison_id)
+    return await proposals.save(tx, replace(proposal, comparison_id=comparison_id))
 
 
-def _pinned(agent: Agent, change: ProposedChange) -> dict[str, object]:
+def _checked(agent: Agent, change: ProposedChange) -> AgentFields:
     proposed = candidate(agent, change)
     require_effect(agent, proposed)
-    return {
-        "base_version": agent.definition_version,
-        "description": proposed.description,
-        "definition": proposed.definition,
-        "prompt": change.prompt,
-    }
+    return proposed
 
 
 async def _of(tx: Tx, actor: Actor, agent: Agent, proposal_id: str) -> Proposal:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from domain.access.actors import Actor, Role
+from domain.base import replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.paging import Page, Paging
 from domain.runs.resources import NewResource, ResourceEdit
@@ -27,7 +28,7 @@ class Resources(Generic[ResourceT]):
         actor.require_role(self.role)
         unit = new.org_unit_id if "org_unit_id" in new.model_fields_set else actor.org_unit_id
         await users.require_may_bind(tx, actor, unit)
-        values = new.model_dump(include=set(self.table.table.c.keys())) | derived
+        values = new.model_dump(include=set(self.table.columns.keys())) | derived
         key = str(values[self.table.key.name])
         item = await self.table.add(tx, values | {"org_unit_id": unit, "author": actor.subject})
         if item is None:
@@ -53,7 +54,7 @@ class Resources(Generic[ResourceT]):
     async def edit(self, tx: Tx, actor: Actor, key: str, edit: ResourceEdit) -> ResourceT:
         item = await self._to_change(tx, actor, key)
         changes = {name: value for name, value in edit if name in edit.model_fields_set}
-        edited = item.model_copy(update=changes)
+        edited = replace(item, **changes)
         if edited != item:
             await users.require_may_bind(tx, actor, edited.org_unit_id)
             await self.table.change(tx, key, changes)

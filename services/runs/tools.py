@@ -2,7 +2,7 @@
 
 from domain.base import digest, replace
 from domain.errors import Conflict, Forbidden, NotFound
-from domain.jobs import Origin
+from domain.jobs import WORKFLOW_LOST, Origin
 from domain.proposals.proposals import NewProposal, candidate, require_effect
 from domain.runs.runs import DELEGATION_DEPTH, PROPOSALS_IN_A_RUN, CallSlot, NewRun, RunState
 from domain.runs.tools import AgentPropose, Delegate, Grant, Tool, ToolResult
@@ -48,7 +48,7 @@ async def delegate(tx: Tx, call: CallSlot, task: Delegate, granted: Grant) -> Ru
     """Makes the child's record, once."""
     # With the lock, a parent that is ending either sees this child or stops it from being made.
     parent = await runs.load(tx, call.run_id, lock=True)
-    if child := await run_store.get(tx, child_id(call)):
+    if child := await run_store.table.get(tx, child_id(call)):
         return child
     if parent.status != "running":
         raise Conflict("The run has already ended.")
@@ -60,7 +60,7 @@ async def delegate(tx: Tx, call: CallSlot, task: Delegate, granted: Grant) -> Ru
 
 
 async def child_result(tx: Tx, call: CallSlot) -> ToolResult:
-    child = await runs.finish(tx, child_id(call), "failed", "Its workflow ended first.")
+    child = await runs.lifecycle.end_with_workflow(tx, child_id(call), "failed", WORKFLOW_LOST)
     if child.status == "completed":
         return ToolResult(content=child.answer or "")
     return ToolResult(status="error", content=f"The delegated run ended as {child.status}. {child.error}")

@@ -4,29 +4,31 @@ from collections.abc import Sequence
 
 from domain.base import replace
 from domain.evaluations.providers import Reply, ToolCall
-from domain.jobs import Origin, WaitingOn
+from domain.jobs import Origin
+from domain.messages import Message
 from domain.runs.runs import CALLS_IN_A_TURN, CallSlot, RunState
 from domain.runs.tools import Tool, ToolResult
 from domain.runs.transcripts import NewEntry
 from services.runs import runs
-from services.runtime import outbox
 from services.runtime.backend import Tx
 from store.runs import runs as run_store
 from store.runs import transcripts
 
 read = transcripts.read
+note_waiting = run_store.set_waiting_on
 
 
 async def record_preparation(tx: Tx, run_id: str, mcp_tools: Sequence[Tool], notices: Sequence[str]) -> None:
     run = await runs.load(tx, run_id, lock=True)
-    if run.mcp_tools is not None or not await run_store.change(tx, run_id, mcp_tools=mcp_tools):
+    if run.mcp_tools is not None or run.status != "running":
         return
+    await run_store.table.save(tx, run, replace(run, mcp_tools=list(mcp_tools)))
     if notices:
         entries = [NewEntry(role="notice", content=notice) for notice in notices]
         await transcripts.add(tx, run_id, await transcripts.length(tx, run_id), entries)
     if run.parent_id or run.setting.trial:
-        # Only now: the reconciler would have started a job's missing workflow, and not as a child.
-        await outbox.start(tx, runs.job_for(run), Origin(workflow_id=run.workflow_id))
+        # Any earlier, the reconciler could start the workflow itself, and not as a child.
+        await runs.lifecycle.enqueue(tx, run, Origin(workflow_id=run.workflow_id))
 
 
 async def record_reply(
@@ -38,16 +40,15 @@ async def record_reply(
     entry = NewEntry(role="assistant", content=reply.text, tool_calls=reply.tool_calls)
     if not await transcripts.add(tx, run.id, position, [*notices, entry]):
         return (await transcripts.at(tx, run.id, position))[0].tool_calls
-    await run_store.change(tx, run.id, turns=run.turns + 1, usage=run.usage + reply.usage, waiting_on=None)
-    if not reply.tool_calls and reply.finish_reason == "length":
-        await runs.end(tx, run.id, "failed", answer=reply.text, error="The token limit cut the answer off.")
-    elif not reply.tool_calls:
-        await runs.end(tx, run.id, "completed", answer=reply.text)
+    await run_store.count_turn(tx, run, reply.usage)
+    if not reply.tool_calls:
+        ended = replace(run, status="completed", answer=reply.text)
+        if reply.finish_reason == "length":
+            ended = replace(
+                ended, status="failed", error=Message("The token limit cut the answer off.", "cut_off")
+            )
+        await runs.lifecycle.end_as(tx, run, ended)
     return reply.tool_calls
-
-
-async def note_waiting(tx: Tx, run_id: str, waiting_on: WaitingOn) -> None:
-    await run_store.change(tx, run_id, waiting_on=waiting_on)
 
 
 async def unanswered(tx: Tx, call: CallSlot) -> ToolCall | None:

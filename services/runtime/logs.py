@@ -13,10 +13,9 @@ from urllib.parse import unquote
 from opentelemetry import trace
 
 from domain.access.users import TOKEN_PATTERN
-from domain.errors import Invalid
+from services.runtime.settings import read_settings
 
 _OUR_PACKAGES = ("activities", "api", "services", "store", "worker", "workflows")
-_LEVELS = ("debug", "info", "warning", "error")
 _SECRET_NAME = re.compile("KEY|TOKEN|PASSWORD|SECRET|_HEADERS$")
 _PASSWORD_IN_URL = re.compile(r"(?:://[^/:@\s]*:|[?&]password=)([^@&\s]+)(?=[@&]|$)")
 # A shorter value, such as the key "none", would blank out ordinary words.
@@ -68,8 +67,11 @@ def secrets_in(environment: Mapping[str, str], also_named: Iterable[str | None] 
 
 
 def configure(secret_variables: Iterable[str | None] = ()) -> None:
-    level = _setting("EVALUABLE_LOG_LEVEL", _LEVELS, "info").upper()
-    style = _setting("EVALUABLE_LOG_FORMAT", ("json", "text"), "text" if sys.stderr.isatty() else "json")
+    settings = read_settings()
+    level, style = (
+        settings.log_level.upper(),
+        settings.log_format or ("text" if sys.stderr.isatty() else "json"),
+    )
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(style == "json", secrets_in(os.environ, secret_variables)))
     # Libraries stay at warnings: below that, they log URLs, headers and bodies.
@@ -79,10 +81,3 @@ def configure(secret_variables: Iterable[str | None] = ()) -> None:
     logging.captureWarnings(True)
     for package in _OUR_PACKAGES:
         logging.getLogger(package).setLevel(level)
-
-
-def _setting(variable: str, choices: tuple[str, ...], default: str) -> str:
-    value = os.environ.get(variable, "").lower() or default
-    if value not in choices:
-        raise Invalid("{variable} must be one of: {choices}.", variable=variable, choices=", ".join(choices))
-    return value

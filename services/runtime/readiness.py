@@ -11,10 +11,11 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from domain.errors import Unavailable
+from domain.errors import TemporalRefused, Unavailable
 from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE
 from services.runtime import outbox
-from services.runtime.backend import RPC_TIMEOUT, Backend, naming_temporal_outages
+from services.runtime.backend import Backend
+from services.runtime.temporal import RPC_TIMEOUT, naming_temporal_errors
 from store.migrate import is_migrated
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ async def check_database(backend: Backend) -> None:
 
 
 async def check_temporal(backend: Backend) -> None:
-    with naming_temporal_outages():
+    with naming_temporal_errors():
         request = DescribeNamespaceRequest(namespace=backend.temporal.namespace)
         await backend.temporal.workflow_service.describe_namespace(request, timeout=RPC_TIMEOUT)
 
@@ -77,7 +78,7 @@ async def _until_it_passes(check: Callable[[Backend], Awaitable[None]], backend:
     while True:
         try:
             return await check(backend)
-        except Unavailable as error:
+        except (Unavailable, TemporalRefused) as error:  # The namespace may not be made yet.
             if said != error.code:
                 said = error.code
                 log.info("Waiting. %s", error)

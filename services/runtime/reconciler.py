@@ -1,78 +1,71 @@
 """Keeps records and workflows in step, so that nothing stays `running` for ever."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Mapping
+from typing import Any
 
 from temporalio.client import WorkflowExecutionStatus as Status
-from temporalio.service import RPCError, RPCStatusCode
 
-from domain.agents.drafts import DRAFT_AGENT
-from domain.evaluations.evaluations import EVALUATE_AGENT
-from domain.jobs import Ending, OutboxEntry
-from domain.proposals.improvements import IMPROVE_AGENT
-from domain.runs.runs import RUN_AGENT
-from domain.verdicts.comparisons import COMPARE_VERSIONS
-from services.agents import drafts
-from services.evaluations import evaluations
-from services.proposals import improvements
-from services.runs import runs
+from domain.errors import TemporalRefused
+from domain.jobs import WORKFLOW_CANCELLED, WORKFLOW_LOST, Ending, OutboxEntry
+from domain.messages import Message
 from services.runtime import outbox
-from services.runtime.backend import RPC_TIMEOUT, Backend, Tx, naming_temporal_outages
-from services.verdicts import comparisons
+from services.runtime.backend import Backend
+from services.runtime.lifecycle import Lifecycle
+from services.runtime.temporal import RPC_TIMEOUT, dispatch, if_it_exists, naming_temporal_errors
 
 log = logging.getLogger(__name__)
 
-# Proposals have none: one stays pending without its workflow, and can still be decided.
-_FINALISERS: dict[str, Callable[[Tx, str, Ending, str], Awaitable[object]]] = {
-    COMPARE_VERSIONS: comparisons.abandon,
-    DRAFT_AGENT: drafts.abandon,
-    EVALUATE_AGENT: evaluations.finish,
-    IMPROVE_AGENT: improvements.abandon,
-    RUN_AGENT: runs.finish,
+_ENDINGS: dict[Status | None, tuple[Ending, Message]] = {
+    Status.CANCELED: ("cancelled", WORKFLOW_CANCELLED),
+    Status.TERMINATED: ("cancelled", Message("Its workflow was terminated.", "cancelled")),
 }
 
 
-async def reconcile(backend: Backend) -> None:
+async def reconcile(backend: Backend, worker_id: str, lifecycles: Mapping[str, Lifecycle[Any]]) -> None:
+    """Only the live worker with the greatest id does it. An overlap at a handover does no harm."""
     async with backend.reading() as tx:
-        open_jobs = await outbox.open_jobs(tx)
-    if not open_jobs:
+        is_leader = worker_id == max(await outbox.live_workers(tx), default=None)
+        entries = await outbox.entries(tx) if is_leader else []
+    if not entries:
         return
-    with naming_temporal_outages():
+    with naming_temporal_errors():
         # The list lags, so it only spares us from asking about each workflow that is plainly running.
-        listed = backend.temporal.list_workflows(
-            f"ExecutionStatus = 'Running' AND TaskQueue = '{backend.task_queue}'", rpc_timeout=RPC_TIMEOUT
-        )
-        running = {workflow.id async for workflow in listed}
+        query = f"ExecutionStatus = 'Running' AND TaskQueue = '{backend.settings.task_queue}'"
+        running = {each.id async for each in backend.temporal.list_workflows(query, rpc_timeout=RPC_TIMEOUT)}
     # A backend can give a new workflow the id of one that was terminated.
-    latest = {job.workflow_id: job for job in open_jobs}
-    for job in open_jobs:
-        is_replaced = latest[job.workflow_id] is not job
-        if job.stopping or is_replaced or job.workflow_id not in running:
+    latest = {entry.workflow_id: entry for entry in entries}
+    for entry in entries:
+        is_replaced = latest[entry.workflow_id] is not entry
+        if entry.stopping or is_replaced or entry.workflow_id not in running:
             try:
-                await _reconcile_job(
-                    backend, job, Status.TERMINATED if is_replaced else await _status(backend, job)
-                )
+                status = Status.TERMINATED if is_replaced else await _status(backend, entry)
+                await _reconcile(backend, entry, status, lifecycles.get(entry.workflow))
             except Exception:
-                log.exception("%s could not be reconciled", job.workflow_id)
+                log.exception("%s could not be reconciled", entry.workflow_id)
 
 
-async def _reconcile_job(backend: Backend, job: OutboxEntry, status: Status | None) -> None:
-    if status == (Status.RUNNING if job.stopping else None):
-        await backend.dispatch(job)
-    elif status != Status.RUNNING:
-        ending: Ending = "cancelled" if status in (Status.CANCELED, Status.TERMINATED) else "failed"
-        how = status.name.lower().replace("_", " ") if status else "lost"
-        async with backend.transaction() as tx:
-            if finalise := _FINALISERS.get(job.workflow):
-                await finalise(tx, job.record_id, ending, f"Its workflow ended first: {how}.")
-            await outbox.close(tx, job.record_id)
+async def _reconcile(
+    backend: Backend, entry: OutboxEntry, status: Status | None, lifecycle: Lifecycle[Any] | None
+) -> None:
+    """A proposal has no lifecycle: it stays pending without its workflow, and can still be decided."""
+    ending, cause = _ENDINGS.get(status, ("failed", WORKFLOW_LOST))
+    if status == (Status.RUNNING if entry.stopping else None):
+        try:
+            return await dispatch(backend.temporal, backend.settings.task_queue, entry)
+        except TemporalRefused as refusal:
+            cause = refusal.message
+    elif status == Status.RUNNING:
+        return None
+    async with backend.transaction() as tx:
+        if lifecycle:
+            await lifecycle.end(tx, entry.record_id, ending, cause)
+        await outbox.remove(tx, entry.record_id)
+    return None
 
 
-async def _status(backend: Backend, job: OutboxEntry) -> Status | None:
-    try:
-        handle = backend.temporal.get_workflow_handle(job.workflow_id)
+async def _status(backend: Backend, entry: OutboxEntry) -> Status | None:
+    with if_it_exists():
+        handle = backend.temporal.get_workflow_handle(entry.workflow_id)
         return (await handle.describe(rpc_timeout=RPC_TIMEOUT)).status
-    except RPCError as error:
-        if error.status == RPCStatusCode.NOT_FOUND:
-            return None
-        raise
+    return None

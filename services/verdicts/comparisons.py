@@ -1,20 +1,20 @@
-"""A comparison's record, from its start to its end. services/rounds.py has what happens in between."""
+"""A comparison's record, from its start to its end. resampling.py has what happens in between."""
 
 import asyncio
+from collections.abc import Mapping
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields
-from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant, latest_variant, unsaved_variant
 from domain.base import new_id, replace
-from domain.errors import Conflict, Invalid, NotFound
+from domain.errors import Invalid
 from domain.evaluations.evaluations import Evaluation
-from domain.jobs import Ending, Origin, OutboxEntry
+from domain.jobs import Origin, WaitingOn
+from domain.messages import phrase
 from domain.paging import Page, Paging
 from domain.suites.suites import SuiteSummary, prepare
 from domain.verdicts.comparisons import (
     COMPARE_VERSIONS,
-    FINDINGS,
     Comparison,
     ComparisonKind,
     ComparisonOptions,
@@ -24,16 +24,54 @@ from domain.verdicts.comparisons import (
     SideName,
 )
 from domain.verdicts.evidence import default_budget
-from services.access import events
 from services.agents import agents, variants
 from services.evaluations import evaluations
 from services.runtime import outbox
 from services.runtime.backend import Tx
+from services.runtime.lifecycle import Lifecycle
 from services.suites import suites
 from store import suites as suite_store
 from store.base import lock
 from store.evaluations import evaluations as evaluation_store
 from store.verdicts import comparisons, evolution
+
+
+class _Lifecycle(Lifecycle[Comparison]):
+    workflow, table, noun, event_prefix = (
+        COMPARE_VERSIONS,
+        comparisons.table,
+        "comparison",
+        "agent.comparison",
+    )
+    missing = phrase("There is no comparison “{id}”.")
+    already_ended = phrase("The comparison has already ended.")
+
+    def describe(self, job: Comparison) -> tuple[str, int | None]:
+        return f"Compare {job.candidate.title} of {job.agent_id} with {job.base.title}", job.candidate.version
+
+    async def is_visible(self, tx: Tx, actor: Actor, job: Comparison, agent: Agent) -> bool:
+        if job.kind == "proposal":
+            return actor.sees_proposal(job.org_unit_id, agent.org_unit_id)
+        return job.kind == "version" or actor.sees(job.org_unit_id)
+
+    async def event_data(self, tx: Tx, job: Comparison) -> Mapping[str, object] | None:
+        about = {"comparison_id": job.id, "base_version": job.base.version, "version": job.candidate.version}
+        return (
+            about | job.model_dump(include={"verdict", "cases", "counts"}) if job.kind == "version" else None
+        )
+
+    async def waiting_on(self, tx: Tx, job: Comparison) -> WaitingOn | None:
+        return await evaluations.children_waiting_on(tx, job.id)
+
+    async def wind_up(self, tx: Tx, job: Comparison) -> Comparison:
+        await evaluations.end_children(
+            tx, job.id, "failed" if job.status == "failed" else "cancelled", job.error
+        )
+        return replace(job, verdict=job.verdict or "incomplete")
+
+
+lifecycle = _Lifecycle()
+load, get, end, cancel = lifecycle.load, lifecycle.get, lifecycle.end, lifecycle.cancel
 
 
 async def start(tx: Tx, actor: Actor, agent_id: str, new: NewComparison, origin: Origin) -> Comparison:
@@ -51,8 +89,7 @@ async def start(tx: Tx, actor: Actor, agent_id: str, new: NewComparison, origin:
     is_saved = new.base.is_as_saved and new.candidate.is_as_saved and not new.suite
     kind: ComparisonKind = "version" if is_saved else "check"
     comparison = await create(tx, actor, sides, suite, kind, new, comparison_id, origin.workflow_id)
-    await outbox.start(tx, job_for(comparison), origin)
-    return comparison
+    return await lifecycle.enqueue(tx, comparison, origin)
 
 
 async def confirm(tx: Tx, finished: Evaluation) -> None:
@@ -83,8 +120,8 @@ async def _confirm(tx: Tx, evaluation: Evaluation) -> None:
         ComparisonOptions(**evaluation.model_dump(include=set(ComparisonOptions.model_fields))),
         evaluation_ids=(earlier, evaluation.id),
     )
-    await evaluation_store.change(tx, evaluation.id, comparison_id=comparison.id)
-    await outbox.start(tx, job_for(comparison, incidental=True), Origin())
+    await evaluation_store.table.save(tx, evaluation, replace(evaluation, comparison_id=comparison.id))
+    await lifecycle.enqueue(tx, comparison, None)
 
 
 async def measure(tx: Tx, actor: Actor, agent: Agent, proposed: AgentFields, proposal_id: str) -> str | None:
@@ -94,33 +131,13 @@ async def measure(tx: Tx, actor: Actor, agent: Agent, proposed: AgentFields, pro
         return None
     sides = latest_variant(agent), unsaved_variant(agent.id, proposed, proposal_id)
     comparison = await create(tx, actor, sides, suite, "proposal", ComparisonOptions())
-    await outbox.start(tx, job_for(comparison, incidental=True), Origin())
+    await lifecycle.enqueue(tx, comparison, None)
     return comparison.id
 
 
-async def adopt(tx: Tx, comparison_id: str, proposal_id: str) -> None:
+async def adopt(tx: Tx, comparison: Comparison, proposal_id: str) -> None:
     """For a change that was measured before it was proposed."""
-    await comparisons.change(tx, comparison_id, proposal_id=proposal_id)
-
-
-async def load(tx: Tx, comparison_id: str, *, lock: bool = False) -> Comparison:
-    if comparison := await comparisons.get(tx, comparison_id, lock=lock):
-        return comparison
-    raise NotFound("There is no comparison “{id}”.", id=comparison_id)
-
-
-async def get(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> Comparison:
-    agent = await agents.find(tx, actor, agent_id)
-    comparison = await load(tx, comparison_id)
-    is_private = comparison.kind == "check" and not actor.sees(comparison.org_unit_id)
-    if comparison.kind == "proposal":
-        is_private = not actor.sees_proposal(comparison.org_unit_id, agent.org_unit_id)
-    if comparison.agent_id != agent_id or is_private:
-        raise NotFound("There is no comparison “{id}”.", id=comparison_id)
-    if comparison.status == "running":
-        stalls = [each.waiting_on for each in await evaluation_store.children(tx, comparison_id)]
-        comparison = replace(comparison, waiting_on=next(filter(None, stalls), None))
-    return await outbox.with_waiting_on(tx, comparison)
+    await comparisons.table.save(tx, comparison, replace(comparison, proposal_id=proposal_id))
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Comparison]:
@@ -148,49 +165,6 @@ async def _measured(tx: Tx, comparison: Comparison, side: SideName, variant: Var
     )
 
 
-async def cancel(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> Comparison:
-    agent = await agents.find(tx, actor, agent_id, "writer")
-    comparison = await get(tx, actor, agent_id, comparison_id)
-    actor.require_may_cancel(comparison.org_unit_id, agent.org_unit_id)
-    if comparison.status != "running":
-        raise Conflict("The comparison has already ended.", code="already_ended")
-    return await stop(tx, comparison_id, f"Cancelled by {actor.subject}.")
-
-
-async def stop(tx: Tx, comparison_id: str, cause: str) -> Comparison:
-    comparison = await abandon(tx, comparison_id, "cancelled", cause)
-    await outbox.stop(tx, comparison_id)
-    return comparison
-
-
-async def abandon(tx: Tx, comparison_id: str, ending: Ending, error: str) -> Comparison:
-    """Ends the record and its evaluations, unless it has ended before."""
-    if (await load(tx, comparison_id, lock=True)).status == "running":
-        await evaluations.finish_children(tx, comparison_id, ending, error)
-        await close(tx, comparison_id, status=ending, verdict="incomplete", error=error)
-    return await load(tx, comparison_id)
-
-
-async def close(tx: Tx, comparison_id: str, **values: object) -> None:
-    await comparisons.close(tx, comparison_id, **values)
-    comparison = await load(tx, comparison_id)
-    await _announce(tx, comparison, comparison.status)
-
-
-async def _announce(tx: Tx, comparison: Comparison, what: str) -> None:
-    if comparison.kind == "version":
-        await events.record(
-            tx,
-            comparison.author,
-            f"agent.comparison.{what}",
-            comparison.agent_id,
-            comparison_id=comparison.id,
-            base_version=comparison.base.version,
-            version=comparison.candidate.version,
-            **comparison.model_dump(include={"verdict", "cases", "counts"}),
-        )
-
-
 async def _variant(tx: Tx, agent: Agent, side: NewSide) -> Variant:
     if side.agent is not None:
         variant = unsaved_variant(agent.id, agent.edited(side.agent))
@@ -198,10 +172,9 @@ async def _variant(tx: Tx, agent: Agent, side: NewSide) -> Variant:
         variant = await variants.live(tx, agent)
     else:
         variant = await variants.numbered(tx, agent, side.version)
-    changes = side.model_dump(include=set(ModelSettings.model_fields), exclude_none=True)
     if side.prompt:
-        changes |= {"prompt": side.prompt, "source": "override", "version": None}
-    return variant.model_copy(update=changes)
+        variant = replace(variant, prompt=side.prompt, source="override", version=None)
+    return variant.overridden_by(side)
 
 
 async def create(
@@ -215,43 +188,23 @@ async def create(
     workflow_id: str | None = None,
     evaluation_ids: tuple[str | None, str | None] = (None, None),
 ) -> Comparison:
-    """Pins a record. Its workflow is the caller's to start."""
+    """Adds the record. The caller enqueues it, or starts it as a child workflow."""
     comparison_id, (base, candidate) = comparison_id or new_id(), sides
-    await comparisons.add(
-        tx,
-        {
-            **options.model_dump(include=set(ComparisonOptions.model_fields)),
-            "budget": default_budget(suite.size) if options.budget is None else options.budget,
-            "id": comparison_id,
-            "workflow_id": workflow_id or f"comparison-{suite.agent_id}-{comparison_id}",
-            "kind": kind,
-            "author": actor.subject,
-            "org_unit_id": actor.org_unit_id,
-            "agent_id": suite.agent_id,
-            "proposal_id": candidate.proposal_id,
-            "base": Side(**dict(base), evaluation_id=evaluation_ids[0]),
-            "candidate": Side(**dict(candidate), evaluation_id=evaluation_ids[1]),
-            "base_variant": base,
-            "candidate_variant": candidate,
-            "suite_revision": suite.revision,
-            "skipped_checks": suite.skipped_checks,
-            "cases": suite.size,
-            "counts": dict.fromkeys(FINDINGS, 0),
-        },
+    comparison = Comparison(
+        **options.model_dump(include={"repeats", "concurrency", "judge"}),
+        budget=default_budget(suite.size) if options.budget is None else options.budget,
+        id=comparison_id,
+        workflow_id=workflow_id or f"comparison-{suite.agent_id}-{comparison_id}",
+        kind=kind,
+        author=actor.subject,
+        org_unit_id=actor.org_unit_id,
+        agent_id=suite.agent_id,
+        proposal_id=candidate.proposal_id,
+        base=Side(**dict(base), evaluation_id=evaluation_ids[0]),
+        candidate=Side(**dict(candidate), evaluation_id=evaluation_ids[1]),
+        suite_revision=str(suite.revision),
+        skipped_checks=suite.skipped_checks,
+        cases=suite.size,
     )
-    comparison = await load(tx, comparison_id)
-    await _announce(tx, comparison, "started")
-    return comparison
-
-
-def job_for(comparison: Comparison, *, incidental: bool = False) -> OutboxEntry:
-    return OutboxEntry(
-        workflow=COMPARE_VERSIONS,
-        workflow_id=comparison.workflow_id,
-        record_id=comparison.id,
-        input={"agent_id": comparison.agent_id, "comparison_id": comparison.id},
-        summary=f"Compare {comparison.candidate.title} of {comparison.agent_id} with {comparison.base.title}",
-        agent_id=comparison.agent_id,
-        agent_version=comparison.candidate.version,
-        incidental=incidental,
-    )
+    await comparisons.add(tx, comparison, base, candidate)
+    return await lifecycle.announce(tx, comparison_id)

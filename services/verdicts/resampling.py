@@ -37,9 +37,9 @@ async def pin(
     tx: Tx, comparison: Comparison, sides: Mapping[SideName, Resolved], judge: ModelSettings
 ) -> None:
     """Gives each side its first evaluation: an earlier one if it asked exactly the same, or a new one."""
-    comparison = replace(comparison, judge=judge)
+    comparison = await comparison_store.table.save(tx, comparison, replace(comparison, judge=judge))
     suite = await suites.summary(tx, comparison.agent_id, comparison.suite_revision)
-    keys, pinned = set(), dict[str, object]()
+    keys, pinned = set(), []
     for name, (variant, default_model) in sides.items():
         key = comparable_key(comparison.suite_revision, variant, comparison.repeats, judge)
         evaluation_id = (
@@ -47,15 +47,19 @@ async def pin(
             or await earlier_evaluation(tx, variant, key)
             or await _evaluate(tx, comparison, name, 0, variant, suite)
         )
-        side = Side(**dict(variant), default_model=default_model, evaluation_id=evaluation_id)
-        pinned |= {name: side, f"{name}_variant": variant}
+        pinned.append(Side(**dict(variant), default_model=default_model, evaluation_id=evaluation_id))
         keys.add(key)
     shared_key = keys.pop() if len(keys) == 1 else None
-    await comparison_store.change(tx, comparison.id, **pinned, judge=judge, comparable_key=shared_key)
+    await comparison_store.table.save(
+        tx, comparison, replace(comparison, base=pinned[0], candidate=pinned[1])
+    )
+    await comparison_store.pin(
+        tx, comparison.id, sides["base"].variant, sides["candidate"].variant, shared_key
+    )
 
 
 async def plan(tx: Tx, round_: Round) -> RoundPlan:
-    """The round's evaluations, or the ended comparison. Asking twice gives the same answer."""
+    """The round's evaluations, or the ended comparison. It is idempotent."""
     comparison = await comparisons.load(tx, round_.comparison_id, lock=True)
     if round_.number and comparison.status == "running" and not await _evaluations_of(tx, round_):
         await _resample_or_conclude(tx, comparison, round_.number)
@@ -64,19 +68,17 @@ async def plan(tx: Tx, round_: Round) -> RoundPlan:
         comparison_id=comparison.id, agent_id=comparison.agent_id, agent_version=comparison.candidate.version
     )
     if comparison.status != "running":
-        await outbox.close(tx, comparison.id)
+        await outbox.remove(tx, comparison.id)
         return replace(about, ended=comparison.summary())
     due = await _evaluations_of(tx, round_)
-    return replace(about, evaluations=[evaluations.job_for(each) for each in due])
+    return replace(about, evaluations=[evaluations.lifecycle.entry(each) for each in due])
 
 
 async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> None:
-    # Those still running lost their workflows, to an operator's Terminate, say.
-    await evaluations.finish_children(tx, comparison.id, "cancelled", "An evaluation's workflow ended early.")
-    children = await evaluation_store.children(tx, comparison.id)
+    children = await evaluations.ended_children(tx, comparison.id)
     if lost := next((each for each in children if each.status in ("failed", "cancelled")), None):
-        await comparisons.abandon(
-            tx, comparison.id, "failed" if lost.status == "failed" else "cancelled", str(lost.error)
+        await comparisons.end(
+            tx, comparison.id, "failed" if lost.status == "failed" else "cancelled", lost.error
         )
         return
 
@@ -100,15 +102,10 @@ async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> 
             await _evaluate(tx, comparison, side, number, await variant_of(tx, comparison.id, side), suite)
         return
     conclusion = await asyncio.to_thread(evidence.conclude)
-    await comparisons.close(
-        tx,
-        comparison.id,
-        status="completed",
-        error=error,
-        base=_with_rate(comparison.base, base),
-        candidate=_with_rate(comparison.candidate, candidate),
-        **_in_names(conclusion, {case: name for case, (name, _) in first.items()}),
-    )
+    found = _with_findings(comparison, conclusion, {case: name for case, (name, _) in first.items()})
+    base_side, candidate_side = _with_rate(comparison.base, base), _with_rate(comparison.candidate, candidate)
+    ended = replace(found, status="completed", error=error, base=base_side, candidate=candidate_side)
+    await comparisons.lifecycle.end_as(tx, comparison, ended)
 
 
 async def _evaluate(
@@ -160,14 +157,18 @@ def _with_rate(side: Side, evaluation: Evaluation) -> Side:
     return replace(side, pass_rate=evaluation.pass_rate, interval=evaluation.interval)
 
 
-def _in_names(conclusion: Conclusion, names: dict[int, str]) -> dict[str, object]:
+def _with_findings(comparison: Comparison, conclusion: Conclusion, names: dict[int, str]) -> Comparison:
     lists = {
         finding: [name for case, name in names.items() if conclusion.findings.get(case) == finding]
         for finding in FINDINGS
     }
-    return {
-        **{str(finding): found for finding, found in lists.items()},
-        "counts": {finding: len(found) for finding, found in lists.items()},
-        "verdict": conclusion.verdict,
-        "broadly": "worse" if conclusion.broadly_worse else "better" if conclusion.broadly_better else None,
-    }
+    return replace(
+        comparison,
+        broken=lists["broken"],
+        fixed=lists["fixed"],
+        flaky=lists["flaky"],
+        unconfirmed=lists["unconfirmed"],
+        counts={finding: len(found) for finding, found in lists.items()},
+        verdict=conclusion.verdict,
+        broadly="worse" if conclusion.broadly_worse else "better" if conclusion.broadly_better else None,
+    )

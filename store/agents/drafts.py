@@ -1,9 +1,8 @@
-from typing import Any
+from sqlalchemy import Table, func, select, update
 
-from sqlalchemy import Table, func, insert, select, update
-
-from domain.agents.drafts import Draft
-from store.base import Tx, job_columns, json_column, metadata
+from domain.agents.drafts import Draft, DraftContent
+from store.base import Tx, json_column, metadata
+from store.jobs import JobTable, job_columns
 
 drafts = Table(
     "drafts",
@@ -14,17 +13,16 @@ drafts = Table(
     json_column("content", nullable=True),
 )
 
+_c = drafts.c
+# A draft has either content or an error, and both are laid over the row.
+_records = select(
+    *(column for column in _c if column.name not in ("content", "details")),
+    _c.request["agent_id"].as_string().label("agent_id"),
+    func.coalesce(_c.details, _c.content).label("details"),
+)
+table = JobTable(Draft, drafts, _records)
+get = table.get
 
-async def add(tx: Tx, values: dict[str, Any]) -> None:
-    await tx.execute(insert(drafts), values)
 
-
-async def get(tx: Tx, draft_id: str) -> Draft | None:
-    row = (await tx.execute(select(drafts).where(drafts.c.id == draft_id))).first()
-    return None if row is None else Draft.model_validate(row._asdict() | (row.content or {}))
-
-
-async def close(tx: Tx, draft_id: str, **values: object) -> bool:
-    """False if it had already ended."""
-    query = update(drafts).where(drafts.c.id == draft_id, drafts.c.status == "running")
-    return bool((await tx.execute(query.values(**values, finished_at=func.now()))).rowcount)
+async def set_content(tx: Tx, draft_id: str, content: DraftContent) -> None:
+    await tx.execute(update(drafts).where(_c.id == draft_id).values(content=content))

@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -13,7 +12,6 @@ from sqlalchemy import (
     bindparam,
     case,
     func,
-    insert,
     select,
     update,
 )
@@ -30,15 +28,15 @@ from store.base import (
     counter_column,
     created_column,
     fetch_all,
-    fetch_first,
     fetch_page,
-    job_columns,
+    from_stored,
     json_column,
     metadata,
     text_column,
     time_column,
 )
 from store.evaluations.usage import add_cost, usage_columns, usage_json
+from store.jobs import JobTable, job_columns
 
 _COUNTS = ("passed", "failed", "errors", "empty", "cut_off")
 
@@ -82,7 +80,7 @@ records = select(
     usage_json(evaluations).label("usage"),
     case((_stalled, _c.stalled_on)).label("waiting_on"),
 )
-_by_id = records.where(_c.id == bindparam("id"))
+table = JobTable(Evaluation, evaluations, records)
 _advance = (
     update(evaluations)
     .where(_c.id == bindparam("evaluation"))
@@ -97,17 +95,12 @@ _advance = (
 )
 
 
-async def add(tx: Tx, values: dict[str, Any]) -> None:
-    await tx.execute(insert(evaluations), values)
-
-
-async def get(tx: Tx, evaluation_id: str, *, lock: bool = False) -> Evaluation | None:
-    query = _by_id.with_for_update(key_share=True) if lock else _by_id
-    return await fetch_first(tx, Evaluation, query, id=evaluation_id)
+async def add(tx: Tx, evaluation: Evaluation, variant: Variant, parent_id: str | None) -> None:
+    await table.add(tx, evaluation, {"variant": variant, "parent_id": parent_id})
 
 
 async def variant_of(tx: Tx, evaluation_id: str) -> Variant:
-    return Variant.model_validate(await tx.scalar(select(_c.variant).where(_c.id == evaluation_id)))
+    return from_stored(Variant, await tx.scalar(select(_c.variant).where(_c.id == evaluation_id)))
 
 
 async def page(tx: Tx, agent_id: str, query: EvaluationQuery) -> Page[Evaluation]:
@@ -121,16 +114,13 @@ async def children(tx: Tx, parent_id: str) -> list[Evaluation]:
     return await fetch_all(tx, Evaluation, records.where(_c.parent_id == parent_id).order_by(_c.seq))
 
 
-async def change(tx: Tx, evaluation_id: str, **values: object) -> None:
-    await tx.execute(update(evaluations).where(_c.id == evaluation_id).values(**values))
-
-
-async def close(tx: Tx, evaluation_id: str, **values: object) -> None:
-    await change(tx, evaluation_id, **values, finished_at=func.now())
+async def set_variant(tx: Tx, evaluation_id: str, variant: Variant) -> None:
+    await tx.execute(update(evaluations).where(_c.id == evaluation_id).values(variant=variant))
 
 
 async def stall(tx: Tx, evaluation_id: str, cause: WaitingOn, duration: timedelta) -> None:
-    await change(tx, evaluation_id, stalled_on=cause, stalled_until=func.now() + duration)
+    query = update(evaluations).where(_c.id == evaluation_id)
+    await tx.execute(query.values(stalled_on=cause, stalled_until=func.now() + duration))
 
 
 async def advance(tx: Tx, evaluation_id: str, graded: Sequence[Result]) -> None:
@@ -145,10 +135,3 @@ async def advance(tx: Tx, evaluation_id: str, graded: Sequence[Result]) -> None:
     }
     more = {f"more_{name}": count for name, count in counts.items()}
     await tx.execute(_advance, {"evaluation": evaluation_id} | more)
-
-
-_status = select(_c.status).where(_c.id == bindparam("id")).with_for_update(key_share=True)
-
-
-async def lock_if_running(tx: Tx, evaluation_id: str) -> bool:
-    return str(await tx.scalar(_status, {"id": evaluation_id})) == "running"

@@ -22,6 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import distinct_on, insert
 
 from domain.evaluations.results import Result, ResultQuery
+from domain.messages import Message, encode
 from domain.paging import Page
 from store.base import Tx, among, fetch_all, fetch_page, json_column, metadata, seq_column, text_column
 
@@ -39,6 +40,7 @@ results = Table(
     json_column("unexpected"),
     json_column("checks"),
     text_column("error", nullable=True),
+    json_column("details", nullable=True),
     text_column("finish_reason", nullable=True),
     Column("attempts", Integer, nullable=False),
     Column("latency_ms", Integer),
@@ -53,7 +55,7 @@ results = Table(
 )
 
 _c = results.c
-_FIELDS = list(Result.model_fields)
+_FIELDS = [*Result.model_fields, "details"]
 # One JSON parameter for the whole batch: one prepared statement, and no work in Python for each column.
 _batch = (
     func.json_to_recordset(cast(bindparam("rows", type_=Text), JSON))
@@ -73,8 +75,16 @@ _save = _insert.on_conflict_do_update(
 async def save(tx: Tx, evaluation_id: str, batch: Sequence[Result]) -> list[Result]:
     """Returns those that were stored: a sample that is already graded keeps its result."""
     by_sample = {result.sample: result for result in batch}
-    rows = to_json([vars(result) for result in by_sample.values()]).decode()
+    rows = to_json([_row(result) for result in by_sample.values()]).decode()
     return [by_sample[each] for each in await tx.scalars(_save, {"evaluation": evaluation_id, "rows": rows})]
+
+
+def _row(result: Result) -> dict[str, object]:
+    texts = [result.error, *(check.reason for check in result.checks if not check.passed)]
+    if not (result.status and any(isinstance(text, Message) for text in texts)):
+        return vars(result)
+    checks = [vars(check) | {"reason": encode(check.reason)} for check in result.checks]
+    return vars(result) | {"details": {"error": encode(result.error), "checks": checks}}
 
 
 async def by_samples(tx: Tx, evaluation_id: str, samples: Sequence[int]) -> dict[int, Result]:
@@ -87,7 +97,7 @@ async def by_names(tx: Tx, evaluation_id: str, names: Sequence[str]) -> list[Res
     return await fetch_all(tx, Result, query.order_by(_c.sample))
 
 
-async def latest_answers(tx: Tx, request_digests: Sequence[str]) -> dict[str | None, Result]:
+async def latest_answers(tx: Tx, request_digests: Sequence[str | None]) -> dict[str | None, Result]:
     query = (
         select(results)
         .ext(distinct_on(_c.request_digest))

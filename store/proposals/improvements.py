@@ -1,7 +1,6 @@
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Column, Float, Index, Integer, Table, func, insert, select, update
+from sqlalchemy import Column, Float, Index, Integer, Table, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from domain.access.actors import Actor
@@ -15,9 +14,7 @@ from store.base import (
     among,
     counter_column,
     fetch_all,
-    fetch_first,
     fetch_page,
-    job_columns,
     json_column,
     metadata,
     text_column,
@@ -25,6 +22,7 @@ from store.base import (
 )
 from store.evaluations.evaluations import evaluations
 from store.evaluations.results import results
+from store.jobs import JobTable, job_columns
 
 improvements = Table(
     "improvements",
@@ -44,29 +42,13 @@ improvements = Table(
 )
 
 _c, _r = improvements.c, results.c
-
-
-async def add(tx: Tx, values: dict[str, Any]) -> None:
-    await tx.execute(insert(improvements), values)
-
-
-async def get(tx: Tx, improvement_id: str, *, lock: bool = False) -> ImprovementState | None:
-    query = select(improvements).where(_c.id == improvement_id)
-    return await fetch_first(tx, ImprovementState, query.with_for_update(key_share=True) if lock else query)
+table = JobTable(ImprovementState, improvements, select(improvements))
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Improvement]:
-    found = select(*(column for column in _c if column.name in Improvement.model_fields))
+    found = select(*(column for column in _c if column.name in Improvement.model_fields), _c.details)
     found = found.where(visible(_c.org_unit_id, actor) | of_own_agent(_c.agent_id, actor))
     return await fetch_page(tx, Improvement, found.where(_c.agent_id == agent_id), _c.seq, paging)
-
-
-async def change(tx: Tx, improvement_id: str, **values: object) -> None:
-    await tx.execute(update(improvements).where(_c.id == improvement_id).values(**values))
-
-
-async def close(tx: Tx, improvement_id: str, **values: object) -> None:
-    await change(tx, improvement_id, **values, finished_at=func.now())
 
 
 async def spend(tx: Tx, improvement_id: str, calls: int) -> bool:

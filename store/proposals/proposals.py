@@ -5,7 +5,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from domain.access.actors import Actor
 from domain.paging import Page
-from domain.proposals.proposals import Proposal, ProposalQuery, ProposalStatus
+from domain.proposals.proposals import Proposal, ProposalQuery
 from store.agents.agents import agents
 from store.base import (
     Tx,
@@ -51,23 +51,21 @@ proposals = Table(
 )
 
 
-async def add(tx: Tx, values: dict[str, Any]) -> Proposal | None:
+async def add(tx: Tx, proposal: Proposal) -> Proposal | None:
     """None if the id is taken."""
-    query = insert(proposals).values(values).on_conflict_do_nothing().returning(proposals)
-    return await fetch_first(tx, Proposal, query)
+    query = insert(proposals).values(vars(proposal) | {"created_at": func.now()})
+    return await fetch_first(tx, Proposal, query.on_conflict_do_nothing().returning(proposals))
 
 
 async def get(tx: Tx, proposal_id: str) -> Proposal | None:
     return await fetch_first(tx, Proposal, select(proposals).where(proposals.c.id == proposal_id))
 
 
-async def change(tx: Tx, proposal_id: str, **values: object) -> Proposal:
-    query = update(proposals).where(proposals.c.id == proposal_id).values(**values)
-    return await fetch_one(tx, Proposal, query.returning(proposals))
-
-
-async def decide(tx: Tx, proposal_id: str, status: ProposalStatus, by: str, reason: str | None) -> Proposal:
-    return await change(tx, proposal_id, status=status, decided_by=by, reason=reason, decided_at=func.now())
+async def save(tx: Tx, proposal: Proposal) -> Proposal:
+    """The caller holds the agent's lock, or has only just filed it."""
+    decided_at = proposal.decided_at or (func.now() if proposal.decided_by else None)
+    query = update(proposals).where(proposals.c.id == proposal.id).returning(proposals)
+    return await fetch_one(tx, Proposal, query.values(vars(proposal) | {"decided_at": decided_at}))
 
 
 def seen_by(actor: Actor) -> Select[*tuple[Any, ...]]:

@@ -22,9 +22,9 @@ table = ResourceTable(
 
 
 async def most_relevant(tx: Tx, actor: Actor, text: str, count: int) -> list[Note]:
-    notes = table.table
+    notes = table.columns
     all_words = cast(func.plainto_tsquery(_LANGUAGE, text[:_QUERY_CHARACTERS]), Text)
     any_word = select(cast(func.replace(all_words, " & ", " | "), TSQUERY)).scalar_subquery()
-    query = select(notes).where(notes.c.words.bool_op("@@")(any_word), visible(notes.c.org_unit_id, actor))
-    best_first = func.ts_rank(notes.c.words, any_word).desc()
-    return await fetch_all(tx, Note, query.order_by(best_first, notes.c.seq.desc()).limit(count))
+    query = select(*notes).where(notes.words.bool_op("@@")(any_word), visible(notes.org_unit_id, actor))
+    best_first = func.ts_rank(notes.words, any_word).desc()
+    return await fetch_all(tx, Note, query.order_by(best_first, notes.seq.desc()).limit(count))

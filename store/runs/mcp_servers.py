@@ -1,7 +1,7 @@
 from sqlalchemy import select
 
 from domain.runs.mcp_servers import McpConnection, McpServer
-from store.base import Tx, json_column, text_column
+from store.base import Tx, from_stored, json_column, text_column
 from store.runs.resources import ResourceTable
 
 table = ResourceTable(
@@ -16,6 +16,6 @@ table = ResourceTable(
 
 
 async def connection(tx: Tx, name: str) -> McpConnection:
-    return McpConnection.model_validate(
-        await tx.scalar(select(table.table.c.connection).where(table.key == name))
+    return from_stored(
+        McpConnection, await tx.scalar(select(table.columns.connection).where(table.key == name))
     )

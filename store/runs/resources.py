@@ -30,25 +30,26 @@ class ResourceTable(Generic[ResourceT]):
     def __init__(self, name: str, model: type[ResourceT], key: str, *columns: Column[Any] | Index) -> None:
         self.key = Column(key, Text, primary_key=True)
         common = (seq_column(), unit_column(), text_column("author"), created_column(), Index(None, "seq"))
-        self.table = Table(name, metadata, self.key, *columns, *common)
+        self._table = Table(name, metadata, self.key, *columns, *common)
+        self.columns = self._table.c
         self._model = model
-        self._columns = [self.table.c[field] for field in model.model_fields]
+        self._fields = [self.columns[field] for field in model.model_fields]
 
     async def add(self, tx: Tx, values: dict[str, Any]) -> ResourceT | None:
         """None if the key is taken."""
-        query = insert(self.table).values(values).on_conflict_do_nothing()
-        return await fetch_first(tx, self._model, query.returning(*self._columns))
+        query = insert(self._table).values(values).on_conflict_do_nothing()
+        return await fetch_first(tx, self._model, query.returning(*self._fields))
 
     async def get_each(self, tx: Tx, actor: Actor, keys: Sequence[str]) -> dict[str, ResourceT]:
-        query = select(*self._columns).where(among(self.key, keys), visible(self.table.c.org_unit_id, actor))
+        query = select(*self._fields).where(among(self.key, keys), visible(self.columns.org_unit_id, actor))
         return {getattr(item, self.key.name): item for item in await fetch_all(tx, self._model, query)}
 
     async def page(self, tx: Tx, actor: Actor, paging: Paging) -> Page[ResourceT]:
-        query = select(*self._columns).where(visible(self.table.c.org_unit_id, actor))
-        return await fetch_page(tx, self._model, query, self.table.c.seq, paging)
+        query = select(*self._fields).where(visible(self.columns.org_unit_id, actor))
+        return await fetch_page(tx, self._model, query, self.columns.seq, paging)
 
     async def change(self, tx: Tx, key: str, values: dict[str, Any]) -> None:
-        await tx.execute(update(self.table).where(self.key == key).values(values))
+        await tx.execute(update(self._table).where(self.key == key).values(values))
 
     async def remove(self, tx: Tx, key: str) -> None:
-        await tx.execute(delete(self.table).where(self.key == key))
+        await tx.execute(delete(self._table).where(self.key == key))

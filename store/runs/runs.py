@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import (
@@ -7,6 +7,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    Select,
     Table,
     Text,
     bindparam,
@@ -15,9 +16,10 @@ from sqlalchemy import (
     text,
     update,
 )
-from sqlalchemy.dialects.postgresql import insert
 
 from domain.access.actors import Actor
+from domain.evaluations.usage import Usage
+from domain.jobs import WaitingOn
 from domain.paging import Page
 from domain.runs.runs import Run, RunQuery, RunState, RunStatistics
 from store.base import (
@@ -25,14 +27,13 @@ from store.base import (
     agent_column,
     among,
     counter_column,
-    fetch_first,
     fetch_page,
-    job_columns,
     json_column,
     metadata,
     text_column,
     visible,
 )
+from store.jobs import JobTable, job_columns
 
 runs = Table(
     "runs",
@@ -63,32 +64,30 @@ runs = Table(
     ),
 )
 
-_by_id = select(*(runs.c[field] for field in RunState.model_fields)).where(runs.c.id == bindparam("id"))
-_locked_by_id = _by_id.with_for_update(key_share=True)
+
+def _records(model: type[Run]) -> Select[*tuple[Any, ...]]:
+    return select(*(column for column in runs.c if column.name in model.model_fields), runs.c.details)
+
+
+table = JobTable(RunState, runs, _records(RunState))
 _change_running = update(runs).where(runs.c.id == bindparam("run_id"), runs.c.status == "running")
 
 
-async def add(tx: Tx, values: dict[str, Any]) -> None:
-    await tx.execute(insert(runs), values)
-
-
-async def get(tx: Tx, run_id: str, *, lock: bool = False) -> RunState | None:
-    return await fetch_first(tx, RunState, _locked_by_id if lock else _by_id, id=run_id)
+async def add(tx: Tx, run: RunState, files: Mapping[str, str] | None) -> None:
+    await table.add(tx, run, {"listed": not run.setting.trial, "files": files})
 
 
 async def starting_files(tx: Tx, run_id: str) -> dict[str, str]:
     return await tx.scalar(select(runs.c.files).where(runs.c.id == run_id)) or {}
 
 
-async def change(tx: Tx, run_id: str, **values: object) -> bool:
-    """False if the run has ended."""
-    return bool((await tx.execute(_change_running, {"run_id": run_id, **values})).rowcount)
+async def set_waiting_on(tx: Tx, run_id: str, cause: WaitingOn) -> None:
+    await tx.execute(_change_running, {"run_id": run_id, "waiting_on": cause})
 
 
-async def close(tx: Tx, run_id: str, **values: object) -> bool:
-    """False if it had already ended."""
-    query = _change_running.values(**values, waiting_on=None, finished_at=func.now())
-    return bool((await tx.execute(query, {"run_id": run_id})).rowcount)
+async def count_turn(tx: Tx, run: RunState, used: Usage) -> None:
+    values = {"turns": run.turns + 1, "usage": run.usage + used, "waiting_on": None}
+    await tx.execute(_change_running, {"run_id": run.id, **values})
 
 
 async def mark_dispatched(tx: Tx, run_id: str, position: int) -> bool:
@@ -110,8 +109,9 @@ async def ended_among(tx: Tx, run_ids: Sequence[str]) -> list[str]:
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, query: RunQuery) -> Page[Run]:
-    found = select(*(runs.c[field] for field in Run.model_fields))
-    found = found.where(runs.c.agent_id == agent_id, runs.c.listed, visible(runs.c.org_unit_id, actor))
+    found = _records(Run).where(
+        runs.c.agent_id == agent_id, runs.c.listed, visible(runs.c.org_unit_id, actor)
+    )
     if query.version:
         found = found.where(runs.c.agent_version == query.version)
     if query.status:

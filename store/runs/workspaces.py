@@ -10,4 +10,4 @@ table = ResourceTable("workspaces", Workspace, "name", text_column("path"))
 
 
 async def all_folders(tx: Tx) -> list[Path]:
-    return [Path(path) for path in await tx.scalars(select(table.table.c.path))]
+    return [Path(path) for path in await tx.scalars(select(table.columns.path))]

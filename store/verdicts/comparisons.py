@@ -1,7 +1,6 @@
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Column, Index, Integer, Table, Text, func, insert, select, true, update
+from sqlalchemy import Column, Index, Integer, Table, Text, func, select, true, update
 
 from domain.access.actors import Actor
 from domain.agents.variants import Variant
@@ -15,9 +14,8 @@ from store.base import (
     agent_column,
     among,
     counter_column,
-    fetch_first,
     fetch_page,
-    job_columns,
+    from_stored,
     json_column,
     metadata,
     text_column,
@@ -26,6 +24,7 @@ from store.base import (
 from store.evaluations.evaluations import evaluations
 from store.evaluations.results import results
 from store.evaluations.usage import usage_json
+from store.jobs import JobTable, job_columns
 
 comparisons = Table(
     "comparisons",
@@ -62,22 +61,20 @@ _records = select(
     _spent.c.planned.label("planned_calls"),
     usage_json(_spent).label("usage"),
 ).join_from(comparisons, _spent, true())
+table = JobTable(Comparison, comparisons, _records)
 
 
-async def add(tx: Tx, values: dict[str, Any]) -> None:
-    await tx.execute(insert(comparisons), {name: [] for name in FINDINGS} | values)
+async def add(tx: Tx, comparison: Comparison, base: Variant, candidate: Variant) -> None:
+    await table.add(tx, comparison, {"base_variant": base, "candidate_variant": candidate})
 
 
-async def get(tx: Tx, comparison_id: str, *, lock: bool = False) -> Comparison | None:
-    if lock:
-        await tx.execute(select(_c.id).where(_c.id == comparison_id).with_for_update(key_share=True))
-    return await fetch_first(tx, Comparison, _records.where(_c.id == comparison_id))
+async def pin(tx: Tx, comparison_id: str, base: Variant, candidate: Variant, shared_key: str | None) -> None:
+    query = update(comparisons).where(_c.id == comparison_id)
+    await tx.execute(query.values(base_variant=base, candidate_variant=candidate, comparable_key=shared_key))
 
 
 async def variant_of(tx: Tx, comparison_id: str, side: SideName) -> Variant:
-    return Variant.model_validate(
-        await tx.scalar(select(_c[f"{side}_variant"]).where(_c.id == comparison_id))
-    )
+    return from_stored(Variant, await tx.scalar(select(_c[f"{side}_variant"]).where(_c.id == comparison_id)))
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Comparison]:
@@ -99,14 +96,6 @@ async def completed_between(
         _c.candidate["version"].as_integer() == candidate,
     )
     return list(await tx.scalars(query.order_by(_c.seq.desc())))
-
-
-async def change(tx: Tx, comparison_id: str, **values: object) -> None:
-    await tx.execute(update(comparisons).where(_c.id == comparison_id).values(**values))
-
-
-async def close(tx: Tx, comparison_id: str, **values: object) -> None:
-    await change(tx, comparison_id, **values, finished_at=func.now())
 
 
 async def tallies(

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from temporalio import workflow
 from temporalio.client import WorkflowHistory
-from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
+from services.runtime.temporal import DATA_CONVERTER
 from worker import registry
 
 FILES = sorted(Path(__file__).parent.glob("*.json"))
@@ -20,7 +20,7 @@ def beginning(file):
 
 async def replay(file, workflows=registry.WORKFLOWS, runner=registry.WORKFLOW_RUNNER):
     history = WorkflowHistory.from_json(beginning(file)["workflowId"], file.read_text())
-    replayer = Replayer(workflows=workflows, workflow_runner=runner, data_converter=pydantic_data_converter)
+    replayer = Replayer(workflows=workflows, workflow_runner=runner, data_converter=DATA_CONVERTER)
     await replayer.replay_workflow(history)
 
 

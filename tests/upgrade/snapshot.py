@@ -7,8 +7,8 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
-from cli.stack.postgres import running_postgres
-from cli.stack.programs import program
+from stack.postgres import running_postgres
+from stack.programs import program
 
 DUMP, TEMPORAL, FILES = "postgres.sql", "temporal.db.xz", "files.json"
 

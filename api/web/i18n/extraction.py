@@ -14,17 +14,21 @@ from domain.proposals.improvements import OUTCOMES, STAGES
 
 _WEB = Path(__file__).parents[1]
 _ROOT = _WEB.parents[1]
-_REFUSAL_CLASS = re.compile(r"^class (\w+)\((?:Refusal|Invalid|Conflict)\b", re.MULTILINE)
+_REFUSAL_CLASS = re.compile(
+    r"^class (\w+)\((?:Refusal|Invalid|Conflict|Unavailable|CallFailed)\b", re.MULTILINE
+)
 _PLACEHOLDER = re.compile(r"\{\w+[^}]*\}|%\(\w+\)[sd]")
 
 
 def in_the_code() -> Catalog:
-    """The templates' texts, and those of every refusal and piece of advice."""
-    sources = sorted(
-        file for layer in ("api", "domain", "services") for file in (_ROOT / layer).rglob("*.py")
-    )
+    """The templates' texts, and those of every refusal, message and piece of advice."""
+    layers = (_ROOT / layer for layer in ("activities", "api", "domain", "services"))
+    # What a tool says is for the model.
+    sources = sorted(file for layer in layers for file in layer.rglob("*.py") if file.parent.name != "tools")
     refusals = {name for file in sources for name in _REFUSAL_CLASS.findall(file.read_text(encoding="utf-8"))}
-    in_python = dict.fromkeys(["Refusal", *refusals, "advise", "phrase"], (1,)) | {"Resources": (4,)}
+    in_python = dict.fromkeys(["Refusal", *refusals, "advise", "phrase", "Message"], (1,)) | {
+        "Resources": (4,)
+    }
     found = Catalog()
     for method, files, keywords in (
         ("jinja2.ext:babel_extract", sorted(_WEB.glob("templates/**/*.html")), DEFAULT_KEYWORDS),

@@ -6,18 +6,14 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
-import re2
 from babel import Locale, dates, numbers
 from markupsafe import Markup
 
 from api.web.i18n import vocabulary
 from api.web.i18n.languages import translations
 from domain.errors import InvalidFields, Refusal, field_path
+from domain.messages import Message
 
-_STORED = {
-    template: re2.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>(?s:.+?))", re.escape(template)))
-    for template in vocabulary.STORED
-}
 # The API starts a refusal with the field that it is about.
 _ABOUT_A_FIELD = re.compile(r"([a-z_]+): (.+)", re.DOTALL)
 
@@ -45,10 +41,7 @@ class Translator:
 
     def stored(self, text: str) -> str:
         """What a provider or a model said stays as it is."""
-        for template, pattern in _STORED.items():
-            if found := pattern.fullmatch(text):
-                return self.sentence(template, found.groupdict())
-        return text
+        return self.sentence(text.template, text.values) if isinstance(text, Message) else text
 
     def number(self, value: float) -> str:
         return numbers.format_decimal(value, locale=self._locale)
@@ -93,7 +86,7 @@ class Translator:
             return self.say(vocabulary.STATES[value][0])
         if name == "capability":
             return f"“{self.say(vocabulary.CAPABILITIES[value])}”"
-        return self.stored(value) if name in ("place", "cause") else value
+        return self.stored(value)
 
     def _field_problem(self, error: Mapping[str, Any]) -> tuple[str, str]:
         context = error.get("ctx") or {}

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from domain.base import Model, Text, clip, storable
+from domain.base import Model, Text, Translatable, clip, storable
 from domain.errors import Invalid, Refusal
 
 SuiteFormat = Literal["csv", "json", "jsonl", "yaml", "xlsx"]
@@ -64,7 +64,7 @@ class Unsupported(Invalid):
 
 
 class Problem(Model):
-    place: str
+    place: Translatable
     """Such as “row 7”; empty when the whole file is at fault."""
     cause: str
     code: str
@@ -89,5 +89,5 @@ class ImportReport(Model):
     """How many cases were read."""
     skipped_checks: int
     problems: list[Problem]
-    notes: list[str]
+    notes: list[Translatable]
     """Parts of the file that are not cases, and were passed over."""

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from domain.errors import Invalid, invalid_fields
+from domain.messages import Message
 from domain.suites.cases import Case
 from domain.suites.imports.documents import Located, json_documents, yaml_documents
 from domain.suites.imports.native import native_case
@@ -104,7 +105,7 @@ class _Reader:
     def read_table(self, rows: Iterator[Row]) -> None:
         table = Table(rows, self.options, self.reading.notes)
         for number, cells in table.rows():
-            place = f"row {number}"
+            place = Message("row {number}", "place", number=number)
             try:
                 for cell in cells:
                     if isinstance(cell, Unreadable):
@@ -125,12 +126,18 @@ class _Reader:
         elif isinstance(document, dict) and document.keys() & {"tests", "defaultTest", "prompts"}:
             promptfoo = Promptfoo(document, self.options, self.expanded)
             unused = document.keys() & {"prompts", "providers", "targets"}
-            self.reading.notes += [f"The agent takes the place of “{key}”." for key in sorted(unused)]
+            self.reading.notes += [
+                Message("The agent takes the place of “{name}”.", "not_read", name=key)
+                for key in sorted(unused)
+            ]
             document = document.get("tests")
         entries = as_list(document)
         check_size(len(entries))
         for entry in entries:
-            place = f"line {entry.line}" if isinstance(entry, Located) else f"case {self.entries + 1}"
+            if isinstance(entry, Located):
+                place = Message("line {number}", "place", number=entry.line)
+            else:
+                place = Message("case {number}", "place", number=self.entries + 1)
             if not promptfoo and isinstance(entry, dict) and is_promptfoo_test(entry):
                 self.read_entry(place, entry, self.promptfoo)
             else:

@@ -11,6 +11,7 @@ from typing import Any
 
 from domain import limits
 from domain.errors import Invalid, TooLarge
+from domain.messages import Message
 from domain.suites.imports.assertions import assertion_of_cell
 from domain.suites.imports.documents import json_cell
 from domain.suites.imports.options import ImportOptions
@@ -91,7 +92,7 @@ class Table:
             if is_header(cells):
                 break
             if any(map(str.strip, cells)):
-                notes.append(f"Row {number} is above the header.")
+                notes.append(Message("Row {number} is above the header.", "not_read", number=number))
         else:
             raise no_header()
         self.titles = [clean_cell(cell) for cell in cells]
@@ -102,7 +103,11 @@ class Table:
         self.is_promptfoo = any(plain_name(title).startswith("__expected") for title in self.titles)
         self._others_are_vars = self.is_promptfoo or bool(options.input_column or options.template)
         self._columns = [self._meaning(title) for title in self.titles]
-        notes += [f"The column “{key}” was not read." for field, key in self._columns if field == "remark"]
+        notes += [
+            Message("The column “{name}” was not read.", "not_read", name=key)
+            for field, key in self._columns
+            if field == "remark"
+        ]
         # Checks keep the order of their columns' numbers, wherever those columns stand.
         self._order = sorted(
             range(len(self.titles)), key=lambda at: (len(self.titles[at]), self.titles[at].lower())

@@ -14,6 +14,7 @@ import openpyxl
 from openpyxl.utils import range_boundaries
 
 from domain.errors import Invalid, Refusal
+from domain.messages import Message
 from domain.suites.imports.tables import HEADER_ROWS, Row, check_row_number, is_header, no_header
 from domain.suites.imports.values import Budget
 
@@ -39,7 +40,11 @@ def xlsx_rows(data: bytes, wanted: str | None, notes: list[str]) -> Iterator[Row
             Budget().spend(sum(member.file_size for member in archive.infolist()))
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             sheet = _choose_sheet(book.worksheets, wanted)
-            notes += [f"The sheet “{each.title}” was not read." for each in book if each is not sheet]
+            notes += [
+                Message("The sheet “{name}” was not read.", "not_read", name=each.title)
+                for each in book
+                if each is not sheet
+            ]
             yield from _rows(sheet, archive.read(sheet._worksheet_path))
     except (Refusal, MemoryError):
         raise

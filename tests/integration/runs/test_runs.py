@@ -12,6 +12,7 @@ from services.access import users
 from services.agents import agents
 from services.runs import runs
 from services.runtime.backend import Backend
+from services.runtime.temporal import dispatch
 from tests.runs import (
     agent_with,
     ended,
@@ -282,7 +283,7 @@ async def test_a_trial_runs_an_unsaved_variant_and_leaves_no_trace(stack, api, m
                 agent_id, (await agents.find(tx, admin, agent_id)).edited({"model": name})
             )
             trial = await runs.create_trial(tx, admin, variant, NewRun(prompt="Go."), {"src/a": "given"})
-        await backend.dispatch(runs.job_for(trial))
+        await dispatch(backend.temporal, "evaluable", runs.lifecycle.entry(trial))
     run = ended(api, dict(trial))
     assert (statuses(run), results(run)[0]["content"]) == (["ok", "ok"], "given")
     assert not api.every(f"/agents/{agent_id}/runs", "runs") + api.every(

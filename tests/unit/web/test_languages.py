@@ -1,8 +1,7 @@
-import ast
+import json
 import re
 from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 from jinja2 import nodes
 from pydantic import ValidationError
 
+from activities.llm.faults import ProviderGone
 from api.web.i18n import extraction, vocabulary
 from api.web.i18n.languages import LANGUAGES, SOURCE, choose_language, read_catalogue
 from api.web.i18n.translator import translator
@@ -24,6 +24,7 @@ from domain.errors import Forbidden, invalid_fields
 from domain.evaluations.evaluations import EvaluationStatus
 from domain.evaluations.results import ResultStatus
 from domain.jobs import WaitingOn
+from domain.messages import Message, decode, encode
 from domain.proposals.proposals import ProposalStatus
 from domain.runs.runs import RunStatus
 from domain.suites.cases import Case
@@ -47,19 +48,21 @@ def test_a_missing_or_broken_translation_is_found(monkeypatch):
     assert all(text in faults for text in ("There is no agent", "Version %(number)s", "%(num)s case"))
 
 
-def test_each_stored_sentence_is_one_that_the_service_writes():
-    """They are translated by matching, so a reworded one would quietly show in English."""
-    root, written = Path(vocabulary.__file__).parents[3], []
-    for layer in ("activities", "domain", "services", "workflows"):
-        for file in (root / layer).rglob("*.py"):
-            for node in ast.walk(ast.parse(file.read_text("utf-8"))):
-                parts = node.values if isinstance(node, ast.JoinedStr) else [node]
-                texts = [part.value if isinstance(part, ast.Constant) else "{}" for part in parts]
-                if all(isinstance(text, str) for text in texts):
-                    written.append(re.split(r"\{[^}]*\}", "".join(texts)))
-    patterns = [".*".join(map(re.escape, each)) for each in written if re.search("[a-z]{3}", "".join(each))]
-    known = re.compile("|".join(patterns).replace("\\\n", r"\s?"))  # A line break is stored as a space.
-    assert [sentence for sentence in vocabulary.STORED if not known.fullmatch(sentence)] == []
+def test_a_stored_error_is_translated_from_its_values_whatever_they_hold():
+    answered = Message(
+        "The provider answered {status}: {said}", "provider_error", status=500, said="{a} s. b"
+    )
+    error = ProviderGone("No call got through for {seconds} s. {cause}", seconds="2", cause=answered).message
+    stored = decode(json.loads(json.dumps(encode(error))))
+    assert (stored, stored.code) == (
+        "No call got through for 2 s. The provider answered 500: {a} s. b",
+        "provider_gone",
+    )
+    assert re.fullmatch(r"[^A-Za-z]+500: \{a\} s\. b", translator("ru").stored(stored))
+
+
+def test_what_a_model_said_is_not_translated_even_if_it_reads_like_an_error():
+    assert translator("ru").stored("Its workflow was cancelled.") == "Its workflow was cancelled."
 
 
 def test_no_template_has_text_that_is_not_marked():
@@ -123,7 +126,10 @@ def test_refusals_are_translated_with_their_values():
         ("name", "Название: допустимое число символов — не больше 200."),
         ("input", "Запрос: запрос не может быть пустым."),
     ]
-    assert russian.stored("Cancelled by {ann}.") == "Отменено пользователем {ann}."
+    assert (
+        russian.stored(Message("Cancelled by {subject}.", "cancelled", subject="{ann}"))
+        == "Отменено пользователем {ann}."
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,8 @@
+"""Graders that need a worker, in the order in which they run. The checks that need no I/O run after them."""
+
+from activities.graders.conduct import ConductGrader
+from activities.graders.judge import Judge
+from activities.graders.verification import Verifier
+from activities.seams import Grader
+
+GRADERS: list[type[Grader]] = [ConductGrader, Verifier, Judge]

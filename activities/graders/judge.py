@@ -1,0 +1,32 @@
+from activities.llm.faults import CallFailed
+from activities.llm.structured import ask_for
+from activities.seams import Grader
+from domain.base import replace, storable
+from domain.evaluations.judge import SCHEMA, JudgeReply, judge_messages
+from domain.evaluations.results import Output, Result
+from domain.messages import phrase
+from domain.suites.cases import Case
+from domain.suites.checks import check_result
+
+
+class Judge(Grader):
+    """Asks a model whether the answer meets each rubric."""
+
+    calls_a_model = True
+
+    def is_due(self, case: Case, result: Result) -> bool:
+        return any(check.type == "judge" for check in case.checks) and not result.defect
+
+    async def grade(self, case: Case, output: Output) -> Result:
+        context, result = self.context, output.result
+        for check in (each for each in case.checks if each.type == "judge"):
+            request = context.request(
+                "judge", context.evaluation.judge, judge_messages(check.value, case, result.answer or "")
+            )
+            try:
+                reply, used = await ask_for(JudgeReply, context.models, replace(request, schema=SCHEMA))
+            except CallFailed as error:
+                raise type(error)(phrase("Judge: {cause}"), cause=error) from None
+            checked = check_result(check, reply.verdict == "pass", storable(reply.reason))
+            result = replace(result.with_checks([checked]), usage=result.usage + used)
+        return result

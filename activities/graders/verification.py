@@ -1,0 +1,34 @@
+import asyncio
+
+from activities.seams import Grader
+from activities.tools.sandbox import Sandbox
+from domain.errors import Forbidden, Invalid
+from domain.evaluations.results import Output, Result
+from domain.runs.tools import ToolResult
+from domain.suites.cases import Case
+from domain.suites.trajectories import grade_verification
+from services.runs import runs, workspaces
+
+
+class Verifier(Grader):
+    """Runs a trajectory case's command in the workspace that the run left."""
+
+    def is_due(self, case: Case, result: Result) -> bool:
+        is_done = any(check.type == "verify" for check in result.checks)
+        return bool(case.trajectory and case.trajectory.verify and not is_done)
+
+    async def grade(self, case: Case, output: Output) -> Result:
+        assert case.trajectory
+        assert case.trajectory.verify
+        wanted, run_id, folders = case.trajectory.verify, str(output.result.run_id), self.context.folders
+        async with self.context.backend.reading() as tx:
+            folder = await folders.of(tx, await runs.load(tx, run_id))
+            hidden = [*folders.private, *await workspaces.all_folders(tx)]
+        try:
+            await asyncio.to_thread(folders.make_scratch, run_id, wanted.files)
+        except (Invalid, Forbidden) as error:
+            # The run left a folder, or a link that leads outside, where one of the files belongs.
+            ran = ToolResult(status="error", content=f"Not started: {error}")
+        else:
+            ran = await Sandbox(folder, writable=True, hidden=hidden).run(wanted.call)
+        return output.result.with_checks([grade_verification(wanted, ran)])

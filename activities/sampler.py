@@ -1,0 +1,126 @@
+"""Takes each sample of one evaluation through its target and its graders, on one worker."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import activity
+
+from activities.batching import LINGER_SECONDS, Batcher
+from activities.graders import GRADERS
+from activities.llm.faults import ProviderGone, ProviderRefused, RetryLater
+from activities.seams import Context, EvaluationEnded
+from activities.targets import TARGETS
+from domain.base import replace
+from domain.errors import DatabaseUnavailable, Refusal, Unavailable
+from domain.evaluations.results import Output, Result, graded
+from domain.jobs import Ending
+from domain.runs.runs import ChildRun
+from domain.suites.cases import Case
+from services.evaluations import evaluations, samples
+from services.runtime.backend import Backend
+
+# Patterns match in linear time, yet a large one on a long answer takes seconds: that must not hold the loop.
+_LONG_ANSWER = 1000
+_THREADS = ThreadPoolExecutor(4, thread_name_prefix="grader")
+
+
+async def stop_evaluation(
+    backend: Backend, evaluation_id: str, error: ProviderRefused | ProviderGone
+) -> None:
+    async with backend.transaction() as tx:
+        ending: Ending = "failed" if isinstance(error, ProviderRefused) else "completed"
+        await evaluations.end(tx, evaluation_id, ending, error.message)
+
+
+async def note_stall(backend: Backend, evaluation_id: str, retry: RetryLater) -> None:
+    with suppress(Unavailable):
+        async with backend.transaction() as tx:
+            await samples.stall(tx, evaluation_id, retry.waiting_on, retry.delay + timedelta(seconds=10))
+
+
+class Sampler:
+    def __init__(self, context: Context) -> None:
+        self._context, self._backend, self._plan = context, context.backend, context.plan
+        self.evaluation, self.settings = context.evaluation, context.plan.variant.settings
+        self._targets = [target(context) for target in TARGETS]
+        self._graders = [grader(context) for grader in GRADERS]
+        self._loads = Batcher(self._load, LINGER_SECONDS)
+        self._saves = Batcher(self._save, LINGER_SECONDS)
+        self._under_way: set[asyncio.Timeout] = set()
+        self._has_ended = self.evaluation.status != "running"
+        self._stall_noted_at = 0.0
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._under_way)
+
+    async def evaluate(self, sample: int, *, has_run: bool) -> Result | ChildRun:
+        """The stored result, or the run that must come first. Raises `EvaluationEnded`."""
+        if self._has_ended:
+            raise EvaluationEnded
+        try:
+            async with asyncio.timeout(None) as interruption:
+                self._under_way.add(interruption)
+                try:
+                    return await self._evaluate(sample, has_run)
+                finally:
+                    self._under_way.discard(interruption)
+        except RetryLater as retry:
+            await self._note_stall(retry)
+            raise
+        except (ProviderRefused, ProviderGone) as error:
+            await stop_evaluation(self._backend, self.evaluation.id, error)
+            self._end()
+            raise EvaluationEnded from None
+        except TimeoutError:
+            raise EvaluationEnded from None
+
+    async def _evaluate(self, sample: int, has_run: bool) -> Result | ChildRun:
+        case, result = await self._loads.submit(sample)
+        if result.status:
+            return result
+        target = next(each for each in self._targets if each.takes(case))
+        try:
+            if not has_run and (run := await target.run_needed(case, result)):
+                return run
+            result, conduct = await target.produce(case, result)
+            for grader in self._graders:
+                if not result.status and grader.is_due(case, result):
+                    if grader.calls_a_model:
+                        await self._saves.submit(result)
+                    result = await grader.grade(case, Output(result, conduct))
+            if len(result.answer or "") > _LONG_ANSWER:
+                result = await asyncio.wrap_future(_THREADS.submit(graded, case, result))
+            else:
+                result = graded(case, result)
+        except (ProviderRefused, ProviderGone, DatabaseUnavailable):
+            raise
+        except Refusal as refusal:
+            result = replace(result, status="error", error=refusal.message)
+        result = replace(result, attempts=activity.info().attempt, judge_digest=self._context.judge_digest)
+        await self._saves.submit(result)
+        return result
+
+    def _end(self) -> None:
+        """Interrupts the samples under way, which Temporal would cancel only at their next heartbeat."""
+        self._has_ended = True
+        while self._under_way:
+            self._under_way.pop().reschedule(0)
+
+    async def _note_stall(self, retry: RetryLater) -> None:
+        if time.monotonic() - self._stall_noted_at > 1:
+            self._stall_noted_at = time.monotonic()
+            await note_stall(self._backend, self.evaluation.id, retry)
+
+    async def _load(self, numbers: list[int]) -> list[tuple[Case, Result]]:
+        async with self._backend.reading() as tx:
+            return await samples.load(tx, self._plan, numbers)
+
+    async def _save(self, results: list[Result]) -> list[None]:
+        async with self._backend.transaction() as tx:
+            if not await samples.save(tx, self.evaluation.id, results):
+                self._end()
+        return [None] * len(results)

@@ -1,0 +1,128 @@
+"""What every kind of job goes through: it begins, is read, and ends once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Generic
+
+from domain.access.actors import Actor
+from domain.agents.agents import Agent
+from domain.base import replace
+from domain.errors import Conflict, NotFound
+from domain.jobs import Ending, JobT, Origin, OutboxEntry, WaitingOn
+from domain.messages import Message
+from services.access import events
+from services.agents import agents
+from services.runtime import outbox
+from services.runtime.backend import Tx
+from store.jobs import JobTable
+
+
+class Lifecycle(ABC, Generic[JobT]):
+    """A kind of job sets these attributes, and overrides what it needs of the methods up to `load`."""
+
+    workflow: str
+    table: JobTable[JobT]
+    noun: str
+    missing: str
+    already_ended: str
+    event_prefix: str
+    events_are_private = False
+    """Whether only the job's org unit sees its events, or all who see its agent."""
+
+    @abstractmethod
+    def describe(self, job: JobT) -> tuple[str, int | None]:
+        """For Temporal's UI: a summary, and the agent's version."""
+
+    async def is_visible(self, tx: Tx, actor: Actor, job: JobT, agent: Agent) -> bool:
+        return actor.sees(job.org_unit_id)
+
+    def require_may_cancel(self, actor: Actor, job: JobT, agent: Agent) -> None:
+        actor.require_may_cancel(job.org_unit_id, agent.org_unit_id)
+
+    async def event_data(self, tx: Tx, job: JobT) -> Mapping[str, object] | None:
+        """None for a job that writes no events."""
+        return None
+
+    async def waiting_on(self, tx: Tx, job: JobT) -> WaitingOn | None:
+        return job.waiting_on
+
+    async def wind_up(self, tx: Tx, job: JobT) -> JobT:
+        """Gets the record as it is about to end. Stops what the job started, and totals its results."""
+        return job
+
+    async def load(self, tx: Tx, job_id: str, *, lock: bool = False) -> JobT:
+        if lock:
+            await self.table.lock(tx, job_id)
+        if job := await self.table.get(tx, job_id):
+            return job
+        raise NotFound(self.missing, id=job_id)
+
+    async def get(self, tx: Tx, actor: Actor, agent_id: str, job_id: str) -> JobT:
+        agent, job = await agents.find(tx, actor, agent_id), await self.load(tx, job_id)
+        if job.agent_id != agent_id or not await self.is_visible(tx, actor, job, agent):
+            raise NotFound(self.missing, id=job_id)
+        return await self.with_waiting_on(tx, job)
+
+    async def with_waiting_on(self, tx: Tx, job: JobT) -> JobT:
+        if job.status != "running":
+            return job
+        has_worker = await outbox.live_workers(tx)
+        return replace(job, waiting_on=await self.waiting_on(tx, job) if has_worker else "no worker")
+
+    def entry(self, job: JobT) -> OutboxEntry:
+        summary, version = self.describe(job)
+        return OutboxEntry(
+            workflow=self.workflow,
+            workflow_id=job.workflow_id,
+            record_id=job.id,
+            input={"agent_id": job.agent_id, f"{self.noun}_id": job.id},
+            summary=summary,
+            agent_id=job.agent_id,
+            agent_version=version,
+        )
+
+    async def enqueue(self, tx: Tx, job: JobT, origin: Origin | None) -> JobT:
+        """Has its workflow started after the commit. A follow-up to other work has no origin."""
+        await outbox.add(tx, replace(self.entry(job), follow_up=origin is None), origin or Origin())
+        return job
+
+    async def announce(self, tx: Tx, job_id: str) -> JobT:
+        """Writes the event for a record that was just added or ended, and returns the record."""
+        job = await self.load(tx, job_id)
+        if data := await self.event_data(tx, job):
+            what = {"running": "started", "incomplete": "completed"}.get(job.status, job.status)
+            unit = job.org_unit_id if self.events_are_private else None
+            await events.record(tx, job.author, f"{self.event_prefix}.{what}", job.agent_id, unit, **data)
+        return job
+
+    async def end_as(self, tx: Tx, job: JobT, ended: JobT) -> JobT:
+        """Stores what differs between the two. A job that has already ended stays as it is."""
+        if not await self.table.lock(tx, job.id):
+            return await self.load(tx, job.id)
+        await self.table.save(tx, job, replace(await self.wind_up(tx, ended), waiting_on=None))
+        return await self.announce(tx, job.id)
+
+    async def end(self, tx: Tx, job_id: str, ending: Ending, error: str | None = None) -> JobT:
+        job = await self.load(tx, job_id, lock=True)
+        return await self.end_as(tx, job, replace(job, status=ending, error=error))
+
+    async def end_with_workflow(self, tx: Tx, job_id: str, ending: Ending, error: str | None) -> JobT:
+        """For a workflow that is closing, or has closed."""
+        job = await self.end(tx, job_id, ending, error)
+        await outbox.remove(tx, job_id)
+        return job
+
+    async def stop(self, tx: Tx, job_id: str, cause: Message) -> JobT:
+        """From outside its workflow, which is then cancelled."""
+        job = await self.end(tx, job_id, "cancelled", cause)
+        await outbox.stop(tx, job_id)
+        return job
+
+    async def cancel(self, tx: Tx, actor: Actor, agent_id: str, job_id: str) -> JobT:
+        agent = await agents.find(tx, actor, agent_id, "writer")
+        self.require_may_cancel(actor, await self.get(tx, actor, agent_id, job_id), agent)
+        if not await self.table.lock(tx, job_id):
+            raise Conflict(self.already_ended, code="already_ended")
+        return await self.stop(
+            tx, job_id, Message("Cancelled by {subject}.", "cancelled", subject=actor.subject)
+        )

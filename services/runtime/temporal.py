@@ -1,0 +1,104 @@
+"""Starting and stopping workflows, and telling Temporal's outages from its refusals."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from temporalio.api.common.v1 import Payload
+from temporalio.client import Client
+from temporalio.common import (
+    SearchAttributeKey,
+    SearchAttributePair,
+    TypedSearchAttributes,
+    WorkflowIDConflictPolicy,
+    WorkflowIDReusePolicy,
+)
+from temporalio.contrib.pydantic import PydanticPayloadConverter
+from temporalio.converter import DataConverter
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError
+from temporalio.service import RPCStatusCode as Code
+
+from domain.base import Record
+from domain.errors import TemporalRefused, Unavailable
+from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, OutboxEntry
+
+RPC_TIMEOUT = timedelta(seconds=4)
+_PERMANENT = (
+    Code.PERMISSION_DENIED,
+    Code.UNAUTHENTICATED,
+    Code.INVALID_ARGUMENT,
+    Code.NOT_FOUND,
+    Code.FAILED_PRECONDITION,
+    Code.UNIMPLEMENTED,
+)
+
+
+class _Payloads(PydanticPayloadConverter):
+    """A record may come from a worker of a newer release, so unknown keys are ignored at any depth."""
+
+    def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
+        match type_hints:
+            case [type() as hint] if issubclass(hint, Record) and len(payloads) == 1:
+                return [hint.model_validate_json(payloads[0].data, extra="ignore")]
+        return super().from_payloads(payloads, type_hints)
+
+
+DATA_CONVERTER = DataConverter(payload_converter_class=_Payloads)
+
+
+async def dispatch(client: Client, task_queue: str, entry: OutboxEntry) -> None:
+    """Starts the entry's workflow, or stops it. It is idempotent."""
+    with naming_temporal_errors():
+        await (_stop(client, entry) if entry.stopping else _start(client, task_queue, entry))
+
+
+async def _start(client: Client, task_queue: str, entry: OutboxEntry) -> None:
+    attributes: list[SearchAttributePair[Any]] = [
+        SearchAttributePair(SearchAttributeKey.for_keyword(AGENT_ID_ATTRIBUTE), entry.agent_id or ""),
+        SearchAttributePair(SearchAttributeKey.for_int(AGENT_VERSION_ATTRIBUTE), entry.agent_version or 0),
+    ]
+    with suppress(WorkflowAlreadyStartedError):
+        await client.start_workflow(
+            entry.workflow,
+            entry.input,
+            id=entry.workflow_id,
+            task_queue=task_queue,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            search_attributes=TypedSearchAttributes([each for each in attributes if each.value]),
+            static_summary=entry.summary,
+            rpc_timeout=RPC_TIMEOUT,
+        )
+
+
+async def _stop(client: Client, entry: OutboxEntry) -> None:
+    handle = client.get_workflow_handle(entry.workflow_id)
+    with if_it_exists():
+        if entry.stop_signal:
+            await handle.signal(entry.stop_signal, rpc_timeout=RPC_TIMEOUT)
+        else:
+            await handle.cancel(rpc_timeout=RPC_TIMEOUT)
+
+
+@contextmanager
+def if_it_exists() -> Iterator[None]:
+    try:
+        yield
+    except RPCError as error:
+        if error.status != Code.NOT_FOUND:
+            raise
+
+
+@contextmanager
+def naming_temporal_errors() -> Iterator[None]:
+    try:
+        yield
+    except (RPCError, RuntimeError) as error:  # The SDK raises the latter when it cannot connect at all.
+        cause = str(error)[:200]
+        if isinstance(error, RPCError) and error.status in _PERMANENT:
+            raise TemporalRefused("Temporal refused the request: {cause}", cause=cause) from error
+        raise Unavailable(
+            "Temporal cannot be reached: {cause}", cause=cause, code="temporal_unavailable"
+        ) from error

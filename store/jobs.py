@@ -1,0 +1,65 @@
+"""The columns and queries that the tables of all jobs share."""
+
+from typing import Any, Generic
+
+from sqlalchemy import Column, Select, Table, Text, bindparam, func, insert, select, update
+
+from domain.jobs import JobT
+from domain.messages import encode
+from store.base import (
+    Tx,
+    created_column,
+    fetch_first,
+    json_column,
+    seq_column,
+    text_column,
+    time_column,
+    unit_column,
+)
+
+
+def job_columns() -> list[Column[Any]]:
+    return [
+        Column("id", Text, primary_key=True),
+        seq_column(),
+        Column("status", Text, nullable=False, server_default="running"),
+        text_column("workflow_id"),
+        text_column("author"),
+        unit_column(),
+        text_column("error", nullable=True),
+        json_column("details", nullable=True),
+        created_column(),
+        time_column("finished_at"),
+    ]
+
+
+class JobTable(Generic[JobT]):
+    def __init__(self, model: type[JobT], table: Table, records: Select[*tuple[Any, ...]]) -> None:
+        self._model, self._table = model, table
+        self._by_id = records.where(table.c.id == bindparam("id"))
+        # NO KEY UPDATE, so that rows which refer to this one can still be written meanwhile.
+        self._lock = (
+            select(table.c.status).where(table.c.id == bindparam("id")).with_for_update(key_share=True)
+        )
+
+    async def get(self, tx: Tx, job_id: str) -> JobT | None:
+        return await fetch_first(tx, self._model, self._by_id, id=job_id)
+
+    async def lock(self, tx: Tx, job_id: str) -> bool:
+        """Until the transaction ends. Returns whether the job is running."""
+        return str(await tx.scalar(self._lock, {"id": job_id})) == "running"
+
+    async def add(self, tx: Tx, job: JobT, other_columns: dict[str, object]) -> None:
+        values = {name: value for name, value in job if name in self._table.c and name != "created_at"}
+        await tx.execute(insert(self._table), values | other_columns)
+
+    async def save(self, tx: Tx, before: JobT, after: JobT) -> JobT:
+        """Writes only the fields that differ, so counters that others advance meanwhile are safe."""
+        changes = {name: new for name, new in after if name in self._table.c and new != getattr(before, name)}
+        if "error" in changes:
+            changes["details"] = {"error": encode(after.error)}
+        if "status" in changes:
+            changes["finished_at"] = func.now()
+        if changes:
+            await tx.execute(update(self._table).where(self._table.c.id == after.id).values(changes))
+        return after
