@@ -10,7 +10,10 @@ import re
 import socket
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
+
+from temporalio.client import WorkflowUpdateFailedError
 
 from domain.evaluations.evaluations import EVALUATE_SAMPLES
 from tests.runs import agent_with, playing, start
@@ -70,6 +73,16 @@ class Scenes:
         for decision in "nonsense", {"decided_by": "nobody"}, {"decided_by": self._api.subject}:
             await handle.signal("apply", decision)
         return handle.id
+
+    async def review_applied_by_update(self):
+        handle = self._temporal.get_workflow_handle(await self.review_pending())
+        with suppress(WorkflowUpdateFailedError):
+            await handle.execute_update("apply", {"decided_by": "nobody"})
+        await handle.execute_update("apply", {"decided_by": self._api.subject})
+        return handle.id
+
+    async def run_cleaned_up(self):
+        return start(self._api, self._api.new_agent())["workflow_id"]
 
     async def review_rejected_by_the_api(self):
         proposal = self._api.propose(self._api.new_agent())

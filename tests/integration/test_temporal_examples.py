@@ -43,5 +43,6 @@ def test_each_example_works(tmp_path, stack_env, model):
         for fields, result in zip(promised, results, strict=True):
             assert set(fields) <= set(result)
         assert ok(api.get("/agents/support/proposals/shorter"))["status"] == "applied"
+        assert ok(api.get("/agents/support/proposals/longer"))["status"] == "rejected"
         assert "nightly-support" in said[-2]
         assert "4 of 4 done" in said[-1]

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.runs import finished
 from tests.scripted_model import refusal
 from tests.stack import cases
 
@@ -51,3 +52,16 @@ async def test_a_review_says_how_to_read_and_to_decide_it(page, stack, api):
     await expect(details).to_contain_text('{"decided_by": "SUBJECT"', timeout=60_000)
     command = (await details.inner_text()).partition("evaluable ")[2].split()
     assert json.loads(stack.cli(*command).stdout)["id"] == proposal["id"]
+
+
+async def test_a_completed_runs_history_does_not_say_that_it_ran_out_of_turns(stack, api):
+    handle = (await stack.temporal()).get_workflow_handle(finished(api, api.new_agent())["workflow_id"])
+    await handle.result()
+    scheduled = [
+        event.activity_task_scheduled_event_attributes async for event in handle.fetch_history_events()
+    ]
+    timeouts = {
+        each.activity_type.name: each.start_to_close_timeout.seconds for each in scheduled if each.activity_id
+    }
+    assert timeouts == {"begin_run": 900, "take_turn": 7200, "clean_up_run": 900}
+    assert "turn_limit" not in "".join(map(str, scheduled))

@@ -1,7 +1,9 @@
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from temporalio.client import WorkflowExecutionStatus
+from temporalio.client import WorkflowExecutionStatus, WorkflowUpdateFailedError
+from temporalio.service import RPCError
 
 from tests.stack import eventually, ok
 
@@ -138,3 +140,35 @@ async def test_a_backend_files_a_proposal_by_starting_the_workflow(stack, api):
     assert (await workflow.result())["status"] == "applied"
     assert ok(api.get(f"/agents/{agent_id}/proposals/own-id"))["author"] == author
     assert ok(api.get(f"/agents/{agent_id}"))["description"] == "A new purpose."
+
+
+async def refusal_of(workflow, action, *payloads):
+    with pytest.raises(WorkflowUpdateFailedError) as failed:
+        await workflow.execute_update(action, args=payloads)
+    return failed.value.cause.type
+
+
+async def test_an_update_gives_the_result_or_the_refusal(stack, api):
+    agent_id = api.new_agent()
+    proposal = api.propose(agent_id)
+    workflow, admin = await workflow_of(stack, proposal), {"decided_by": "admin"}
+    assert await refusal_of(workflow, "apply", "nonsense") == "invalid"
+    assert await refusal_of(workflow, "reject", {"decided_by": api.new_user("reader").subject}) == "forbidden"
+    api.edit(agent_id, description="Changed meanwhile.")
+    assert await refusal_of(workflow, "apply", admin) == "base_version_stale"
+    ok(api.post(f"{route_of(proposal)}/rebase"))
+    applied = await workflow.execute_update("apply", admin)
+    assert (applied["status"], applied["decided_by"]) == ("applied", "admin")
+    assert await workflow.result() == applied
+    assert ok(api.get(f"/agents/{agent_id}"))["definition_version"] == 3
+    assert events(api, agent_id, "signal_ignored") == []
+
+
+async def test_of_racing_updates_one_wins_and_the_others_are_told(stack, api):
+    workflow = await workflow_of(stack, api.propose(api.new_agent()))
+    updates = (workflow.execute_update(each, {"decided_by": "admin"}) for each in ["apply", "reject"] * 3)
+    replies = await asyncio.gather(*updates, return_exceptions=True)
+    assert [each for each in replies if isinstance(each, dict)] == [await workflow.result()]
+    for refused in (each for each in replies if not isinstance(each, dict)):
+        # One that comes after the end is refused by Temporal itself.
+        assert isinstance(refused, RPCError) or refused.cause.type == "already_decided"
