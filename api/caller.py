@@ -4,21 +4,26 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Concatenate, ParamSpec, TypeVar
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 from fastapi import Depends, Header, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from domain.access.actors import Actor
+from domain.agents.agents import Agent
 from domain.errors import Unauthorized
 from domain.jobs import Job, Origin
 from domain.paging import Paging
+from domain.suites.imports.options import ImportReport
+from domain.suites.suites import SuiteSummary
 from services.access import users
 from services.runtime.backend import Backend, Tx
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 JobT = TypeVar("JobT", bound=Job)
+New = TypeVar("New")
+Revised = TypeVar("Revised", Agent, SuiteSummary, ImportReport)
 Service = Callable[Concatenate[Tx, Actor, Arguments], Awaitable[Outcome]]
 
 PREFIX = "/v1/workspace"
@@ -51,11 +56,21 @@ class Caller:
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> JobT:
-        """Reads a record until it has ended or the time is up, less often the longer it takes."""
+        """Reads a record until it has ended or the time is up."""
+        return await self.poll(seconds, lambda: self.read(service, *args, **kwargs))
+
+    async def poll(
+        self,
+        seconds: float,
+        read: Callable[[], Awaitable[JobT]],
+        until: Callable[[JobT], object] | None = None,
+    ) -> JobT:
+        """Polls with backoff until the record has ended, `until` holds or the time is up."""
         began = time.monotonic()
         while True:
-            record, waited = await self.read(service, *args, **kwargs), time.monotonic() - began
-            if record.status != "running" or waited >= seconds or self.backend.is_stopping:
+            record, waited = await read(), time.monotonic() - began
+            is_ready = record.status != "running" or (until and until(record))
+            if is_ready or waited >= seconds or self.backend.is_stopping:
                 return record
             await asyncio.sleep(min(0.015 + waited / 100, 0.5, seconds - waited))
 
@@ -66,13 +81,18 @@ def accepted(record: JobT, response: Response) -> JobT:
     return record
 
 
-def with_etag(response: Response, tag: object) -> None:
-    response.headers["ETag"] = f'"{tag}"'
+def with_etag(record: Revised, response: Response) -> Revised:
+    response.headers["ETag"] = f'"{record.revision}"'
+    return record
+
+
+def attachment(filename: str) -> dict[str, str]:
+    """Headers for a download. The name is not escaped, so build it only from ids."""
+    return {"Content-Disposition": f'attachment; filename="{filename}"', "X-Content-Type-Options": "nosniff"}
 
 
 async def authenticate(
-    request: Request,
-    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)],
+    request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]
 ) -> Caller:
     if credentials is None:
         raise Unauthorized("Send a token in the header Authorization: Bearer.")
@@ -88,9 +108,30 @@ async def _origin(idempotency_key: Annotated[str | None, Header(max_length=200)]
 
 
 SignedIn = Annotated[Caller, Depends(authenticate)]
+Bearer = Annotated[HTTPAuthorizationCredentials, Depends(bearer)]
 RequestOrigin = Annotated[Origin, Depends(_origin)]
 PageQuery = Annotated[Paging, Query()]
 Wait = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the end.")]
 IfMatch = Annotated[str | None, Header()]
 VersionNumber = Annotated[int, Path(ge=0, le=2**31 - 1)]
 VersionQuery = Annotated[int | None, Query(ge=0, le=2**31 - 1)]
+
+
+@dataclass(frozen=True)
+class _JobRequest:
+    """The parameters of a POST that starts long work on an agent."""
+
+    caller: SignedIn
+    agent_id: str
+    origin: RequestOrigin
+    response: Response
+    wait: Wait = 0
+
+    async def submit(
+        self, start: Service[[str, New, Origin], Any], new: New, get: Service[[str, str], JobT]
+    ) -> JobT:
+        started = await self.caller.write(start, self.agent_id, new, self.origin)
+        return accepted(await self.caller.wait(self.wait, get, self.agent_id, started.id), self.response)
+
+
+JobRequest = Annotated[_JobRequest, Depends()]

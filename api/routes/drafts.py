@@ -1,9 +1,11 @@
 from fastapi import APIRouter, Response
 
-from api.caller import LONGEST_WAIT, RequestOrigin, SignedIn, Wait, accepted
+from api.caller import LONGEST_WAIT, RequestOrigin, SignedIn, Wait, accepted, with_etag
+from domain.agents.agents import Agent
 from domain.agents.drafts import Draft, NewDraft
+from domain.agents.rebuilds import Acceptance
 from domain.errors import ModelFailed
-from services.agents import drafts
+from services.agents import drafts, rebuilds
 
 router = APIRouter(prefix="/agents", tags=["drafts"])
 
@@ -23,3 +25,11 @@ async def draft_agent(
 @router.get("/drafts/{draft_id}")
 async def get_draft(caller: SignedIn, draft_id: str, wait: Wait = 0) -> Draft:
     return await caller.wait(wait, drafts.get, draft_id)
+
+
+@router.post("/{agent_id}/rebuilds/{draft_id}/accept")
+async def accept_rebuild(
+    caller: SignedIn, agent_id: str, draft_id: str, choice: Acceptance, response: Response
+) -> Agent:
+    """Takes the chosen fields from a draft that was made with this `agent_id`."""
+    return with_etag(await caller.write(rebuilds.accept, agent_id, draft_id, choice), response)

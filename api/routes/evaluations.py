@@ -1,14 +1,17 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
 
-from api.caller import RequestOrigin, SignedIn, Wait, accepted
+from api.caller import JobRequest, SignedIn, Wait, attachment
 from domain.evaluations.evaluations import Evaluation, EvaluationQuery, NewEvaluation
+from domain.evaluations.external import ExternalRun
+from domain.evaluations.reports import REPORT_FILES, ReportFormat
 from domain.evaluations.results import ResultQuery, ResultWithCase
 from domain.paging import Listing
-from services.evaluations import evaluations
+from services.evaluations import evaluations, external, reports
 
-router = APIRouter(prefix="/agents/{agent_id}/evaluations", tags=["evaluations"])
+router = APIRouter(prefix="/agents/{agent_id}", tags=["evaluations"])
 
 
 class EvaluationList(Listing):
@@ -19,20 +22,12 @@ class ResultList(Listing):
     cases: list[ResultWithCase]
 
 
-@router.post("", status_code=202, responses={200: {"model": Evaluation}})
-async def start_evaluation(
-    caller: SignedIn,
-    agent_id: str,
-    origin: RequestOrigin,
-    response: Response,
-    new: NewEvaluation | None = None,
-    wait: Wait = 0,
-) -> Evaluation:
-    started = await caller.write(evaluations.start, agent_id, new or NewEvaluation(), origin)
-    return accepted(await caller.wait(wait, evaluations.get, agent_id, started.id), response)
+@router.post("/evaluations", status_code=202, responses={200: {"model": Evaluation}})
+async def start_evaluation(job: JobRequest, new: NewEvaluation | None = None) -> Evaluation:
+    return await job.submit(evaluations.start, new or NewEvaluation(), evaluations.get)
 
 
-@router.get("")
+@router.get("/evaluations")
 async def list_evaluations(
     caller: SignedIn, agent_id: str, query: Annotated[EvaluationQuery, Query()]
 ) -> EvaluationList:
@@ -40,12 +35,12 @@ async def list_evaluations(
     return EvaluationList(runs=page.items, next_cursor=page.next_cursor)
 
 
-@router.get("/{evaluation_id}")
+@router.get("/evaluations/{evaluation_id}")
 async def get_evaluation(caller: SignedIn, agent_id: str, evaluation_id: str, wait: Wait = 0) -> Evaluation:
     return await caller.wait(wait, evaluations.get, agent_id, evaluation_id)
 
 
-@router.get("/{evaluation_id}/cases")
+@router.get("/evaluations/{evaluation_id}/cases")
 async def list_results(
     caller: SignedIn, agent_id: str, evaluation_id: str, query: Annotated[ResultQuery, Query()]
 ) -> ResultList:
@@ -54,6 +49,26 @@ async def list_results(
     return ResultList(cases=page.items, next_cursor=page.next_cursor)
 
 
-@router.post("/{evaluation_id}/cancel")
+@router.post("/evaluations/{evaluation_id}/cancel")
 async def cancel_evaluation(caller: SignedIn, agent_id: str, evaluation_id: str) -> Evaluation:
     return await caller.write(evaluations.cancel, agent_id, evaluation_id)
+
+
+@router.post("/evaluation-runs", status_code=202, responses={200: {"model": Evaluation}})
+async def grade_answers(job: JobRequest, run: ExternalRun) -> Evaluation:
+    """Grades answers that were produced elsewhere. The evaluation is `external`, and no verdict uses it."""
+    return await job.submit(external.start, run, evaluations.get)
+
+
+@router.get(
+    "/evaluations/{evaluation_id}/report",
+    response_class=Response,
+    responses={200: {"content": {file.media_type: {} for file in REPORT_FILES.values()}}},
+)
+async def get_report(
+    caller: SignedIn, agent_id: str, evaluation_id: str, format: ReportFormat = "json"
+) -> Response:
+    parts = await reports.report(caller.backend, caller.actor, agent_id, evaluation_id, format)
+    media_type, extension = REPORT_FILES[format]
+    headers = attachment(f"{agent_id}-{evaluation_id}.{extension}")
+    return StreamingResponse(parts, media_type=media_type, headers=headers)

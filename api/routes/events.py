@@ -2,12 +2,11 @@ import time
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Query
+from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
-from fastapi.security import HTTPAuthorizationCredentials
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 
-from api.caller import SignedIn, bearer
+from api.caller import Bearer, SignedIn
 from api.errors import ErrorBody
 from domain.access.events import Event, EventFilter, EventQuery
 from domain.base import replace
@@ -37,7 +36,7 @@ async def list_events(caller: SignedIn, query: Annotated[EventQuery, Query()]) -
 async def stream_events(
     caller: SignedIn,
     wanted: Annotated[EventFilter, Query()],
-    credentials: Annotated[HTTPAuthorizationCredentials, Depends(bearer)],
+    credentials: Bearer,
     last_event_id: Annotated[Cursor | None, Header()] = None,
 ) -> EventSourceResponse:
     """Server-sent events, oldest first: from after `Last-Event-ID`, else after `after`, else from now."""

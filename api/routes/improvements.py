@@ -1,6 +1,6 @@
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 
-from api.caller import PageQuery, RequestOrigin, SignedIn, Wait, accepted
+from api.caller import JobRequest, PageQuery, SignedIn, Wait
 from domain.paging import Listing
 from domain.proposals.improvements import Improvement, NewImprovement
 from services.proposals import improvements
@@ -13,17 +13,9 @@ class ImprovementList(Listing):
 
 
 @router.post("", status_code=202, responses={200: {"model": Improvement}})
-async def start_improvement(
-    caller: SignedIn,
-    agent_id: str,
-    origin: RequestOrigin,
-    response: Response,
-    new: NewImprovement | None = None,
-    wait: Wait = 0,
-) -> Improvement:
+async def start_improvement(job: JobRequest, new: NewImprovement | None = None) -> Improvement:
     """Looks for a rule that fixes failing cases, and files it as a proposal. It never changes the agent."""
-    started = await caller.write(improvements.start, agent_id, new or NewImprovement(), origin)
-    return accepted(await caller.wait(wait, improvements.get, agent_id, started.id), response)
+    return await job.submit(improvements.start, new or NewImprovement(), improvements.get)
 
 
 @router.get("")

@@ -1,5 +1,4 @@
-import asyncio
-import time
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -7,11 +6,12 @@ from fastapi import APIRouter, Query, Response
 from api.caller import RequestOrigin, SignedIn, Wait, accepted
 from domain.paging import Listing
 from domain.runs.runs import NewRun, Run, RunQuery, RunWithTranscript
+from domain.runs.saved_runs import SaveRun
+from domain.suites.cases import Case
+from services.evaluations import trajectories
 from services.runs import runs
 
 router = APIRouter(prefix="/agents/{agent_id}/runs", tags=["runs"])
-
-_POLL_SECONDS = 0.1
 
 
 class RunList(Listing):
@@ -48,15 +48,18 @@ async def follow_run(
     wait: Wait = 0,
 ) -> RunWithTranscript:
     """The entries from position `start`. With `wait`, it answers as soon as there is one or the run ends."""
-    deadline = time.monotonic() + wait
-    while True:
-        run = await caller.read(runs.with_transcript, agent_id, run_id, start)
-        is_over = time.monotonic() >= deadline or caller.backend.is_stopping
-        if run.transcript or run.status != "running" or is_over:
-            return run
-        await asyncio.sleep(_POLL_SECONDS)
+    read = partial(caller.read, runs.with_transcript, agent_id, run_id, start)
+    return await caller.poll(wait, read, until=lambda run: run.transcript)
 
 
 @router.post("/{run_id}/cancel")
 async def cancel_run(caller: SignedIn, agent_id: str, run_id: str) -> Run:
     return await caller.write(runs.cancel, agent_id, run_id)
+
+
+@router.post("/{run_id}/case", status_code=201)
+async def save_run_as_case(
+    caller: SignedIn, agent_id: str, run_id: str, given: SaveRun | None = None
+) -> Case:
+    """Adds a trajectory case to the agent's suite, where all who see the agent can read it."""
+    return await caller.write(trajectories.save_as_case, agent_id, run_id, given or SaveRun())

@@ -1,7 +1,6 @@
 from fastapi import APIRouter, Response
 
-from api.caller import IfMatch, SignedIn
-from api.routes.agents import tagged
+from api.caller import IfMatch, SignedIn, with_etag
 from domain.agents.agents import Agent
 from domain.agents.starters import STARTERS, FromStarter, Starter
 from domain.paging import Listing
@@ -24,7 +23,7 @@ async def create_from_template(
     caller: SignedIn, slug: str, response: Response, options: FromStarter | None = None
 ) -> Agent:
     """Makes an ordinary agent, with a small model-written suite."""
-    return tagged(await caller.write(starters.create, slug, options or FromStarter()), response)
+    return with_etag(await caller.write(starters.create, slug, options or FromStarter()), response)
 
 
 @router.post("/{agent_id}/reset")
@@ -32,4 +31,4 @@ async def reset_to_template(
     caller: SignedIn, agent_id: str, response: Response, if_match: IfMatch = None
 ) -> Agent:
     """Takes back the purpose, definition and sandbox profile. The name, model and suite stay."""
-    return tagged(await caller.write(starters.reset, agent_id, if_match), response)
+    return with_etag(await caller.write(starters.reset, agent_id, if_match), response)

@@ -3,11 +3,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from api.caller import Caller, IfMatch, SignedIn, with_etag
+from api.caller import Caller, IfMatch, SignedIn, attachment, with_etag
 from domain.paging import Listing
 from domain.suites.cases import Case
+from domain.suites.exports import MEDIA_TYPES
+from domain.suites.imports.options import ImportOptions, ImportReport, SuiteFormat
 from domain.suites.suites import CaseQuery, Suite, SuiteSummary
-from services.suites import suites
+from services.suites import imports, suites
 
 router = APIRouter(prefix="/agents/{agent_id}/evaluation-suite", tags=["suites"])
 
@@ -15,33 +17,29 @@ router = APIRouter(prefix="/agents/{agent_id}/evaluation-suite", tags=["suites"]
 _CASES = {"type": "array", "items": {"$ref": "#/components/schemas/Case"}}
 _SCHEMA = {"type": "object", "properties": {"cases": _CASES}, "required": ["cases"]}
 _EDIT = {"required": True, "content": {"application/json": {"schema": _SCHEMA}}}
+_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 class CaseList(Listing):
     cases: list[Case]
 
 
-def tagged(suite: SuiteSummary, response: Response) -> SuiteSummary:
-    with_etag(response, suite.revision)
-    return suite
-
-
-def whole(caller: Caller, suite: SuiteSummary) -> Response:
+def _streamed(caller: Caller, suite: SuiteSummary) -> Response:
     response = StreamingResponse(suites.as_json(caller.backend, suite), media_type="application/json")
-    with_etag(response, suite.revision)
+    with_etag(suite, response)
     return response
 
 
 @router.get("", response_model=Suite)
 async def get_suite(caller: SignedIn, agent_id: str) -> Response:
-    return whole(caller, await caller.read(suites.summary, agent_id))
+    return _streamed(caller, await caller.read(suites.summary, agent_id))
 
 
 @router.put("", response_model=Suite, openapi_extra={"requestBody": _EDIT})
 async def put_suite(caller: SignedIn, agent_id: str, request: Request, if_match: IfMatch = None) -> Response:
     await caller.write(suites.to_change, agent_id, if_match)
     rows = await suites.rows_from_json(await request.body())
-    return whole(caller, await caller.write(suites.replace_cases, agent_id, rows, if_match))
+    return _streamed(caller, await caller.write(suites.replace_cases, agent_id, rows, if_match))
 
 
 @router.get("/cases")
@@ -55,7 +53,7 @@ async def list_cases(caller: SignedIn, agent_id: str, query: Annotated[CaseQuery
 async def add_case(
     caller: SignedIn, agent_id: str, case: Case, response: Response, if_match: IfMatch = None
 ) -> SuiteSummary:
-    return tagged(await caller.write(suites.put_case, agent_id, case, None, if_match), response)
+    return with_etag(await caller.write(suites.put_case, agent_id, case, None, if_match), response)
 
 
 @router.get("/cases/{name:path}")
@@ -67,11 +65,36 @@ async def get_case(caller: SignedIn, agent_id: str, name: str) -> Case:
 async def replace_case(
     caller: SignedIn, agent_id: str, name: str, case: Case, response: Response, if_match: IfMatch = None
 ) -> SuiteSummary:
-    return tagged(await caller.write(suites.put_case, agent_id, case, name, if_match), response)
+    return with_etag(await caller.write(suites.put_case, agent_id, case, name, if_match), response)
 
 
 @router.delete("/cases/{name:path}")
 async def remove_case(
     caller: SignedIn, agent_id: str, name: str, response: Response, if_match: IfMatch = None
 ) -> SuiteSummary:
-    return tagged(await caller.write(suites.remove_case, agent_id, name, if_match), response)
+    return with_etag(await caller.write(suites.remove_case, agent_id, name, if_match), response)
+
+
+@router.post("/import", openapi_extra={"requestBody": {"required": True, "content": _FILE}})
+async def import_suite(
+    caller: SignedIn,
+    agent_id: str,
+    options: Annotated[ImportOptions, Query()],
+    request: Request,
+    response: Response,
+    if_match: IfMatch = None,
+) -> ImportReport:
+    """The body is the file itself. Its cases replace the suite, or nothing changes."""
+    data = await request.body()
+    report = await imports.import_suite(caller.backend, caller.actor, agent_id, data, options, if_match)
+    return with_etag(report, response)
+
+
+@router.get(
+    "/export",
+    response_class=Response,
+    responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
+)
+async def export_suite(caller: SignedIn, agent_id: str, format: SuiteFormat = "json") -> Response:
+    file = await imports.export(caller.backend, caller.actor, agent_id, format)
+    return Response(file, media_type=MEDIA_TYPES[format], headers=attachment(f"{agent_id}.{format}"))

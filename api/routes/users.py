@@ -1,10 +1,11 @@
 from fastapi import APIRouter
 
-from api.caller import PageQuery, SignedIn
+from api.caller import Bearer, PageQuery, SignedIn
 from domain.access.actors import Actor
+from domain.access.sign_in import Link, NewLink
 from domain.access.users import NewOrgUnit, NewUser, OrgUnit, User, UserEdit, UserWithToken
 from domain.paging import Listing
-from services.access import users
+from services.access import sign_in, users
 
 router = APIRouter(tags=["access"])
 
@@ -58,3 +59,10 @@ async def list_org_units(caller: SignedIn, paging: PageQuery) -> OrgUnitList:
 @router.post("/org-units", status_code=201)
 async def create_org_unit(caller: SignedIn, new: NewOrgUnit) -> OrgUnit:
     return await caller.write(users.create_unit, new)
+
+
+@router.post("/sign-in-links", status_code=201)
+async def create_sign_in_link(caller: SignedIn, credentials: Bearer, new: NewLink | None = None) -> Link:
+    """A link that signs one browser in to the pages, for as long as this request's token is good."""
+    async with caller.backend.transaction() as tx:
+        return await sign_in.create_link(tx, credentials.credentials, (new or NewLink()).page)

@@ -2,8 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from api.caller import PageQuery, SignedIn, VersionNumber
-from api.routes.agents import tagged
+from api.caller import PageQuery, SignedIn, VersionNumber, with_etag
 from domain.agents.agents import Agent
 from domain.agents.versions import Diff, Version
 from domain.paging import Listing
@@ -43,4 +42,4 @@ async def restore_version(
     caller: SignedIn, agent_id: str, number: VersionNumber, response: Response
 ) -> Agent:
     """Makes a new version with this one's meaning, and today's capabilities."""
-    return tagged(await caller.write(versions.restore, agent_id, number), response)
+    return with_etag(await caller.write(versions.restore, agent_id, number), response)

@@ -1,7 +1,10 @@
-"""Which variant a version number, or none, stands for."""
+"""Looks up an agent's variants: the live one, a numbered version, or an unsaved edit."""
+
+import asyncio
 
 from domain.access.actors import Actor
-from domain.agents.agents import Agent
+from domain.agents.agents import Agent, AgentEdit
+from domain.agents.previews import Preview, preview
 from domain.agents.releases import as_served
 from domain.agents.variants import Variant, latest_variant, version_variant
 from domain.errors import Invalid, NotFound
@@ -30,3 +33,8 @@ async def numbered(tx: Tx, agent: Agent, number: int) -> Variant:
 async def served(tx: Tx, actor: Actor, agent_id: str, number: int | None = None) -> Variant:
     agent = await agents.find(tx, actor, agent_id)
     return version_variant(agent, await versions.of(tx, agent, number)) if number else await live(tx, agent)
+
+
+async def preview_edit(tx: Tx, actor: Actor, agent_id: str, edit: AgentEdit) -> Preview:
+    agent = await agents.find(tx, actor, agent_id)
+    return await asyncio.to_thread(preview, await live(tx, agent), agent.edited(edit.changes()))

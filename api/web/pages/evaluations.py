@@ -1,6 +1,6 @@
 from fastapi import APIRouter, Response
 
-from api.routes.reports import get_report
+from api.routes.evaluations import get_report
 from api.web.context import Context, TheAgent
 from api.web.pages.agents import After
 from api.web.rendering import agent_url

@@ -4,7 +4,7 @@ from functools import partial
 
 from fastapi import APIRouter, Response
 
-from api.routes.imports import export_suite
+from api.routes.suites import export_suite
 from api.web.context import Context, OwnAgent, TheAgent
 from api.web.forms import case_form, trajectory_form
 from api.web.forms.posted import fingerprint, merged
