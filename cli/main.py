@@ -1,21 +1,16 @@
-"""Puts the commands together. Their modules import only what is quick to load; the rest waits for a call."""
+"""Puts the commands together. To start fast, their modules import anything heavy inside the command."""
 
 import signal
 import sys
 
 import click
 
-from cli import doctor, servers
-from cli import local as stack
-from cli.access import events, sign_in, users
-from cli.agents import agents, files, lint, rebuilds, releases, starters, versions
-from cli.evaluations import evaluations, reports, usage
+from cli import evaluations, local, resources, runs, servers, suites, verdicts
+from cli.access import events, users
+from cli.agents import agents, drafts, files, releases, starters, versions
 from cli.output import ExitStatus, plain
 from cli.proposals import improvements, proposals
-from cli.runs import knowledge, mcp_servers, runs, skills, trajectories, workspaces
-from cli.suites import imports, suites
 from cli.topics import Topics
-from cli.verdicts import comparisons, evolution
 from domain.errors import Refusal
 
 
@@ -31,43 +26,29 @@ def evaluable() -> None:
 
 evaluable.add_topics(
     {
-        "On this machine": [stack.up, sign_in.login, stack.backup, stack.restore],
+        "On this machine": [local.up, users.login, local.backup, local.restore],
         "Agents and their evaluation": [agents.agent, suites.suite, proposals.proposal],
-        "For runs": [
-            workspaces.workspace,
-            skills.skill,
-            knowledge.knowledge,
-            mcp_servers.mcp_server,
-        ],
-        "Access and accounting": [users.user, users.org_unit, events.events, usage.usage],
-        "On servers": [
-            servers.migrate,
-            servers.create_admin,
-            servers.api,
-            servers.worker,
-            doctor.doctor,
-        ],
+        "For runs": [resources.workspace, resources.skill, resources.knowledge, resources.mcp_server],
+        "Access and accounting": [users.user, users.org_unit, events.events, evaluations.usage],
+        "On servers": [servers.migrate, servers.create_admin, servers.api, servers.worker, servers.doctor],
     }
 )
 
 agents.agent.add_topics(
     {
-        "Create": [agents.create, agents.draft, *starters.COMMANDS],
-        "Read and change": [*agents.COMMANDS, *lint.COMMANDS, *rebuilds.COMMANDS],
-        "Versions": [*versions.COMMANDS, evolution.evolution],
-        "Evaluate": [*evaluations.COMMANDS, reports.eval_report],
-        "Compare and improve": [*comparisons.COMMANDS, *improvements.COMMANDS],
-        "Run with tools": [*runs.COMMANDS, trajectories.save_run],
+        "Create": [agents.create, drafts.draft, *starters.COMMANDS],
+        "Read and change": [*agents.COMMANDS, *drafts.COMMANDS],
+        "Versions": [*versions.COMMANDS, verdicts.evolution],
+        "Evaluate": evaluations.COMMANDS,
+        "Compare and improve": [*verdicts.COMMANDS, *improvements.COMMANDS],
+        "Run with tools": runs.COMMANDS,
         "Files and releases": [*files.COMMANDS, *releases.COMMANDS],
     }
 )
 
-for command in imports.COMMANDS:
-    suites.suite.add_command(command)
-
 
 def main() -> None:
-    """Exits with 1 only for a failed gate. Left alone, click and Python would for a mishap too."""
+    """Exit status 1 is reserved for a failed gate, so errors that would exit with 1 are remapped."""
     try:
         evaluable(prog_name="evaluable", standalone_mode=False)
     except click.ClickException as error:
@@ -76,7 +57,7 @@ def main() -> None:
     except click.Abort:
         sys.exit(128 + signal.SIGINT)
     except SystemExit as ending:
-        # click and rich answer a closed pipe with a bare 1, where a gate gives an ExitStatus.
+        # On a closed pipe, click and rich exit with a plain 1. A failed gate exits with an ExitStatus.
         if ending.code == 1 and ending.code is not ExitStatus.GATE_FAILED:
             sys.exit(128 + signal.SIGPIPE)
         raise

@@ -12,13 +12,14 @@ from typing import Any
 import click
 
 from cli.client import Client, Json
-from domain.errors import Unavailable
+from domain.errors import Refusal, Unavailable
 
 # A model's text must not reach a terminal as escape sequences.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _OUTAGE_SECONDS = 120
 
-Column = str | Callable[[Json], object]
+# Each heading maps to a key of the row, or to a function of the row.
+Columns = Mapping[str, str | Callable[[Json], object]]
 
 
 class ExitStatus(IntEnum):
@@ -49,12 +50,12 @@ def plain(value: object) -> str:
 def percent(rate: float | None) -> str:
     if rate is None:
         return "-"
-    # Neither one failure in a thousand nor one pass may round to all or none.
+    # Never round to 0% or 100%: that would hide one pass, or one failure, in a thousand.
     return f"{rate:.0%}" if rate in (0, 1) or 0.01 <= rate <= 0.99 else f"{rate:.3%}"
 
 
-def moment(timestamp: str | None) -> str:
-    return f"{timestamp[:16].replace('T', ' ')}Z" if timestamp else ""
+def created(record: Json) -> str:
+    return f"{record['created_at'][:16].replace('T', ' ')}Z"
 
 
 def wants_json() -> bool:
@@ -68,8 +69,7 @@ def show(data: object, text: str | Callable[[], str]) -> None:
         click.echo(plain(text if isinstance(text, str) else text()))
 
 
-def show_table(key: str, rows: Iterable[Json], columns: Mapping[str, Column]) -> None:
-    """`columns` maps each heading to a key of the row, or to a function of it."""
+def show_table(key: str, rows: Iterable[Json], columns: Columns) -> None:
     if wants_json():
         show({key: list(rows)}, "")
         return
@@ -86,28 +86,35 @@ def show_table(key: str, rows: Iterable[Json], columns: Mapping[str, Column]) ->
     Console().print(table if table.rows else f"No {key.replace('_', ' ')}.")
 
 
+def show_list(route: str, key: str, limit: int, columns: Columns, **query: object) -> None:
+    show_table(key, Client().each(route, key, limit, **query), columns)
+
+
 def follow(client: Client, route: str, record: Json, describe: Callable[[Json], str]) -> Json:
     """Waits for a record to end, through short outages, with a status line on a terminal."""
     if record["status"] != "running":
         return record
-    with _outlives_us(record["id"]), _status_line() as update:
-        heard_at, said = time.monotonic(), None
+    with _note_on_interrupt(record["id"]), _status_line() as update:
+        last_reply, announced = time.monotonic(), None
         while record["status"] == "running":
             waiting_on = record.get("waiting_on")
             update(describe(record) + (f", waiting: {waiting_on}" if waiting_on else ""))
-            if waiting_on and waiting_on != said and not sys.stderr.isatty():
-                click.echo(f"Waiting: {(said := waiting_on)}.", err=True)
+            if waiting_on and waiting_on != announced and not sys.stderr.isatty():
+                click.echo(f"Waiting: {(announced := waiting_on)}.", err=True)
             try:
-                record, heard_at = client.get(route, wait=0.5 if sys.stderr.isatty() else 3), time.monotonic()
+                record, last_reply = (
+                    client.get(route, wait=0.5 if sys.stderr.isatty() else 3),
+                    time.monotonic(),
+                )
             except Unavailable:
-                if time.monotonic() - heard_at > _OUTAGE_SECONDS:
+                if time.monotonic() - last_reply > _OUTAGE_SECONDS:
                     raise
                 time.sleep(0.5)
     return record
 
 
 @contextmanager
-def _outlives_us(work_id: str) -> Iterator[None]:
+def _note_on_interrupt(work_id: str) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
@@ -125,3 +132,13 @@ def _status_line() -> Iterator[Callable[[str], Any]]:
 
     with Console(stderr=True).status("") as status:
         yield lambda text: status.update(Text(plain(text)))
+
+
+def download(client: Client, route: str, format: str, output: str) -> None:
+    """Reads the whole response first, so that a broken connection cannot truncate an existing file."""
+    data = client.read("GET", route, format=format)
+    try:
+        with click.open_file(output, "wb") as file:
+            file.write(data)
+    except OSError as error:
+        raise Refusal("{file} cannot be written: {cause}.", file=output, cause=error.strerror) from None

@@ -1,7 +1,10 @@
-"""The processes of a deployment. They read DATABASE_URL and Temporal's own TEMPORAL_* settings."""
+"""A deployment's processes and checks. They read DATABASE_URL and Temporal's own TEMPORAL_* settings."""
+
+import sys
 
 import click
 
+from cli.output import ExitStatus, json_option, show_table
 from domain.errors import Invalid
 
 
@@ -73,6 +76,23 @@ def create_admin(subject: str) -> None:
         click.echo(asyncio.run(issue()))
     except ValidationError as error:
         raise invalid_fields(error.errors()) from None
+
+
+@click.command()
+@json_option
+def doctor() -> None:
+    """Check all that this machine's settings lead to, and say what to mend.
+
+    Exits with 1 if a check fails. It changes nothing, and spends no tokens.
+    """
+    import asyncio
+
+    from cli.diagnostics import examine
+
+    findings = asyncio.run(examine())
+    show_table("checks", findings, {"Check": "check", "Status": "status", "Detail": "detail"})
+    if any(finding["status"] == "failed" for finding in findings):
+        sys.exit(ExitStatus.GATE_FAILED)
 
 
 def _configure_temporal_runtime(metrics_address: str | None) -> None:

@@ -6,7 +6,7 @@ from http.client import HTTPException
 import click
 
 from cli.client import Client, Json
-from cli.output import json_option, limit_option, moment, plain, show_table, wants_json
+from cli.output import Columns, created, json_option, limit_option, plain, show_list, wants_json
 from domain.errors import Unavailable
 
 
@@ -21,19 +21,16 @@ def events(limit: int, follow: bool, **filters: str | None) -> None:
     """List what has happened, newest first."""
     if follow:
         for event in _stream(Client(), filters):
-            words = (moment(event["created_at"]), event["type"], event["actor"], event["agent_id"])
+            words = (created(event), event["type"], event["actor"], event["agent_id"])
             click.echo(json.dumps(event) if wants_json() else "  ".join(map(plain, words)))
         return
-    show_table(
-        "events",
-        Client().each("/events", "events", limit, **filters),
-        {
-            "When": lambda event: moment(event["created_at"]),
-            "Type": "type",
-            "Actor": "actor",
-            "Agent": "agent_id",
-        },
-    )
+    columns: Columns = {
+        "When": created,
+        "Type": "type",
+        "Actor": "actor",
+        "Agent": "agent_id",
+    }
+    show_list("/events", "events", limit, columns, **filters)
 
 
 def _stream(client: Client, query: dict[str, str | None]) -> Iterator[Json]:

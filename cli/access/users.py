@@ -1,7 +1,7 @@
 import click
 
 from cli.client import Client, Json, given, path
-from cli.output import json_option, limit_option, show, show_table
+from cli.output import json_option, limit_option, show, show_list
 
 _ROLE = click.Choice(["reader", "writer", "operator", "admin"])
 
@@ -26,7 +26,7 @@ def _show_token(record: Json) -> None:
 def list_users(limit: int) -> None:
     """List the users."""
     columns = {"Subject": "subject", "Kind": "kind", "Role": "role", "Org unit": "org_unit_id"}
-    show_table("users", Client().each("/users", "users", limit), columns)
+    show_list("/users", "users", limit, columns)
 
 
 @user.command("create")
@@ -72,8 +72,7 @@ def revoke(subject: str) -> None:
 @json_option
 def list_units(limit: int) -> None:
     """List the org units."""
-    units = Client().each("/org-units", "org_units", limit)
-    show_table("org_units", units, {"Id": "id", "Name": "name", "Parent": "parent_id"})
+    show_list("/org-units", "org_units", limit, {"Id": "id", "Name": "name", "Parent": "parent_id"})
 
 
 @org_unit.command("create")
@@ -84,3 +83,18 @@ def create_unit(**new: object) -> None:
     """Create an org unit."""
     unit = Client().post("/org-units", given(**new))
     show(unit, unit["id"])
+
+
+@click.command()
+@click.argument("page", default="/")
+@click.option("--open", "in_browser", is_flag=True, help="Also open it in your browser.")
+def login(page: str, in_browser: bool) -> None:
+    """Print a one-time link that signs a browser in as you.
+
+    It leads to PAGE, such as /agents/ID/evolution, and is good for an hour.
+    """
+    client = Client()
+    link = client.url + client.post("/sign-in-links", {"page": page})["path"]
+    click.echo(link)
+    if in_browser:
+        click.launch(link)

@@ -1,12 +1,12 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from cli.client import Client, Json, given, path
-from cli.output import follow, json_option, limit_option, show, show_table
+from cli.options import combined, model_options
+from cli.output import json_option, limit_option, show, show_list
 from cli.topics import Topics
-from domain.errors import ModelFailed
 
 CAPABILITIES = {
     "read_files": "read files",
@@ -24,15 +24,16 @@ def agent() -> None:
     """Agents, their versions and their evaluations."""
 
 
-def rule_options(command: Callable[..., None]) -> Callable[..., None]:
-    for name, what in (("constraint", "constraints"), ("completion", "completion criteria")):
-        help_ = f"Adds to the {what}, and can be repeated. '' drops those before it."
-        command = click.option(f"--{name}", multiple=True, help=help_)(command)
-    return click.option("--description", help="The agent's purpose.")(command)
+_ADDS = "Adds to the {}, and can be repeated. '' drops those before it."
+rule_options = combined(
+    click.option("--description", help="The agent's purpose."),
+    click.option("--completion", multiple=True, help=_ADDS.format("completion criteria")),
+    click.option("--constraint", multiple=True, help=_ADDS.format("constraints")),
+)
 
 
 def added_rules(current: Json, constraints: Sequence[str], completion: Sequence[str]) -> Json:
-    """The whole new lists, for those of `rule_options` that were given."""
+    """The complete rule lists after --constraint and --completion. A list with no option is left out."""
     lists: dict[str, list[str]] = {}
     for field, rules in (("constraints", constraints), ("completion", completion)):
         for rule in rules:
@@ -41,27 +42,23 @@ def added_rules(current: Json, constraints: Sequence[str], completion: Sequence[
     return lists
 
 
-def field_options(command: Callable[..., None]) -> Callable[..., None]:
-    capability = click.Choice(list(CAPABILITIES))
-    for option in (
-        click.option("--allow", multiple=True, type=capability),
-        click.option("--deny", multiple=True, type=capability),
-        click.option("--prompt-file", type=click.File(encoding="utf-8-sig"), help="A hand-written prompt."),
-        click.option("--variable", "variables", multiple=True, help="A {{name}} in the prompt."),
-        click.option("--provider"),
-        click.option("--model"),
-        click.option("--temperature", type=float),
-        click.option("--max-tokens", type=int),
-        click.option("--max-turns", type=int),
-        click.option("--sandbox-profile", type=click.Choice(["restricted", "standard", "privileged"])),
-        click.option("--skill", "skills", multiple=True),
-        click.option("--mcp-server", "mcp_servers", multiple=True),
-        click.option("--tool", "tools", multiple=True, help="Allow only these tools."),
-        click.option("--label", "labels", multiple=True, metavar="KEY=VALUE"),
-        click.option("--org-unit", "org_unit_id"),
-    )[::-1]:
-        command = option(command)
-    return rule_options(command)
+field_options = combined(
+    rule_options,
+    click.option("--allow", multiple=True, type=click.Choice(list(CAPABILITIES))),
+    click.option("--deny", multiple=True, type=click.Choice(list(CAPABILITIES))),
+    click.option("--prompt-file", type=click.File(encoding="utf-8-sig"), help="A hand-written prompt."),
+    click.option("--variable", "variables", multiple=True, help="A {{name}} in the prompt."),
+    model_options,
+    click.option("--temperature", type=float),
+    click.option("--max-tokens", type=int),
+    click.option("--max-turns", type=int),
+    click.option("--sandbox-profile", type=click.Choice(["restricted", "standard", "privileged"])),
+    click.option("--skill", "skills", multiple=True),
+    click.option("--mcp-server", "mcp_servers", multiple=True),
+    click.option("--tool", "tools", multiple=True, help="Allow only these tools."),
+    click.option("--label", "labels", multiple=True, metavar="KEY=VALUE"),
+    click.option("--org-unit", "org_unit_id"),
+)
 
 
 def _fields(options: dict[str, Any], current: Json) -> Json:
@@ -75,7 +72,7 @@ def _fields(options: dict[str, Any], current: Json) -> Json:
     return given(**options, definition=definition, labels=labels)
 
 
-def meaning(name: str, purpose: str, capabilities: dict[str, bool], rules: Json) -> str:
+def describe_agent(name: str, purpose: str, capabilities: dict[str, bool], rules: Json) -> str:
     can = [words for key, words in CAPABILITIES.items() if capabilities[key]]
     cannot = [words for key, words in CAPABILITIES.items() if not capabilities[key]]
     sections = {
@@ -100,7 +97,8 @@ def show_agent(record: Json) -> None:
     if record["protected"]:
         title += f". Protected: version {record['live_version']} is live"
     show(
-        record, meaning(title, record["description"], record["effective_capabilities"], record["definition"])
+        record,
+        describe_agent(title, record["description"], record["effective_capabilities"], record["definition"]),
     )
 
 
@@ -112,7 +110,7 @@ def show_agent(record: Json) -> None:
 def list_agents(limit: int, **filters: str | None) -> None:
     """List the agents that you see."""
     columns = {"Id": "id", "Name": "name", "Version": "definition_version", "Purpose": "description"}
-    show_table("agents", Client().each("/agents", "agents", limit, **filters), columns)
+    show_list("/agents", "agents", limit, columns, **filters)
 
 
 @click.command("show")
@@ -162,35 +160,13 @@ def prompt(agent_id: str, version: int | None, as_json: bool) -> None:
     show(served, served["prompt"])
 
 
-def finished_draft(client: Client, request: Json) -> Json:
-    started = client.post("/agents/draft", request, wait=0)
-    drafted = follow(client, path("agents", "drafts", started["id"]), started, lambda _: "Drafting")
-    if drafted["status"] != "completed":
-        raise ModelFailed("The model gave no draft. {cause}", cause=drafted["error"])
-    return drafted
-
-
 @click.command()
-@click.argument("description")
-@click.option("--final", is_flag=True, help="Ask no questions.")
-@click.option("--provider")
-@click.option("--model")
-@click.option("--save", is_flag=True, help="Create the agent from the draft.")
-@click.option("--id", "agent_id", help="With --save. Default: made from the name.")
+@click.argument("agent_id")
 @json_option
-def draft(save: bool, agent_id: str | None, **request: object) -> None:
-    """Have a model turn a DESCRIPTION into a definition."""
-    client = Client()
-    drafted = finished_draft(client, given(**request))
-    if save:
-        definition = {key: drafted[key] for key in ("capabilities", "constraints", "completion")}
-        fields = {key: drafted[key] for key in ("name", "description")}
-        new = given(**fields, id=agent_id, definition=definition, draft_id=drafted["id"])
-        show_agent(client.post("/agents", new))
-        return
-    summary = meaning(drafted["name"], drafted["description"], drafted["capabilities"], drafted)
-    questions = [f"Question on {each['field']}: {each['question']}" for each in drafted["questions"]]
-    show(drafted, "\n".join([summary, *questions]))
+def lint(agent_id: str) -> None:
+    """Give advice on an agent's definition."""
+    found = Client().get(path("agents", agent_id, "lint"))
+    show(found, "\n".join(f"{each['field']}: {each['message']}" for each in found["advice"]) or "No advice.")
 
 
-COMMANDS = [list_agents, show_one, prompt, edit, delete]
+COMMANDS = [list_agents, show_one, prompt, edit, delete, lint]

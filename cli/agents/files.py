@@ -9,10 +9,10 @@ import click
 
 from cli.agents.agents import show_agent
 from cli.client import Client, Json, given, path
-from cli.evaluations.reports import output_option
+from cli.options import budget_option, output_option, sampling_options
 from cli.output import json_option, show
-from cli.suites.imports import reading_options, suite_bytes
-from cli.verdicts.comparisons import exit_status, wait_for
+from cli.suites import reading_options, suite_bytes
+from cli.verdicts import exit_status, wait_for
 from domain.errors import Refusal
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -98,9 +98,8 @@ def apply(agent_id: str, file: Path, suite: Path | None, **reading: Any) -> None
 @_file_option
 @_suite_option
 @reading_options
-@click.option("--repeats", type=int)
-@click.option("--concurrency", type=int, help="Default: it adapts to the provider.")
-@click.option("--budget", type=int, help="The most answers to ask for in resampling.")
+@sampling_options
+@budget_option
 @click.option("--json", "as_json", is_flag=True, help="The comparison's record, in the place of Markdown.")
 def check(agent_id: str, file: Path, suite: Path | None, as_json: bool, **options: Any) -> None:
     """Compare a file with what is live, and print a summary in Markdown. Nothing is saved.

@@ -1,7 +1,7 @@
 import click
 
 from cli.client import Client, Json, given, path
-from cli.output import json_option, limit_option, moment, show, show_table
+from cli.output import Columns, created, json_option, limit_option, show, show_list
 
 
 def _show_release(release: Json) -> None:
@@ -44,20 +44,17 @@ def rollback(agent_id: str, reason: str | None) -> None:
 @json_option
 def releases(agent_id: str, limit: int) -> None:
     """List an agent's releases, newest first."""
-    show_table(
-        "releases",
-        Client().each(path("agents", agent_id, "releases"), "releases", limit),
-        {
-            "Release": "number",
-            "Version": "version",
-            "Model": lambda release: release["variant"]["model"],
-            "Action": "action",
-            "Verdict": "verdict",
-            "Author": "author",
-            "Made": lambda release: moment(release["created_at"]),
-            "Reason": "reason",
-        },
-    )
+    columns: Columns = {
+        "Release": "number",
+        "Version": "version",
+        "Model": lambda release: release["variant"]["model"],
+        "Action": "action",
+        "Verdict": "verdict",
+        "Author": "author",
+        "Made": created,
+        "Reason": "reason",
+    }
+    show_list(path("agents", agent_id, "releases"), "releases", limit, columns)
 
 
 COMMANDS = [protect, promote, rollback, releases]

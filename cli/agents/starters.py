@@ -2,6 +2,7 @@ import click
 
 from cli.agents.agents import show_agent
 from cli.client import Client, given, path
+from cli.options import model_options
 from cli.output import json_option, show_table
 
 
@@ -17,8 +18,7 @@ def templates() -> None:
 @click.argument("template")
 @click.option("--name", help="Default: the template's.")
 @click.option("--id", help="Default: made from the name.")
-@click.option("--provider")
-@click.option("--model")
+@model_options
 @click.option("--org-unit", "org_unit_id")
 @json_option
 def from_template(template: str, **options: str | None) -> None:

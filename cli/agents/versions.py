@@ -2,7 +2,7 @@ import click
 
 from cli.agents.agents import show_agent
 from cli.client import Client, Json, path
-from cli.output import json_option, limit_option, moment, show, show_table
+from cli.output import Columns, created, json_option, limit_option, show, show_list
 
 
 def describe_changes(changes: list[Json]) -> str:
@@ -27,17 +27,14 @@ def describe_changes(changes: list[Json]) -> str:
 @json_option
 def versions(agent_id: str, limit: int) -> None:
     """List an agent's versions."""
-    show_table(
-        "versions",
-        Client().each(path("agents", agent_id, "versions"), "versions", limit),
-        {
-            "Version": "version",
-            "Source": "prompt_source",
-            "Author": "author",
-            "Generator": "generator_model",
-            "Made": lambda version: moment(version["created_at"]),
-        },
-    )
+    columns: Columns = {
+        "Version": "version",
+        "Source": "prompt_source",
+        "Author": "author",
+        "Generator": "generator_model",
+        "Made": created,
+    }
+    show_list(path("agents", agent_id, "versions"), "versions", limit, columns)
 
 
 @click.command()

@@ -3,8 +3,9 @@ import sys
 import click
 
 from cli.client import Client, Json, given, path
-from cli.output import ExitStatus, follow, json_option, limit_option, moment, show, show_table
-from cli.verdicts.comparisons import verdict_text
+from cli.options import detach_option, judge_options
+from cli.output import Columns, ExitStatus, created, follow, json_option, limit_option, show, show_list
+from cli.verdicts import verdict_text
 
 
 def _calls(improvement: Json) -> str:
@@ -37,9 +38,8 @@ def _describe(improvement: Json) -> str:
 @click.option("--budget", type=int, help="The most model calls. Default: 2000.")
 @click.option("--proposer-provider")
 @click.option("--proposer-model", help="The model that suggests changes. Default: the agent's.")
-@click.option("--judge-provider")
-@click.option("--judge-model")
-@click.option("--detach", is_flag=True, help="Do not wait for the end.")
+@judge_options
+@detach_option
 @json_option
 def improve(agent_id: str, budget: int | None, detach: bool, **models: str | None) -> None:
     """Look for a rule that fixes failing cases, and file it as a proposal if held-back cases confirm it."""
@@ -64,18 +64,15 @@ def improve(agent_id: str, budget: int | None, detach: bool, **models: str | Non
 @json_option
 def improvements(agent_id: str, limit: int) -> None:
     """List an agent's improvements."""
-    show_table(
-        "improvements",
-        Client().each(path("agents", agent_id, "improvements"), "improvements", limit),
-        {
-            "Id": "id",
-            "Version": "agent_version",
-            "Outcome": "explanation",
-            "Proposal": "proposal_id",
-            "Calls": "calls",
-            "Started": lambda each: moment(each["created_at"]),
-        },
-    )
+    columns: Columns = {
+        "Id": "id",
+        "Version": "agent_version",
+        "Outcome": "explanation",
+        "Proposal": "proposal_id",
+        "Calls": "calls",
+        "Started": created,
+    }
+    show_list(path("agents", agent_id, "improvements"), "improvements", limit, columns)
 
 
 @click.command("improve-cancel")

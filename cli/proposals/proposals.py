@@ -2,12 +2,10 @@ from typing import IO
 
 import click
 
+from cli import verdicts
 from cli.agents.agents import added_rules, rule_options
 from cli.client import Client, Json, given, path
-from cli.output import json_option, limit_option, show, show_table
-from cli.verdicts import comparisons
-
-reason_option = click.option("--reason")
+from cli.output import json_option, limit_option, show, show_list
 
 
 @click.group()
@@ -35,7 +33,7 @@ def _describe(client: Client, record: Json) -> str:
         lines.append(f"  New prompt:\n{record['prompt']}")
     if record["comparison_id"]:
         measured = client.get(path("agents", record["agent_id"], "comparisons", record["comparison_id"]))
-        lines.append(comparisons.describe(measured))
+        lines.append(verdicts.describe(measured))
     return "\n".join(lines)
 
 
@@ -46,9 +44,8 @@ def _describe(client: Client, record: Json) -> str:
 @json_option
 def list_proposals(agent_id: str | None, status: str | None, limit: int) -> None:
     """List the proposals of one agent, or of all."""
-    found = Client().each(_route(agent_id) if agent_id else "/proposals", "proposals", limit, status=status)
     columns = {"Id": "id", "Agent": "agent_id", "Status": "status", "Author": "author", "Change": "change"}
-    show_table("proposals", found, columns)
+    show_list(_route(agent_id) if agent_id else "/proposals", "proposals", limit, columns, status=status)
 
 
 @proposal.command("show")
@@ -84,7 +81,7 @@ def create(
 @proposal.command()
 @click.argument("agent_id")
 @click.argument("proposal_id")
-@reason_option
+@click.option("--reason")
 @json_option
 def apply(agent_id: str, proposal_id: str, reason: str | None) -> None:
     """Apply a proposal, which makes a new version."""
@@ -95,7 +92,7 @@ def apply(agent_id: str, proposal_id: str, reason: str | None) -> None:
 @proposal.command()
 @click.argument("agent_id")
 @click.argument("proposal_id")
-@reason_option
+@click.option("--reason")
 @json_option
 def reject(agent_id: str, proposal_id: str, reason: str | None) -> None:
     """Reject a proposal."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from domain.base import Record, Text
 from domain.evaluations.usage import Usage
@@ -20,6 +20,7 @@ class Answer(Record):
     finish_reason: str | None = None
     latency_ms: int | None = None
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def defect(self) -> Defect | None:
         """Why the answer fails whatever its checks say."""

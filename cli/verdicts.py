@@ -1,9 +1,23 @@
+"""Comparisons, and an agent's evolution."""
+
 import sys
 
 import click
 
 from cli.client import Client, Json, given, path
-from cli.output import ExitStatus, follow, json_option, limit_option, moment, percent, show, show_table
+from cli.options import budget_option, judge_options, sampling_options
+from cli.output import (
+    Columns,
+    ExitStatus,
+    created,
+    follow,
+    json_option,
+    limit_option,
+    percent,
+    show,
+    show_list,
+    show_table,
+)
 
 _NAMES_SHOWN = 10
 _EXIT_STATUS = {
@@ -27,7 +41,7 @@ def wait_for(client: Client, agent_id: str, comparison_id: str) -> Json:
 
 
 def verdict_text(verdict: str | None, cases: int) -> str:
-    """Finding nothing says little without the size of the suite."""
+    """No change means little without the number of cases, so it is shown with it."""
     return f"no change found in {cases} cases" if verdict == "no_change" else verdict or "running"
 
 
@@ -66,11 +80,9 @@ def _parse_side(context: click.Context, parameter: click.Parameter, text: str) -
 @click.argument("candidate", callback=_parse_side)
 @click.option("--base-provider")
 @click.option("--candidate-provider")
-@click.option("--judge-provider")
-@click.option("--judge-model")
-@click.option("--repeats", type=int)
-@click.option("--concurrency", type=int, help="Default: it adapts to the provider.")
-@click.option("--budget", type=int, help="The most answers to ask for in resampling.")
+@judge_options
+@sampling_options
+@budget_option
 @json_option
 def compare(
     agent_id: str,
@@ -106,18 +118,15 @@ def compare(
 @json_option
 def comparisons(agent_id: str, limit: int) -> None:
     """List an agent's comparisons."""
-    show_table(
-        "comparisons",
-        Client().each(path("agents", agent_id, "comparisons"), "comparisons", limit),
-        {
-            "Id": "id",
-            "Base": lambda each: _title(each["base"]),
-            "Candidate": lambda each: _title(each["candidate"]),
-            "Verdict": lambda each: verdict_text(each["verdict"], each["cases"]),
-            "Broken": lambda each: each["counts"]["broken"],
-            "Started": lambda each: moment(each["created_at"]),
-        },
-    )
+    columns: Columns = {
+        "Id": "id",
+        "Base": lambda each: _title(each["base"]),
+        "Candidate": lambda each: _title(each["candidate"]),
+        "Verdict": lambda each: verdict_text(each["verdict"], each["cases"]),
+        "Broken": lambda each: each["counts"]["broken"],
+        "Started": created,
+    }
+    show_list(path("agents", agent_id, "comparisons"), "comparisons", limit, columns)
 
 
 @click.command("compare-cancel")
@@ -127,6 +136,34 @@ def comparisons(agent_id: str, limit: int) -> None:
 def compare_cancel(agent_id: str, comparison_id: str) -> None:
     """Stop a comparison."""
     show(Client().post(path("agents", agent_id, "comparisons", comparison_id, "cancel")), "Cancelled.")
+
+
+def _pass_rate(row: Json) -> str:
+    """On several lines, so that the table fits a narrow terminal."""
+    interval = " ({} to {})".format(*map(percent, row["interval"])) if row["interval"] else ""
+    notes = [row["model"], *(mark for mark in ("dropped", "incomplete") if row[mark])]
+    return "\n".join([percent(row["pass_rate"]) + interval, *filter(None, notes)])
+
+
+def _verdict(row: Json) -> str:
+    if not row["comparison_id"]:
+        return ""
+    return f"{verdict_text(row['verdict'], row['cases'])}\nagainst {row['compared_with']}"
+
+
+@click.command()
+@click.argument("agent_id")
+@json_option
+def evolution(agent_id: str) -> None:
+    """List an agent's versions with their pass rates and verdicts."""
+    columns: Columns = {
+        "Version": "version",
+        "Changed": lambda row: "\n".join(row["changed"]) if row["version"] > 1 else "created",
+        "Runs done": lambda row: "{completed}/{total}".format(**row["runs"]),
+        "Pass rate (95% interval)": _pass_rate,
+        "Verdict": _verdict,
+    }
+    show_table("versions", Client().get(path("agents", agent_id, "evolution"))["versions"], columns)
 
 
 COMMANDS = [compare, comparisons, compare_cancel]

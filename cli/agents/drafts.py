@@ -1,10 +1,45 @@
 import click
 
-from cli.agents.agents import finished_draft, show_agent
+from cli.agents.agents import describe_agent, show_agent
 from cli.client import Client, Json, given, path
-from cli.output import json_option, show
+from cli.options import model_options
+from cli.output import follow, json_option, show
+from domain.errors import ModelFailed
 
 _FIELDS = ["name", "description", "capabilities", "constraints", "completion"]
+
+
+def _questions(draft: Json) -> list[str]:
+    return [f"Question on {each['field']}: {each['question']}" for each in draft["questions"]]
+
+
+def _finished_draft(client: Client, request: Json) -> Json:
+    started = client.post("/agents/draft", request, wait=0)
+    drafted = follow(client, path("agents", "drafts", started["id"]), started, lambda _: "Drafting")
+    if drafted["status"] != "completed":
+        raise ModelFailed("The model gave no draft. {cause}", cause=drafted["error"])
+    return drafted
+
+
+@click.command()
+@click.argument("description")
+@click.option("--final", is_flag=True, help="Ask no questions.")
+@model_options
+@click.option("--save", is_flag=True, help="Create the agent from the draft.")
+@click.option("--id", "agent_id", help="With --save. Default: made from the name.")
+@json_option
+def draft(save: bool, agent_id: str | None, **request: object) -> None:
+    """Have a model turn a DESCRIPTION into a definition."""
+    client = Client()
+    drafted = _finished_draft(client, given(**request))
+    if save:
+        definition = {key: drafted[key] for key in ("capabilities", "constraints", "completion")}
+        fields = {key: drafted[key] for key in ("name", "description")}
+        new = given(**fields, id=agent_id, definition=definition, draft_id=drafted["id"])
+        show_agent(client.post("/agents", new))
+        return
+    summary = describe_agent(drafted["name"], drafted["description"], drafted["capabilities"], drafted)
+    show(drafted, "\n".join([summary, *_questions(drafted)]))
 
 
 def _lines(value: str | list[str] | dict[str, bool]) -> list[str]:
@@ -20,7 +55,7 @@ def _describe(agent_id: str, draft: Json) -> str:
         lines.append(change["field"] + " (edited by hand)" * change["hand_edited"])
         lines += [f"  - {line}" for line in before if line and line not in after]
         lines += [f"  + {line}" for line in after if line not in before]
-    lines += [f"Question on {each['field']}: {each['question']}" for each in draft["questions"]]
+    lines += _questions(draft)
     if not draft["changes"]:
         return "\n".join([*lines, "The draft is the same as the agent."])
     how = f"evaluable agent accept {agent_id} {draft['id']} FIELD..."
@@ -31,12 +66,11 @@ def _describe(agent_id: str, draft: Json) -> str:
 @click.argument("agent_id")
 @click.argument("description", required=False)
 @click.option("--final", is_flag=True, help="Ask no questions.")
-@click.option("--provider")
-@click.option("--model")
+@model_options
 @json_option
 def rebuild(agent_id: str, **request: object) -> None:
     """Draft an agent again, from a DESCRIPTION or its own purpose, and show what would change."""
-    draft = finished_draft(Client(), given(**request, agent_id=agent_id))
+    draft = _finished_draft(Client(), given(**request, agent_id=agent_id))
     show(draft, _describe(agent_id, draft))
 
 

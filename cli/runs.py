@@ -3,17 +3,18 @@ import textwrap
 
 import click
 
-from cli.catalog import pairs
 from cli.client import Client, Json, given, path
+from cli.options import detach_option, pairs
 from cli.output import (
+    Columns,
     ExitStatus,
+    created,
     follow,
     json_option,
     limit_option,
-    moment,
     plain,
     show,
-    show_table,
+    show_list,
     wants_json,
 )
 
@@ -36,15 +37,15 @@ def _follow(client: Client, run: Json) -> None:
     if wants_json():
         run = follow(client, route, run, lambda run: f"Turn {run['turns'] + 1}")
     else:
-        seen, said = 0, None
+        seen, announced = 0, None
         while True:
             for entry in run["transcript"]:
                 click.echo(plain(_entry_text(entry)))
             seen += len(run["transcript"])
             if run["status"] != "running":
                 break
-            if run["waiting_on"] not in (said, None):
-                click.echo(f"Waiting: {(said := run['waiting_on'])}.", err=True)
+            if run["waiting_on"] not in (announced, None):
+                click.echo(f"Waiting: {(announced := run['waiting_on'])}.", err=True)
             run = client.get(f"{route}/transcript", start=seen, wait=3)
     show(run, f"Run {run['id']}: {run['status']} after {run['turns']} turns. {run['error'] or ''}".strip())
     sys.exit(ExitStatus.GOOD if run["status"] == "completed" else ExitStatus.INCOMPLETE)
@@ -56,7 +57,7 @@ def _follow(client: Client, run: Json) -> None:
 @click.option("--version", type=int, help="Default: what is live.")
 @click.option("--workspace", help="Default: an empty scratch folder.")
 @click.option("--var", "vars", multiple=True, metavar="NAME=VALUE", callback=pairs)
-@click.option("--detach", is_flag=True, help="Do not wait for the end.")
+@detach_option
 @json_option
 def start_run(agent_id: str, detach: bool, **new: object) -> None:
     """Run an agent, and follow its transcript."""
@@ -76,15 +77,15 @@ def start_run(agent_id: str, detach: bool, **new: object) -> None:
 @json_option
 def list_runs(agent_id: str, limit: int, **query: object) -> None:
     """List an agent's runs."""
-    columns = {
+    columns: Columns = {
         "Id": "id",
         "Version": "agent_version",
         "Status": "status",
         "Turns": "turns",
         "Request": "request",
+        "Started": created,
     }
-    runs = Client().each(path("agents", agent_id, "runs"), "runs", limit, **query)
-    show_table("runs", runs, {**columns, "Started": lambda run: moment(run["created_at"])})
+    show_list(path("agents", agent_id, "runs"), "runs", limit, columns, **query)
 
 
 @click.command("run-show")
@@ -107,4 +108,18 @@ def cancel_run(agent_id: str, run_id: str) -> None:
     show(run, f"Run {run['id']}: {run['status']}")
 
 
-COMMANDS = [start_run, list_runs, show_run, cancel_run]
+@click.command("run-save")
+@click.argument("agent_id")
+@click.argument("run_id")
+@click.option("--name", help="Default: made from the run's request.")
+@click.option("--must-contain", multiple=True, help="A phrase that the answer needs.")
+@click.option("--must-not-contain", multiple=True)
+@click.option("--tag", "tags", multiple=True)
+@json_option
+def save_run(agent_id: str, run_id: str, **fields: object) -> None:
+    """Add a run to the agent's suite as a trajectory case."""
+    case = Client().post(path("agents", agent_id, "runs", run_id, "case"), given(**fields))
+    show(case, f"Saved as the case “{case['name']}”. Starting files: {', '.join(case['files']) or 'none'}.")
+
+
+COMMANDS = [start_run, list_runs, show_run, cancel_run, save_run]

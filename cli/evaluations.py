@@ -1,13 +1,30 @@
+"""Evaluations, their results and reports, and token usage."""
+
 import sys
 
 import click
 
+from cli import verdicts
 from cli.client import Client, Json, given, path
-from cli.evaluations.reports import REPORT_FORMATS, output_option, write_report
-from cli.output import ExitStatus, follow, json_option, limit_option, moment, percent, show, show_table
-from cli.verdicts import comparisons
+from cli.options import detach_option, judge_options, output_option, sampling_options
+from cli.output import (
+    Columns,
+    ExitStatus,
+    created,
+    download,
+    follow,
+    json_option,
+    limit_option,
+    percent,
+    show,
+    show_list,
+    show_table,
+    wants_json,
+)
 
 _FAILURES_SHOWN = 10
+_REPORT_FORMATS = click.Choice(["json", "csv", "junit", "markdown"])
+_DEFECTS = {"cut_off": "cut off by the token limit", "empty": "empty answer"}
 
 
 def _progress(run: Json) -> str:
@@ -28,8 +45,7 @@ def _failed_check(check: Json) -> str:
 def _why(result: Json) -> str:
     causes = [
         result["error"],
-        result["finish_reason"] == "length" and "cut off by the token limit",
-        result["answer"] is not None and not result["answer"].strip() and "empty answer",
+        _DEFECTS.get(result["defect"]),
         *(f"missed “{phrase}”" for phrase in result["missed"]),
         *(f"unexpected “{phrase}”" for phrase in result["unexpected"]),
         *(_failed_check(check) for check in result["checks"] if not check["passed"]),
@@ -54,15 +70,19 @@ def _summary(client: Client, run: Json) -> str:
         if count:
             results = client.each(route, "cases", _FAILURES_SHOWN, status=status)
             lines += [f"  {status}: {result['name']}: {_why(result)}" for result in results]
-    lines.append(run["comparison"] and comparisons.describe(run["comparison"]))
+    lines.append(run["comparison"] and verdicts.describe(run["comparison"]))
     return "\n".join(filter(None, lines))
 
 
 def _exit_status(run: Json, min_pass_rate: float | None) -> ExitStatus:
-    by_verdict = comparisons.exit_status(run["comparison"]) if run["comparison"] else ExitStatus.GOOD
+    by_verdict = verdicts.exit_status(run["comparison"]) if run["comparison"] else ExitStatus.GOOD
     if run["status"] != "completed":
         return by_verdict or ExitStatus.INCOMPLETE
     return ExitStatus.GATE_FAILED if run["pass_rate"] < (min_pass_rate or 0) else by_verdict
+
+
+def _write_report(client: Client, agent_id: str, evaluation_id: str, format: str, output: str) -> None:
+    download(client, path("agents", agent_id, "evaluations", evaluation_id, "report"), format, output)
 
 
 @click.command("eval-run")
@@ -70,11 +90,9 @@ def _exit_status(run: Json, min_pass_rate: float | None) -> ExitStatus:
 @click.option("--version", type=int, help="Default: the latest.")
 @click.option("--provider")
 @click.option("--model", help="Default: the agent's.")
-@click.option("--judge-provider")
-@click.option("--judge-model")
+@judge_options
 @click.option("--tag", "tags", multiple=True, help="Only the cases with one of these tags.")
-@click.option("--repeats", type=int)
-@click.option("--concurrency", type=int, help="Default: it adapts to the provider.")
+@sampling_options
 @click.option("--reuse", is_flag=True, help="Take stored answers to the same requests.")
 @click.option(
     "--confirm/--no-confirm",
@@ -82,8 +100,8 @@ def _exit_status(run: Json, min_pass_rate: float | None) -> ExitStatus:
     help="Compare with the version before, and exit with 1 if it regressed.",
 )
 @click.option("--min-pass-rate", type=click.FloatRange(0, 1), help="Exit with 1 below this share.")
-@click.option("--detach", is_flag=True, help="Do not wait for the end.")
-@click.option("--report", type=REPORT_FORMATS, help="Write a report in this format.")
+@detach_option
+@click.option("--report", type=_REPORT_FORMATS, help="Write a report in this format.")
 @output_option
 @json_option
 def eval_run(
@@ -105,11 +123,11 @@ def eval_run(
     if detach:
         return show(run, run["id"])
     run = follow(client, route + path(run["id"]), run, _progress)
-    run["comparison"] = run["comparison_id"] and comparisons.wait_for(client, agent_id, run["comparison_id"])
+    run["comparison"] = run["comparison_id"] and verdicts.wait_for(client, agent_id, run["comparison_id"])
     if not report or output != "-":
         show(run, lambda: _summary(client, run))
     if report:
-        write_report(client, agent_id, run["id"], report, output)
+        _write_report(client, agent_id, run["id"], report, output)
     sys.exit(_exit_status(run, min_pass_rate))
 
 
@@ -120,20 +138,17 @@ def eval_run(
 @json_option
 def evals(agent_id: str, version: int | None, limit: int) -> None:
     """List an agent's evaluations."""
-    show_table(
-        "runs",
-        Client().each(path("agents", agent_id, "evaluations"), "runs", limit, version=version),
-        {
-            "Id": "id",
-            "Version": "agent_version",
-            "Model": "model",
-            "Status": "status",
-            "Passed": lambda run: f"{run['passed']}/{run['total']}",
-            "Errors": "errors",
-            "Pass rate": lambda run: percent(run["pass_rate"]),
-            "Started": lambda run: moment(run["created_at"]),
-        },
-    )
+    columns: Columns = {
+        "Id": "id",
+        "Version": "agent_version",
+        "Model": "model",
+        "Status": "status",
+        "Passed": lambda run: f"{run['passed']}/{run['total']}",
+        "Errors": "errors",
+        "Pass rate": lambda run: percent(run["pass_rate"]),
+        "Started": created,
+    }
+    show_list(path("agents", agent_id, "evaluations"), "runs", limit, columns, version=version)
 
 
 @click.command("eval-cases")
@@ -145,16 +160,13 @@ def evals(agent_id: str, version: int | None, limit: int) -> None:
 def eval_cases(agent_id: str, evaluation_id: str, status: str | None, limit: int) -> None:
     """List what became of each case."""
     route = path("agents", agent_id, "evaluations", evaluation_id, "cases")
-    show_table(
-        "cases",
-        Client().each(route, "cases", limit, status=status),
-        {
-            "Name": "name",
-            "Status": "status",
-            "Why": _why,
-            "Answer": lambda each: (each["answer"] or "")[:300],
-        },
-    )
+    columns: Columns = {
+        "Name": "name",
+        "Status": "status",
+        "Why": _why,
+        "Answer": lambda each: (each["answer"] or "")[:300],
+    }
+    show_list(route, "cases", limit, columns, status=status)
 
 
 @click.command("eval-cancel")
@@ -167,4 +179,38 @@ def eval_cancel(agent_id: str, evaluation_id: str) -> None:
     show(run, f"Cancelled with {_progress(run)}.")
 
 
-COMMANDS = [eval_run, evals, eval_cases, eval_cancel]
+@click.command("eval-report")
+@click.argument("agent_id")
+@click.argument("evaluation_id")
+@click.option("--format", type=_REPORT_FORMATS, default="markdown", show_default=True)
+@output_option
+def eval_report(agent_id: str, evaluation_id: str, format: str, output: str) -> None:
+    """Write a finished evaluation's report."""
+    _write_report(Client(), agent_id, evaluation_id, format, output)
+
+
+@click.command()
+@click.option("--agent", "agent_id")
+@click.option("--since", metavar="YYYY-MM-DD", help="Default: 30 days ago.")
+@click.option("--until", metavar="YYYY-MM-DD")
+@json_option
+def usage(**filters: str | None) -> None:
+    """Total tokens and cost by day, agent and purpose."""
+    report = Client().get("/usage", **filters)
+    if wants_json():
+        show(report, "")
+        return
+    columns: Columns = {
+        "Day": "day",
+        "Agent": "agent_id",
+        "Purpose": "purpose",
+        "Calls": "calls",
+        "Tokens in": "input_tokens",
+        "Tokens out": "output_tokens",
+        "Cost": lambda line: "" if line["cost"] is None else f"{line['cost']:.4f}",
+    }
+    rows = [*report["usage"], {"day": "Total", "agent_id": "", "purpose": ""} | report["total"]]
+    show_table("usage", rows, columns)
+
+
+COMMANDS = [eval_run, evals, eval_cases, eval_cancel, eval_report]

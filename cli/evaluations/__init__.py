@@ -1,1 +1,0 @@
-"""Evaluations: samples, results, reports and usage."""

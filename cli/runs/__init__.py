@@ -1,1 +1,0 @@
-"""Runs: transcripts, tools, and the resources that runs draw on."""

@@ -1,1 +1,0 @@
-"""Suites: cases, checks, import and export."""

@@ -1,1 +1,0 @@
-"""Verdicts: comparisons, and an agent's evolution."""
