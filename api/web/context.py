@@ -14,7 +14,6 @@ from api.web.forms.posted import Form
 from api.web.i18n.languages import choose_language
 from api.web.i18n.translator import translator
 from api.web.rendering import environment
-from domain.access.actors import Role
 from domain.agents.agents import Agent
 from domain.base import Model, digest
 from domain.errors import Forbidden, Unauthorized
@@ -113,19 +112,6 @@ class PageContext(Caller):
         """Sending the same request from the same form twice starts one job."""
         once = self.form.text("once")
         return Origin(key=digest(once, request) if once else None)
-
-    @property
-    def writes(self) -> bool:
-        return self.actor.has_role("writer")
-
-    def may_change(self, agent: Agent, role: Role = "writer") -> bool:
-        return self.actor.has_role(role) and self.actor.owns(agent.org_unit_id)
-
-    def may_decide(self, agent: Agent, role: Role = "writer") -> bool:
-        return self.may_change(agent, role) and self.actor.kind == "human"
-
-    def may_stop(self, agent: Agent, job_unit: str | None) -> bool:
-        return self.may_change(agent) or (self.writes and self.actor.owns(job_unit))
 
     async def page(self, template: str, status: int = 200, /, **values: object) -> Response:
         return self.fragment(template, status, pending=await self.read(overview.pending_proposals), **values)

@@ -28,8 +28,24 @@ class Actor(Record):
         return self.role == "admin" or org_unit_id == self.org_unit_id
 
     def sees_proposal(self, authors_unit: str | None, agents_unit: str | None) -> bool:
-        """A proposal, and all that measures it, is for its author's unit and for the unit that decides."""
+        """A proposal and its evaluations are visible to the author's unit and to the agent's owners."""
         return self.sees(authors_unit) or self.owns(agents_unit)
+
+    def may_write(self) -> bool:
+        return self.has_role("writer")
+
+    def may_change(self, org_unit_id: str | None, role: Role = "writer") -> bool:
+        return self.has_role(role) and self.owns(org_unit_id)
+
+    def may_decide(self, org_unit_id: str | None, role: Role = "writer") -> bool:
+        """For changes that only a person may make, such as applying a proposal or promoting a version."""
+        return self.may_change(org_unit_id, role) and self.kind == "human"
+
+    def may_cancel(self, authors_unit: str | None, agents_unit: str | None) -> bool:
+        return self.may_change(authors_unit) or self.may_change(agents_unit)
+
+    def may_rebase(self, author: str, agents_unit: str | None) -> bool:
+        return self.may_change(agents_unit) or (self.may_write() and self.subject == author)
 
     def require_role(self, role: Role) -> None:
         if not self.has_role(role):
@@ -39,14 +55,22 @@ class Actor(Record):
         if not self.owns(org_unit_id):
             raise Forbidden("This belongs to another org unit than yours, so you cannot change it.")
 
-    def require_may_cancel(self, authors_unit: str | None, agents_unit: str | None) -> None:
-        if not self.owns(authors_unit):
-            self.require_owner(agents_unit)
-
     def require_human(self) -> None:
         if self.kind != "human":
             raise Forbidden("Only a person can do this, and {subject} is a service.", subject=self.subject)
 
+    def require_may_change(self, org_unit_id: str | None, role: Role = "writer") -> None:
+        self.require_role(role)
+        self.require_owner(org_unit_id)
 
-# Stands in when a workflow is started without an actor. Its subject is one that no user can take.
+    def require_may_decide(self, org_unit_id: str | None, role: Role = "writer") -> None:
+        self.require_may_change(org_unit_id, role)
+        self.require_human()
+
+    def require_may_cancel(self, authors_unit: str | None, agents_unit: str | None) -> None:
+        if not self.may_cancel(authors_unit, agents_unit):
+            self.require_may_change(agents_unit)
+
+
+# The actor of a workflow that names none. No user can have this subject.
 UNNAMED = Actor(subject="(workflow)", kind="service", role="writer")

@@ -113,7 +113,7 @@ async def save(
 
 async def archive(tx: Tx, actor: Actor, agent_id: str) -> None:
     if (await find_to_change(tx, actor, agent_id, "operator")).protected:
-        protection.require_releaser(actor)
+        actor.require_human()
     await agents.archive(tx, agent_id)
     await outbox.stop_for_deleted(tx, agent_id)
     await events.record(tx, actor.subject, "agent.deleted", agent_id)

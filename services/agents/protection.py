@@ -9,15 +9,10 @@ from services.runtime.backend import Tx
 from store.agents import releases
 
 
-def require_releaser(actor: Actor) -> None:
-    actor.require_role("operator")
-    actor.require_human()
-
-
 def require_may_save(actor: Actor, agent: Agent, fields: AgentFields) -> None:
     # A move to another unit takes the release away from its readers.
     if agent.protected and (not fields.protected or fields.org_unit_id != agent.org_unit_id):
-        require_releaser(actor)
+        actor.require_may_decide(agent.org_unit_id, "operator")
 
 
 async def protect(tx: Tx, actor: Actor, agent: Agent) -> None:

@@ -60,7 +60,7 @@ async def roll_back(
 
 async def _to_release(tx: Tx, actor: Actor, agent_id: str, if_match: str | None) -> Agent:
     agent = await agents.find_to_change(tx, actor, agent_id)
-    protection.require_releaser(actor)
+    actor.require_may_decide(agent.org_unit_id, "operator")
     agents.require_match(if_match, agent.revision)
     if not agent.protected:
         raise Conflict(
