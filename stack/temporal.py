@@ -2,8 +2,6 @@
 
 import json
 import shutil
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -11,8 +9,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE
-from stack.ports import HOST, reserved_port
-from stack.programs import program
+from stack.ports import HOST
 from stack.supervisor import ChildProcess, environment_without
 
 SEARCH_ATTRIBUTES = {AGENT_ID_ATTRIBUTE: "Keyword", AGENT_VERSION_ATTRIBUTE: "Int"}
@@ -78,13 +75,3 @@ class Temporal(ChildProcess):
         except (RuntimeError, RPCError):
             return False
         return True
-
-
-@asynccontextmanager
-async def running_temporal(folder: Path, ports: tuple[int, int] | None = None) -> AsyncIterator[Temporal]:
-    """A server that answers at `.address`, with its files in `folder`. `ports` are its own and its UI's."""
-    with ExitStack() as reserved:
-        ports = ports or (reserved.enter_context(reserved_port()), reserved.enter_context(reserved_port()))
-        async with Temporal(folder.resolve(), await program("temporal"), *ports) as server:
-            await server.until(server.serves)
-            yield server

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from itertools import islice
-from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -10,7 +9,6 @@ from sqlalchemy import (
     ColumnElement,
     ForeignKeyConstraint,
     Integer,
-    Select,
     Table,
     Text,
     bindparam,
@@ -122,7 +120,8 @@ async def summary(tx: Tx, agent_id: str, revision: str) -> SuiteSummary:
 
 
 async def case_ids(tx: Tx, agent_id: str, revision: str | None) -> list[int]:
-    return await tx.scalar(_ids(agent_id, revision)) or []
+    wanted = revisions.c.agent_id == agent_id, revisions.c.revision == literal(revision, Text)
+    return await tx.scalar(select(revisions.c.case_ids).where(*wanted)) or []
 
 
 async def by_ids(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, Case]:
@@ -177,12 +176,6 @@ async def ids_tagged(tx: Tx, agent_id: str, tags: list[str]) -> set[int]:
     """Of every revision."""
     tagged = cases.c.body.cast(JSONB)["tags"].has_any(array(tags, type_=Text))
     return set(await tx.scalars(select(cases.c.id).where(cases.c.agent_id == agent_id, tagged)))
-
-
-def _ids(agent_id: str, revision: str | None) -> Select[Any]:
-    return select(revisions.c.case_ids).where(
-        revisions.c.agent_id == agent_id, revisions.c.revision == literal(revision, Text)
-    )
 
 
 async def _bodies(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, str]:

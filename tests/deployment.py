@@ -2,13 +2,16 @@
 
 import re
 import subprocess
-from contextlib import ExitStack
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from stack.ports import reserved_port
+from stack.programs import program
+from stack.temporal import Temporal
 from tests.stack import EVALUABLE, Stack, eventually
 
 ROOT = Path(__file__).parents[1]
@@ -78,3 +81,13 @@ class Deployment(ExitStack):
         for server in self.servers:
             if server.process.returncode is None:
                 eventually(server.is_healthy, 150)
+
+
+@asynccontextmanager
+async def running_temporal(folder: Path, ports: tuple[int, int] | None = None) -> AsyncIterator[Temporal]:
+    """A server that answers at `.address`, with its files in `folder`. `ports` are its own and its UI's."""
+    with ExitStack() as reserved:
+        ports = ports or (reserved.enter_context(reserved_port()), reserved.enter_context(reserved_port()))
+        async with Temporal(folder.resolve(), await program("temporal"), *ports) as server:
+            await server.until(server.serves)
+            yield server

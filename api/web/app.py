@@ -16,7 +16,6 @@ from api.web.pages import (
     agents,
     comparisons,
     drafts,
-    editing,
     evaluations,
     evolution,
     improvements,
@@ -28,6 +27,7 @@ from api.web.pages import (
 from api.web.rendering import STATIC, url
 from domain.errors import Invalid, NotFound, Refusal
 
+_PAGES = (sign_in, agents, drafts, suites, evaluations, comparisons, evolution, proposals, improvements, runs)
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -44,19 +44,7 @@ def create_app(state: State) -> ASGIApp:
         telemetry={"auto_configure": False, "metrics": False, "logs": False, "tracing": False},
     )
     app.state = state
-    for pages in (
-        sign_in,
-        agents,
-        drafts,
-        editing,
-        suites,
-        evaluations,
-        comparisons,
-        evolution,
-        proposals,
-        improvements,
-        runs,
-    ):
+    for pages in _PAGES:
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     for kind in (Refusal, Collision, RequestValidationError, ValidationError, HTTPException, Exception):

@@ -3,12 +3,13 @@
 import hashlib
 import secrets
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import StringConstraints, model_validator
+from pydantic import StringConstraints
 
 from domain.access.actors import Kind, Role
 from domain.base import Model, Name, Record, Slug
+from domain.edits import ignoring
 
 Subject = Annotated[str, StringConstraints(pattern=r"^\w[\w.@+|:-]{0,199}$")]
 TOKEN_PATTERN = r"evl_[A-Za-z0-9_-]{16,}"
@@ -31,12 +32,7 @@ class UserEdit(Model):
     role: Role = "reader"
     org_unit_id: Slug | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_read_only(cls, data: Any) -> Any:
-        """Lets what a GET returned be PUT back."""
-        read_only = ("subject", "kind", "created_at")
-        return {key: data[key] for key in data if key not in read_only} if isinstance(data, dict) else data
+    _read_only = ignoring("subject", "kind", "created_at")
 
 
 class UserWithToken(User):

@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from anyascii import anyascii
-from pydantic import AfterValidator, Field, StringConstraints, computed_field, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, computed_field
 
 from domain.agents.compiler import Prompt, Source, effective_prompt, prompt_source
 from domain.agents.definitions import Bindings, Capabilities, Definition, PromptText, effective_capabilities
 from domain.base import Name, Note, Record, Slug, Text
+from domain.edits import ignoring
 from domain.paging import Paging
 
 MeaningField = Literal["name", "description", "capabilities", "constraints", "completion"]
@@ -108,14 +109,7 @@ class AgentEdit(AgentFields):
     name: Name = "unchanged"
     labels: Annotated[dict[Name, Label | None], Field(max_length=100)] = Field(default_factory=dict)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_read_only(cls, data: Any) -> Any:
-        """Lets what a GET returned be PUT back."""
-        if not isinstance(data, dict):
-            return data
-        read_only = {*Agent.model_fields, *Agent.model_computed_fields} - set(cls.model_fields)
-        return {key: value for key, value in data.items() if key not in read_only}
+    _read_only = ignoring(*{*Agent.model_fields, *Agent.model_computed_fields} - {*AgentFields.model_fields})
 
     def changes(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)

@@ -26,11 +26,6 @@ def write(agent: Agent) -> bytes:
     return as_yaml(fields)
 
 
-def is_definition(filename: str) -> bool:
-    """Any other file is a plain prompt."""
-    return PurePath(filename).suffix.lower() in _READERS
-
-
 def read(data: bytes, filename: str, agent_id: str, *, is_legacy: bool = False) -> dict[str, Any]:
     """The edit that a file stands for, as PUT takes it."""
     if len(data) > limits.REQUEST_BYTES:
@@ -41,9 +36,9 @@ def read(data: bytes, filename: str, agent_id: str, *, is_legacy: bool = False) 
         raise Invalid("{file} is not UTF-8 text.", file=filename) from None
     if not text.strip():
         raise Invalid("{file} is empty.", file=filename)
-    if is_definition(filename):
-        fields = _fields(text, filename, agent_id)
-    else:
+    if reader := _READERS.get(PurePath(filename).suffix.lower()):
+        fields = _fields(list(reader(text)), filename, agent_id)
+    else:  # Any other file is a plain prompt.
         fields = {"system_prompt": text} if is_legacy else {"definition": {"prompt_override": text}}
     try:
         return AgentEdit.model_validate(fields).changes()
@@ -51,8 +46,7 @@ def read(data: bytes, filename: str, agent_id: str, *, is_legacy: bool = False) 
         raise Invalid("{file}: {cause}", file=filename, cause=invalid_fields(error.errors())) from None
 
 
-def _fields(text: str, filename: str, agent_id: str) -> dict[str, Any]:
-    documents = list(_READERS[PurePath(filename).suffix.lower()](text))
+def _fields(documents: list[Any], filename: str, agent_id: str) -> dict[str, Any]:
     if len(documents) != 1 or not isinstance(fields := documents[0], dict):
         raise Invalid("{file} must hold one object with an agent's fields.", file=filename)
     if fields.get("id", agent_id) != agent_id:

@@ -43,7 +43,7 @@ def export_suite(bodies: Sequence[str], format: SuiteFormat) -> bytes:
     if format == "json":
         return ('{"cases": [\n' + ",\n".join(bodies) + "\n]}\n").encode()
     cases = [json.loads(body) for body in bodies]
-    return {"csv": _csv, "xlsx": _xlsx, "yaml": _yaml}[format](cases)
+    return as_yaml({"cases": cases}) if format == "yaml" else {"csv": _csv, "xlsx": _xlsx}[format](cases)
 
 
 def _is_plain(text: str) -> bool:
@@ -119,10 +119,6 @@ def _xlsx(cases: list[Fields]) -> bytes:
                 if cell:
                     sheet.write_string(row, column, cell)
     return file.getvalue()
-
-
-def _yaml(cases: list[Fields]) -> bytes:
-    return as_yaml({"cases": cases})
 
 
 def as_yaml(document: Fields) -> bytes:

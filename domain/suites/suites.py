@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError, model_validator
+from pydantic import ValidationError, field_validator
 
 from domain import limits
 from domain.base import Model, Record, Text, clip, digest, replace
+from domain.edits import ignoring
 from domain.errors import Invalid, TooLarge, invalid_fields
 from domain.paging import Paging
 from domain.suites.cases import Case
@@ -83,15 +84,13 @@ def revision_of(case_ids: Sequence[int]) -> str:
 class SuiteEdit(Model):
     cases: list[Case]
 
-    @model_validator(mode="before")
+    _read_only = ignoring(*SuiteSummary.model_fields)
+
+    @field_validator("cases", mode="before")
     @classmethod
-    def _drop_read_only(cls, data: Any) -> Any:
-        """Lets what a GET returned be PUT back."""
-        if not isinstance(data, dict):
-            return data
-        if isinstance(data.get("cases"), list):
-            check_size(len(data["cases"]))
-        return {key: value for key, value in data.items() if key not in SuiteSummary.model_fields}
+    def _check_size_first(cls, cases: Any) -> Any:
+        check_size(len(cases) if isinstance(cases, list) else 0)
+        return cases
 
 
 def prepare_edit(body: bytes) -> list[StoredCase]:

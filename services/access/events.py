@@ -20,9 +20,7 @@ async def record(
 ) -> None:
     """Seen by whoever sees both the agent and the org unit, where they are given."""
     data = {"agent_id": agent_id, **data} if agent_id else data
-    await events.add(
-        tx, {"type": type_, "actor": actor, "agent_id": agent_id, "org_unit_id": unit, "data": data}
-    )
+    await events.add(tx, actor, type_, agent_id, unit, data)
 
 
 async def page(tx: Tx, actor: Actor, query: EventQuery) -> Page[Event]:

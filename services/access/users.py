@@ -50,7 +50,7 @@ async def page(tx: Tx, actor: Actor, paging: Paging) -> Page[User]:
 async def edit(tx: Tx, actor: Actor, subject: str, edit: UserEdit) -> User:
     user = await _managed(tx, actor, subject)
     changes = edit.model_dump(exclude_unset=True)
-    edited = user.model_copy(update=changes)
+    edited = User.model_validate(user.model_dump() | changes)
     if subject == actor.subject and edited.role != user.role:
         raise Forbidden("Another admin must change your role, so that one is always left.")
     if edited != user:

@@ -4,8 +4,6 @@ Transactions commit out of order, so a number taken at the insert would let a re
 commits later. Events get their position only once they are committed, from one reader at a time.
 """
 
-from typing import Any
-
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -60,7 +58,10 @@ _last = select(func.coalesce(func.max(events.c.position), 0)).correlate(None).sc
 _head = select(_last, select(events.c.id).where(events.c.position.is_(None)).exists())
 
 
-async def add(tx: Tx, values: dict[str, Any]) -> None:
+async def add(
+    tx: Tx, actor: str, type_: str, agent_id: str | None, unit: str | None, data: dict[str, object]
+) -> None:
+    values = {"type": type_, "actor": actor, "agent_id": agent_id, "org_unit_id": unit, "data": data}
     await tx.execute(insert(events), values)
 
 

@@ -1,29 +1,29 @@
-"""The list of agents, the template gallery and an agent's card."""
+"""The list of agents, the starter gallery, and an agent's card and edit form."""
 
-from typing import Annotated
+from fastapi import APIRouter, Response
 
-from fastapi import APIRouter, Query, Response
-
-from api.web.context import Context, TheAgent
+from api.web.context import Context, OwnAgent, TheAgent
+from api.web.forms import agent_form
+from api.web.forms.posted import fingerprint, merged, touched
 from api.web.i18n.languages import phrase
 from api.web.rendering import agent_url
-from domain.agents.agents import AgentQuery
+from domain.agents.agents import AgentEdit, AgentFields, AgentQuery
+from domain.agents.definitions import TOOL_CAPABILITY
 from domain.agents.lint import lint
 from domain.agents.starters import STARTERS, FromStarter
 from domain.base import Text
-from domain.paging import Cursor
+from domain.paging import Cursor, Paging
 from services.agents import agents, starters
+from services.runs import mcp_servers, skills
 from services.suites import suites
 from services.verdicts import overview
 
 router = APIRouter()
 
-After = Annotated[Cursor | None, Query()]
-
 
 @router.get("/")
 @router.get("/agents")
-async def agent_list(ctx: Context, search: Text = "", cursor: After = None) -> Response:
+async def agent_list(ctx: Context, search: Text = "", cursor: Cursor | None = None) -> Response:
     found = await ctx.read(agents.page, AgentQuery(search=search.strip(), cursor=cursor, limit=25))
     trends = await ctx.read(overview.trends, [agent.id for agent in found.items])
     return await ctx.page("agents/agents.html", found=found, trends=trends, search=search)
@@ -61,3 +61,44 @@ async def reset(ctx: Context, agent_id: str) -> Response:
 async def delete(ctx: Context, agent_id: str) -> Response:
     await ctx.write(agents.archive, agent_id)
     return ctx.go("/", phrase("The agent is deleted."))
+
+
+@router.get("/agents/{agent_id}/edit")
+async def edit_form(ctx: Context, agent: OwnAgent) -> Response:
+    values, everything = agent_form.shown(agent), Paging(limit=1000)
+    return await ctx.page(
+        "agents/edit.html",
+        agent=agent,
+        values=values,
+        seen=fingerprint(values),
+        skills=(await ctx.read(skills.resources.page, everything)).items,
+        servers=(await ctx.read(mcp_servers.resources.page, everything)).items,
+        tools=TOOL_CAPABILITY,
+        **_consequences(agent),
+    )
+
+
+@router.post("/agents/{agent_id}/preview")
+async def preview(ctx: Context, agent: TheAgent) -> Response:
+    """What the form would make of the agent. Nothing is saved."""
+    edit = agent_form.as_edit(touched(ctx.form, agent_form.typed(ctx.form)), agent)
+    return ctx.fragment("agents/preview.html", **_consequences(agent.edited(edit)))
+
+
+@router.post("/agents/{agent_id}/edit")
+async def save(ctx: Context, agent: TheAgent) -> Response:
+    theirs = agent_form.shown(agent)
+    changes = merged(ctx.form, agent_form.typed(ctx.form), theirs)
+    edit = AgentEdit.model_validate(agent_form.as_edit(changes, agent))
+    saved = await ctx.write(agents.update, agent.id, edit, str(agent.revision))
+    if touched(ctx.form, theirs):
+        notice = phrase("Saved, together with what someone else changed meanwhile.")
+    elif saved.definition_version > agent.definition_version:
+        notice = phrase("Saved as a new version.")
+    else:
+        notice = phrase("Saved.")
+    return ctx.go(agent_url(agent.id), notice)
+
+
+def _consequences(fields: AgentFields) -> dict[str, object]:
+    return {"fields": fields, "advice": lint(fields), "overruled": agent_form.overruled(fields)}

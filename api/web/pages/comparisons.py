@@ -3,9 +3,8 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from api.web.context import Context, TheAgent
-from api.web.pages.agents import After
 from api.web.rendering import agent_url
-from domain.paging import Paging
+from domain.paging import Cursor, Paging
 from domain.verdicts.comparisons import FINDINGS, SIDES, Finding, NewComparison
 from services.verdicts import comparisons, paired_answers
 
@@ -26,7 +25,7 @@ async def comparison_page(
     agent: TheAgent,
     comparison_id: str,
     cases: Finding | Literal["all"] | None = None,
-    cursor: After = None,
+    cursor: Cursor | None = None,
 ) -> Response:
     comparison = await ctx.read(comparisons.get, agent.id, comparison_id)
     finding = next((each for each in FINDINGS if cases in (each, None) and comparison.counts[each]), None)

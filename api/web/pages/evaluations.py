@@ -2,12 +2,12 @@ from fastapi import APIRouter, Response
 
 from api.routes.evaluations import get_report
 from api.web.context import Context, TheAgent
-from api.web.pages.agents import After
 from api.web.rendering import agent_url
 from domain.base import Text
 from domain.evaluations.evaluations import EvaluationQuery, NewEvaluation
 from domain.evaluations.reports import ReportFormat
 from domain.evaluations.results import ResultQuery, ResultStatus
+from domain.paging import Cursor
 from services.evaluations import evaluations
 from services.suites import suites
 
@@ -15,7 +15,7 @@ router = APIRouter(prefix="/agents/{agent_id}/evaluations")
 
 
 @router.get("")
-async def history(ctx: Context, agent: TheAgent, cursor: After = None) -> Response:
+async def history(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
     return await ctx.page(
         "evaluations/evaluations.html",
         agent=agent,
@@ -39,7 +39,7 @@ async def evaluation_page(
     evaluation_id: str,
     status: ResultStatus | None = None,
     name: Text | None = None,
-    cursor: After = None,
+    cursor: Cursor | None = None,
 ) -> Response:
     evaluation = await ctx.read(evaluations.get, agent.id, evaluation_id)
     query = ResultQuery(status=status, name=name, cursor=cursor, limit=25)

@@ -7,13 +7,12 @@ from fastapi import APIRouter, Response
 from api.caller import VersionNumber, VersionQuery
 from api.web.context import Context, TheAgent
 from api.web.i18n.languages import phrase
-from api.web.pages.agents import After
 from api.web.pages.chart import chart
 from api.web.rendering import agent_url
 from domain.agents.agents import AgentEdit
 from domain.agents.releases import Promotion, Rollback
 from domain.agents.versions import changes
-from domain.paging import Page, Paging
+from domain.paging import Cursor, Page, Paging
 from services.agents import agents, releases, versions
 from services.proposals import improvements
 from services.suites import suites
@@ -25,7 +24,7 @@ _VERSIONS_ON_A_PAGE = 20
 
 
 @router.get("/evolution")
-async def evolution_page(ctx: Context, agent: TheAgent, cursor: After = None) -> Response:
+async def evolution_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
     everything = (await ctx.read(evolution.get, agent.id)).versions
     steps = [step for step in everything if not cursor or step.version < int(cursor)][:_VERSIONS_ON_A_PAGE]
     latest = (await ctx.read(improvements.page, agent.id, Paging(limit=1))).items

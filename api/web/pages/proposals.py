@@ -3,10 +3,11 @@ from fastapi import APIRouter, Response
 from api.web.context import Context, PageContext, TheAgent
 from api.web.forms.posted import fingerprint, merged
 from api.web.i18n.languages import phrase
-from api.web.pages.agents import After
 from api.web.rendering import agent_url
 from domain.agents.agents import Agent
 from domain.agents.versions import changes
+from domain.base import replace
+from domain.paging import Cursor
 from domain.proposals.proposals import (
     Action,
     NewProposal,
@@ -25,13 +26,13 @@ _OF_AGENT = "/agents/{agent_id}/proposals"
 
 
 @router.get("/proposals")
-async def inbox(ctx: Context, status: ProposalStatus = "pending", cursor: After = None) -> Response:
+async def inbox(ctx: Context, status: ProposalStatus = "pending", cursor: Cursor | None = None) -> Response:
     return await _list(ctx, None, ProposalQuery(status=status, cursor=cursor, limit=25))
 
 
 @router.get(_OF_AGENT)
 async def agent_proposals(
-    ctx: Context, agent: TheAgent, status: ProposalStatus | None = None, cursor: After = None
+    ctx: Context, agent: TheAgent, status: ProposalStatus | None = None, cursor: Cursor | None = None
 ) -> Response:
     return await _list(ctx, agent, ProposalQuery(status=status, cursor=cursor, limit=25))
 
@@ -58,8 +59,8 @@ async def propose(ctx: Context, agent: TheAgent) -> Response:
     }
     change = merged(form, mine, theirs)
     rules = {name: change.pop(name) for name in ProposedRules.model_fields if name in change}
-    told = form.texts("problem", "change", "effect") | {"evidence": form.filled("evidence") or None}
-    new = NewProposal.model_validate(told | change | {"definition": rules})
+    summary = form.texts("problem", "change", "effect") | {"evidence": form.filled("evidence") or None}
+    new = NewProposal.model_validate(summary | change | {"definition": rules})
     proposal = await ctx.write(proposals.file, agent.id, new, ctx.origin(new))
     return ctx.go(agent_url(agent.id, "proposals", proposal.id), phrase("The proposal is filed."))
 
@@ -76,16 +77,16 @@ def _proposable(agent: Agent) -> dict[str, object]:
 async def proposal_page(ctx: Context, agent: TheAgent, proposal_id: str) -> Response:
     proposal = await ctx.read(proposals.get, agent.id, proposal_id)
     base = await ctx.read(versions.get, agent.id, proposal.base_version)
-    proposed = {"description": proposal.description, "definition": proposal.definition}
+    proposed = replace(base, description=proposal.description, definition=proposal.definition)
     if proposal.prompt and not proposal.definition.prompt_override:
-        proposed["system_prompt"] = proposal.prompt
-    measured = proposal.comparison_id
+        proposed = replace(proposed, system_prompt=proposal.prompt)
+    comparison_id = proposal.comparison_id
     return await ctx.page(
         "proposals/proposal.html",
         agent=agent,
         proposal=proposal,
-        changes=changes(base, base.model_copy(update=proposed)),
-        comparison=await ctx.read(comparisons.get, agent.id, measured) if measured else None,
+        changes=changes(base, proposed),
+        comparison=await ctx.read(comparisons.get, agent.id, comparison_id) if comparison_id else None,
         suite=await ctx.read(suites.summary, agent.id),
     )
 

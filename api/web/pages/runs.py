@@ -2,10 +2,9 @@ from fastapi import APIRouter, Response
 
 from api.web.context import Context, TheAgent
 from api.web.i18n.languages import phrase
-from api.web.pages.agents import After
 from api.web.rendering import agent_url
 from domain.errors import Invalid
-from domain.paging import Paging
+from domain.paging import Cursor, Paging
 from domain.runs.runs import NewRun, RunQuery
 from domain.runs.saved_runs import SaveRun
 from services.evaluations import trajectories
@@ -17,7 +16,7 @@ _OF_AGENT = "/agents/{agent_id}/runs"
 
 
 @router.get(_OF_AGENT)
-async def run_list(ctx: Context, agent: TheAgent, cursor: After = None) -> Response:
+async def run_list(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
     return await ctx.page(
         "runs/runs.html",
         agent=agent,

@@ -9,11 +9,11 @@ from api.web.context import Context, OwnAgent, TheAgent
 from api.web.forms import case_form, trajectory_form
 from api.web.forms.posted import fingerprint, merged
 from api.web.i18n.languages import phrase
-from api.web.pages.agents import After
 from api.web.rendering import agent_url
 from domain.agents.definitions import TOOL_CAPABILITY
 from domain.base import Text, replace
 from domain.errors import Invalid
+from domain.paging import Cursor
 from domain.suites.imports.options import ImportOptions, SuiteFormat
 from domain.suites.suites import CaseQuery
 from services.suites import imports, suites
@@ -22,7 +22,9 @@ router = APIRouter(prefix="/agents/{agent_id}/evaluation-suite")
 
 
 @router.get("")
-async def suite_page(ctx: Context, agent: TheAgent, search: Text = "", cursor: After = None) -> Response:
+async def suite_page(
+    ctx: Context, agent: TheAgent, search: Text = "", cursor: Cursor | None = None
+) -> Response:
     query = CaseQuery(search=search.strip(), cursor=cursor, limit=25)
     return await ctx.page(
         "suites/suite.html",

@@ -15,9 +15,8 @@ from temporalio.client import Client
 
 from stack.postgres import running_postgres
 from stack.programs import program
-from stack.temporal import running_temporal
 from tests.conftest import API_KEY
-from tests.deployment import SERVICES, Deployment
+from tests.deployment import SERVICES, Deployment, running_temporal
 from tests.events import listening
 from tests.runs import finished
 from tests.scripted_model import Crowd, refusal

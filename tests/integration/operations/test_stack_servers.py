@@ -14,7 +14,7 @@ from stack.cache import build_once
 from stack.ports import reserved_port
 from stack.postgres import answers, running_postgres
 from stack.supervisor import ChildProcess
-from stack.temporal import running_temporal
+from tests.deployment import running_temporal
 
 
 async def query(url, sql):
