@@ -32,7 +32,7 @@ from api.web import Pages
 from services.runtime import tracing
 from services.runtime.backend import Backend
 
-# Routes with a fixed word in the place of an agent's id come before `agents`.
+# Order matters: /agents/drafts and /agents/builtins must match before /agents/{agent_id}.
 ROUTERS = [
     drafts.router,
     starters.router,
@@ -55,7 +55,7 @@ ROUTERS = [
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with Backend.connect() as app.state.backend:
-        # What start-up made lives for good, so the collector need not walk it again and again.
+        # Start-up objects are never freed, so spare the garbage collector from scanning them.
         gc.freeze()
         yield
 

@@ -1,4 +1,4 @@
-"""Every error leaves as `{error, code}`."""
+"""Turns every error into a `{error, code}` response."""
 
 from http import HTTPStatus
 from typing import Any

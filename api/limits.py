@@ -1,4 +1,4 @@
-"""Refuses, before any route sees it, a request that is too large or that PostgreSQL could not take."""
+"""Middleware that rejects oversized requests, and URLs with a NUL, which PostgreSQL cannot store."""
 
 import re
 
@@ -48,7 +48,7 @@ async def _larger_limit(request: Request) -> int:
     path = request.scope["path"]
     if not _TAKES_A_SUITE.search(path):
         return limits.REQUEST_BYTES
-    # FastAPI reads a route's body before it asks who is calling. Pages ask first, and read after.
+    # FastAPI reads an API body before authenticating, so authenticate here. Pages already do so first.
     if path.startswith(PREFIX):
         (await authenticate(request, await bearer(request))).actor.require_role("writer")
     return limits.SUITE_BYTES

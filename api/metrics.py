@@ -28,13 +28,13 @@ _DURATION = Histogram(
 
 @router.get("/metrics")
 async def serve_metrics(caller: SignedIn) -> Response:
-    shared = _Shared(await caller.read(metrics.totals))
+    shared = _DatabaseMetrics(await caller.read(metrics.totals))
     return Response(generate_latest() + generate_latest(shared), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @dataclass(frozen=True)
-class _Shared:
-    """From the database, so every API process reports the same."""
+class _DatabaseMetrics:
+    """Metrics read from the database, so every API process reports the same values."""
 
     totals: Totals
 
@@ -78,7 +78,7 @@ class ObserveRequests:
 
 
 def _observe(scope: Scope, status: int, seconds: float) -> None:
-    # Only templates and known methods, so that a caller can neither add series nor write to the log.
+    # Label with route patterns and known methods only, so callers cannot add series or inject log text.
     route = getattr(scope.get("route"), "path", None) or "other"
     if scope["path"].startswith(PREFIX) and route != "other":
         route = PREFIX + route

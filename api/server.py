@@ -1,4 +1,4 @@
-"""Serves the application, bounds what a connection can make it hold, and stops in good order."""
+"""The uvicorn server, with a limit on header size and a graceful shutdown."""
 
 import logging
 import socket
@@ -18,22 +18,22 @@ _DRAIN_SECONDS = 15
 
 
 class _Protocol(HttpToolsProtocol):
-    """httptools would gather a request's line, headers and trailers without end."""
+    """Limits the size of the request line, headers and trailers, which httptools does not."""
 
-    _gathered = 0
+    _header_bytes = 0
 
     def data_received(self, data: bytes) -> None:
-        self._gathered += len(data)
+        self._header_bytes += len(data)
         super().data_received(data)
-        if self._gathered > _HEADER_BYTES and not self.transport.is_closing():
+        if self._header_bytes > _HEADER_BYTES and not self.transport.is_closing():
             self.send_400_response(f"A URL and its headers are limited to {_HEADER_BYTES // limits.KIB} KiB.")
 
     def on_body(self, body: bytes) -> None:
-        self._gathered = 0
+        self._header_bytes = 0
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._gathered = 0
+        self._header_bytes = 0
         super().on_message_complete()
 
 
@@ -49,7 +49,7 @@ class _Server(uvicorn.Server):
         log.info("The API has stopped.")
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """uvicorn's own raises the signal again at the end, which would lose the traces not yet sent."""
+        """uvicorn's handler re-raises the signal on exit, which would lose unsent traces."""
         self.force_exit, self.should_exit = self.should_exit, True
 
 

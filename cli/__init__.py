@@ -1,1 +1,1 @@
-"""The `evaluable` command: an HTTP client, and the embedded stack."""
+"""The `evaluable` command: an HTTP client, and the commands that start the servers."""

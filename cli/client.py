@@ -1,4 +1,4 @@
-"""The HTTP client. It is on the standard library, as importing any other takes longer than most commands."""
+"""The HTTP client. It uses urllib, as importing another library takes longer than most commands do."""
 
 import json
 import os
@@ -21,14 +21,14 @@ def path(*segments: object) -> str:
 
 
 def given(**values: object) -> Json:
-    """Without the options that were not set."""
+    """Drops the options that were not set."""
     return {key: value for key, value in values.items() if value is not None and value != ()}
 
 
 class Client:
     def __init__(self) -> None:
         self.url, self._token = _credentials()
-        # It has no redirect handler, which would carry the token to another host.
+        # No redirect handler: a redirect could send the token to another host.
         self._opener = OpenerDirector()
         address = urlsplit(self.url)
         self._opener.add_handler(HTTPSHandler() if address.scheme == "https" else HTTPHandler())

@@ -1,4 +1,4 @@
-"""What `evaluable doctor` looks at: the API as a client, and the rest as a worker would."""
+"""The checks of `evaluable doctor`. They are slow to import, so they are apart from the command."""
 
 import asyncio
 import json
@@ -21,8 +21,8 @@ from services.runtime.paths import data_dir
 from stack.programs import program
 
 
-class _Doubt(Refusal):
-    """Worth a warning, though the service may work well as it is."""
+class _Warning(Refusal):
+    """A finding that does not fail the check: the service may work anyway."""
 
 
 async def examine() -> list[Json]:
@@ -31,22 +31,22 @@ async def examine() -> list[Json]:
     if not is_deployment or os.environ.get("EVALUABLE_TOKEN"):
         findings.append(await _finding("api", asyncio.to_thread(_api)))
     if is_deployment:
-        return findings + await _as_a_worker()
+        return findings + await _worker_checks()
     if not os.environ.get("EVALUABLE_URL") and (client_file := data_dir() / "client.json").exists():
         local = json.loads(client_file.read_text())
-        await _adopt_the_stacks_settings(client_file.parent)
-        return findings + await _as_a_worker(local["database_url"], local["temporal_address"])
+        await _use_stack_settings(client_file.parent)
+        return findings + await _worker_checks(local["database_url"], local["temporal_address"])
     return findings
 
 
-async def _adopt_the_stacks_settings(folder: Path) -> None:
+async def _use_stack_settings(folder: Path) -> None:
     if (providers := folder / "providers.toml").exists():
         os.environ.setdefault("EVALUABLE_PROVIDERS", str(providers))
     if sys.platform == "linux":
         os.environ.setdefault("EVALUABLE_BWRAP", str(await program("bwrap")))
 
 
-async def _as_a_worker(database_url: str | None = None, temporal_address: str | None = None) -> list[Json]:
+async def _worker_checks(database_url: str | None = None, temporal_address: str | None = None) -> list[Json]:
     async with Backend.connect(database_url, temporal_address) as backend:
         checks = [
             _finding("database", readiness.check_database(backend)),
@@ -62,9 +62,9 @@ async def _finding(name: str, check: Awaitable[str | None]) -> Json:
     try:
         return {"check": name, "status": "ok", "detail": await check or ""}
     except Refusal as refusal:
-        # An outage's own sentence is for callers of the API. Its cause is for whoever runs the service.
+        # The API's outage message hides the cause, which an operator needs.
         cause = refusal.__cause__ if refusal.code == "database_unavailable" else ""
-        status = "warning" if isinstance(refusal, _Doubt) else "failed"
+        status = "warning" if isinstance(refusal, _Warning) else "failed"
         return {"check": name, "status": status, "detail": f"{refusal} {cause}".strip()}
 
 
@@ -81,13 +81,13 @@ async def _temporal(backend: Backend) -> str:
 
 
 async def _sandbox() -> None:
-    """Without one, everything but commands still works."""
+    """Only a warning: without a sandbox, everything but commands still works."""
     try:
         result = await Sandbox(None).run(RunCommand(command=["true"]))
     except Refusal as refusal:
-        raise _Doubt("{cause}", cause=refusal) from None
+        raise _Warning("{cause}", cause=refusal) from None
     if result.status != "ok":
-        raise _Doubt("A trial command failed: {output}", output=result.content)
+        raise _Warning("A trial command failed: {output}", output=result.content)
 
 
 async def _providers() -> list[Json]:
@@ -111,9 +111,9 @@ async def _provider(provider: Provider) -> None:
         try:
             await client.get("/models", cast_to=bytes)
         except openai.NotFoundError:
-            raise _Doubt("It has no list of models, so its base_url and key could not be tried.") from None
+            raise _Warning("It has no list of models, so its base_url and key could not be tried.") from None
         except openai.APIStatusError as error:
-            # Not its message, which may quote the key.
+            # Leave out the provider's message, which may quote the key.
             raise Unavailable(
                 "It answered {status}. Check its base_url and its key ({variable}).",
                 status=error.status_code,

@@ -1,4 +1,4 @@
-"""The commands of the embedded stack. Each imports its work when it runs, to keep the others quick."""
+"""The commands of the embedded stack. They import lazily, so that the CLI starts fast."""
 
 import os
 from pathlib import Path

@@ -96,7 +96,7 @@ def doctor() -> None:
 
 
 def _configure_temporal_runtime(metrics_address: str | None) -> None:
-    """The SDK's core would write its own log, in its own format, past our filter."""
+    """Forwards the SDK core's log to ours, which it would otherwise bypass along with our filter."""
     import logging
 
     from temporalio import runtime

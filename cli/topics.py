@@ -20,7 +20,7 @@ class Topics(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
         for topic, commands in self._topics.items():
-            # A whole sentence that wraps says more than one that is cut to fit.
+            # Wrap long summaries; click would truncate them.
             rows = [(f"{each.name:{width}}", each.get_short_help_str(200)) for each in commands]
             with formatter.section(topic):
                 formatter.write_dl(rows)

@@ -1,4 +1,4 @@
-"""Backup and restore. PostgreSQL is the whole record: a worker starts again any workflow that is missing."""
+"""Backup and restore. Only PostgreSQL is saved: workers restart any workflow that is missing."""
 
 import tempfile
 from collections.abc import AsyncIterator
@@ -28,9 +28,9 @@ async def backup(database: Database, file: Path) -> None:
     async with _reachable(database, share=True) as url:
         if "agents" not in await _tables(url):
             raise NotFound("This database holds no Evaluable data.")
-        # The file takes its name only once it is whole.
-        with tempfile.TemporaryDirectory(prefix=f".{file.name}-", dir=file.parent) as aside:
-            partial = Path(aside, "dump")
+        # Dump to a temporary file and rename it, so that a failure leaves no partial backup.
+        with tempfile.TemporaryDirectory(prefix=f".{file.name}-", dir=file.parent) as temporary:
+            partial = Path(temporary, "dump")
             await _run("pg_dump", url, "--format=custom", f"--file={partial}")
             partial.chmod(0o600)
             partial.rename(file)
@@ -68,7 +68,7 @@ async def _tables(url: str) -> list[str]:
 
 async def _run(name: str, url: str, *arguments: str | Path) -> None:
     environment = environment_without()
-    # Every user of the machine can read a command line.
+    # Keep the password off the command line, which every user of the machine can read.
     if password := urlsplit(url).password:
         environment["PGPASSWORD"] = unquote(password)
         url = url.replace(f":{password}@", "@", 1)

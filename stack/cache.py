@@ -1,4 +1,4 @@
-"""Folders of the cache that are filled once, whoever asks at the same time and wherever that is cut short."""
+"""Builds a cache folder exactly once, even with concurrent callers or after an interrupted build."""
 
 import asyncio
 import shutil
@@ -14,7 +14,7 @@ STDERR = 2
 
 
 async def build_once(folder: Path, build: Callable[[IO[str]], Awaitable[None]]) -> None:
-    """`build` gets the folder's lock, and finds no folder."""
+    """`build` is called with the folder's lock, after any partial folder is removed."""
     complete = folder / ".complete"
     while not complete.exists():
         if held := try_lock(folder.with_name(f"{folder.name}.lock")):
@@ -28,7 +28,7 @@ async def build_once(folder: Path, build: Callable[[IO[str]], Awaitable[None]]) 
 
 
 async def run_module(module: str, *arguments: str | Path, sharing: IO[str]) -> bool:
-    """Whether it succeeded. It shares our lock, so that nobody starts over under it if we are killed."""
+    """Returns whether it succeeded. It inherits our lock, so the build stays locked if we are killed."""
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", module, *arguments),
         pass_fds=[sharing.fileno()],

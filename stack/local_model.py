@@ -17,7 +17,7 @@ from stack.supervisor import ChildProcess, environment_without, run_to_end
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MODEL = "smollm2-360m-instruct"
-# The model's whole context, and an end to an answer that goes round in circles.
+# Use the model's full context, and cap answers in case it loops.
 MODELFILE = """\
 FROM .
 PARAMETER num_ctx 8192

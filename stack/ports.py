@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from domain.errors import Unavailable
 
 HOST = "127.0.0.1"
-# Below the ports that the system hands out, so that nothing takes one by chance while its server restarts.
+# Below the ephemeral range, so that nothing takes a port by chance while its server restarts.
 SPARE_PORTS = range(20_000, 32_000)
 
 
@@ -24,7 +24,7 @@ def reserved_port(*preferred: int | None) -> Iterator[int]:
 
 
 def _take(port: int, claim: socket.socket) -> bool:
-    """The UDP port of the same number is the lock: every user's stacks see it, and it ends with us."""
+    """Binds the same UDP port as a lock, which works across users and is freed when we exit."""
     try:
         claim.bind((HOST, port))
         socket.create_server((HOST, port)).close()

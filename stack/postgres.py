@@ -24,7 +24,7 @@ SOCKET = ".s.PGSQL.5432"
 # A socket's path may take 103 bytes on macOS and 107 on Linux. Plain characters need no quoting in a URL.
 USABLE_SOCKET_FOLDER = re.compile(r"[\w./-]{1,88}", re.ASCII)
 SETTINGS = {"listen_addresses": "", "max_connections": 200, "timezone": "UTC"}
-# Full-text search asks the C library what a letter is.
+# Full-text search uses the C library's locale to classify letters.
 CHARACTER_LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 
@@ -49,13 +49,13 @@ class Postgres(ChildProcess):
         super().__init__("postgres", folder, command, environment_without("PG"))
 
     def owns(self, process: psutil.Process) -> bool:
-        # The server's own children write their titles over their environment.
+        # PostgreSQL's children overwrite their environment with their process title.
         return super().owns(process) or (process.name() == "postgres" and process.cwd() == str(self._cluster))
 
     def prepare(self) -> None:
         self._sockets.mkdir(mode=0o700, exist_ok=True)
         _require_private(self._sockets)
-        # PostgreSQL would believe these if their pid has gone to another process.
+        # Remove stale lock files: if their pid was reused, PostgreSQL would refuse to start.
         (self._cluster / "postmaster.pid").unlink(missing_ok=True)
         (self._sockets / f"{SOCKET}.lock").unlink(missing_ok=True)
 
@@ -95,7 +95,7 @@ async def answers(folder: Path) -> bool:
 
 
 async def _create_cluster(folder: Path) -> None:
-    """Build it aside, so that an interrupted first start leaves no half of one."""
+    """Builds in a temporary folder, so that an interrupted first start leaves no partial cluster."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for abandoned in folder.glob("postgres.partial-*"):
         shutil.rmtree(abandoned, ignore_errors=True)
@@ -126,7 +126,7 @@ async def _create_cluster(folder: Path) -> None:
 
 
 async def _unprivileged(name: str) -> list[str | Path]:
-    """PostgreSQL refuses root. In a user namespace root goes by another id, yet keeps its own files."""
+    """PostgreSQL refuses root. A user namespace gives root another uid, with the same file access."""
     if os.geteuid() != 0:
         return [await program(name)]
     if sys.platform != "linux":

@@ -1,4 +1,4 @@
-"""Child processes that are restarted when they die and never outlive their next start."""
+"""Supervised child processes: restarted when they die, with leftovers killed before each start."""
 
 import asyncio
 import os
@@ -15,11 +15,11 @@ import psutil
 from domain.errors import Unavailable
 from stack.ports import HOST
 
-# Inherited by all that a child starts. Unlike a pid, which the system reuses, it proves whose a process is.
+# Marks a child and its descendants as ours. A pid cannot do that, because pids are reused.
 OWNER_VARIABLE = "EVALUABLE_STACK_CHILD"
 QUICK_DEATH_SECONDS = 10
 QUICK_DEATHS_ALLOWED = 4
-# The second is how bubblewrap reports the first.
+# Exit statuses after SIGKILL: the usual one, and bubblewrap's.
 KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 START_SECONDS = 180
 STOP_SECONDS = 20
@@ -48,12 +48,12 @@ class ChildProcess:
         except BaseException:
             await self._end_leftovers()
             raise
-        self._keeper = asyncio.create_task(self._keep_running())
+        self._restarter = asyncio.create_task(self._keep_running())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._keeper.cancel()
-        await asyncio.gather(self._keeper, return_exceptions=True)
+        self._restarter.cancel()
+        await asyncio.gather(self._restarter, return_exceptions=True)
         try:
             with suppress(ProcessLookupError, TimeoutError):
                 if self._process.returncode is None:
@@ -65,21 +65,21 @@ class ChildProcess:
 
     async def watch(self) -> None:
         """Never returns; raises when the child keeps dying."""
-        await asyncio.shield(self._keeper)
+        await asyncio.shield(self._restarter)
 
     async def until(self, ready: Callable[[], Awaitable[bool]]) -> None:
         deadline = time.monotonic() + START_SECONDS
         while not await ready():
-            if self._keeper.done():
-                await self._keeper
+            if self._restarter.done():
+                await self._restarter
             if time.monotonic() > deadline:
                 raise Unavailable(
-                    "{name} did not become ready. The end of {log}:\n{tail}", **self._last_words()
+                    "{name} did not become ready. The end of {log}:\n{tail}", **self._log_tail()
                 )
             await asyncio.sleep(0.05)
 
     async def listens(self, port: int) -> bool:
-        """An answer on the port would not prove it: another program may have taken the port first."""
+        """Checks the child's own sockets, because another program may have taken the port first."""
         try:
             connections = psutil.Process(self._pid).net_connections("tcp")
         except psutil.Error:
@@ -90,7 +90,7 @@ class ChildProcess:
         return process.environ().get(OWNER_VARIABLE) == str(self._pid_file)
 
     def prepare(self) -> None:
-        """Called before each start, once nothing of the last one is alive."""
+        """Called before each start, once all processes of the last one have exited."""
 
     async def server_pid(self, launched: asyncio.subprocess.Process) -> int:
         return launched.pid
@@ -122,8 +122,8 @@ class ChildProcess:
             failed_to_start = status not in KILLED and time.monotonic() - started < QUICK_DEATH_SECONDS
             quick_deaths = quick_deaths + 1 if failed_to_start else 0
             if quick_deaths >= QUICK_DEATHS_ALLOWED:
-                raise Unavailable("{name} keeps stopping. The end of {log}:\n{tail}", **self._last_words())
-            with suppress(OSError):  # Nobody may be reading any more.
+                raise Unavailable("{name} keeps stopping. The end of {log}:\n{tail}", **self._log_tail())
+            with suppress(OSError):  # stderr may be closed.
                 print(f"{self.name} stopped with status {status}; starting it again.", file=sys.stderr)
             await asyncio.sleep(0.2 * quick_deaths)
             await self._start()
@@ -132,7 +132,7 @@ class ChildProcess:
         await _kill_all(self.owns)
         self._pid_file.unlink(missing_ok=True)
 
-    def _last_words(self) -> dict[str, Any]:
+    def _log_tail(self) -> dict[str, Any]:
         lines = self.log.read_text(errors="replace").splitlines()
         return {"name": self.name, "log": str(self.log), "tail": "\n".join(lines[-20:])}
 
@@ -170,7 +170,7 @@ def _holds_resources(process: psutil.Process) -> bool:
 
 
 def environment_without(*prefixes: str) -> dict[str, str]:
-    """Ours, less some variables, and with loopback kept away from the user's proxy."""
+    """Our environment without variables that have these prefixes, and with loopback added to no_proxy."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
     direct = environment.get("no_proxy") or environment.get("NO_PROXY")
     if direct != "*":
@@ -179,7 +179,7 @@ def environment_without(*prefixes: str) -> dict[str, str]:
 
 
 def write_private(path: Path, text: str) -> None:
-    """Readers see the whole text or none of it, and only its owner can be one."""
+    """Writes a file atomically, readable only by its owner."""
     partial = path.with_name(f"{path.name}.partial")
     partial.touch(mode=0o600)
     partial.write_text(text)
@@ -197,11 +197,11 @@ async def run_to_end(
         stderr=asyncio.subprocess.PIPE,
     )
     try:
-        _, complaints = await process.communicate(input.encode())
+        _, stderr = await process.communicate(input.encode())
     except asyncio.CancelledError:
         with suppress(ProcessLookupError):
             process.kill()
         raise
     if process.returncode:
-        cause = complaints.decode(errors="replace").strip()[-2000:]
+        cause = stderr.decode(errors="replace").strip()[-2000:]
         raise Unavailable("{name} failed: {cause}", name=name, cause=cause)

@@ -24,7 +24,7 @@ DYNAMIC_CONFIG = {
     "matching.numTaskqueueWritePartitions": 1,
     # No timer, a retry's included, fires sooner than this. The default is a second.
     "history.timerProcessorMaxTimeShift": "20ms",
-    # The limits below shield a shared cluster; here they would only slow an evaluation down.
+    # The limits below protect a shared cluster; here they would only slow an evaluation down.
     "history.timerProcessorMaxPollRPS": 200,
     "history.transferProcessorMaxPollRPS": 200,
     "frontend.rps": UNLIMITED,

@@ -30,8 +30,8 @@ EVALUABLE = (sys.executable, "-P", "-m", "cli")
 
 
 @dataclass
-class Remembered:
-    """What a data folder keeps between starts, so that addresses and the admin's token stay good."""
+class SavedState:
+    """What a data folder keeps between starts, so that addresses and the admin's token stay valid."""
 
     api_port: int | None = None
     temporal_port: int | None = None
@@ -75,10 +75,10 @@ class Stack:
     def __init__(self, folder: Path, resources: AsyncExitStack) -> None:
         self._folder = folder
         self._resources = resources
-        self._memory_file = folder / "stack.json"
-        self._memory = Remembered()
-        if self._memory_file.exists():
-            self._memory = Remembered(**json.loads(self._memory_file.read_text()))
+        self._state_file = folder / "stack.json"
+        self._state = SavedState()
+        if self._state_file.exists():
+            self._state = SavedState(**json.loads(self._state_file.read_text()))
         self._children: list[ChildProcess] = []
 
     async def run(self, port: int | None) -> None:
@@ -94,14 +94,14 @@ class Stack:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _start(self, port: int | None) -> None:
-        folder, memory, start = self._folder, self._memory, self._resources.enter_async_context
-        self._port = self._reserve(port) if port else self._reserve(memory.api_port, DEFAULT_PORT)
+        folder, state, start = self._folder, self._state, self._resources.enter_async_context
+        self._port = self._reserve(port) if port else self._reserve(state.api_port, DEFAULT_PORT)
         if port and port != self._port:
             raise Conflict("Port {port} is taken, or not open to this user. Choose another.", port=port)
-        memory.api_port = self._port
-        memory.temporal_port = self._reserve(memory.temporal_port)
-        memory.ui_port = self._reserve(memory.ui_port)
-        environment = _own_environment(folder)
+        state.api_port = self._port
+        state.temporal_port = self._reserve(state.temporal_port)
+        state.ui_port = self._reserve(state.ui_port)
+        environment = _child_environment(folder)
         environment.setdefault("EVALUABLE_LOG_FORMAT", "text")
         providers = load_providers()
         self._local_model = DEFAULT_PROVIDER not in providers
@@ -116,13 +116,13 @@ class Stack:
                 environment.pop("OPENAI_API_KEY", None)
             environment |= {"EVALUABLE_MODEL": MODEL, "OPENAI_BASE_URL": ollama.base_url}
         self._temporal = await start(
-            Temporal(folder, await program("temporal"), memory.temporal_port, memory.ui_port)
+            Temporal(folder, await program("temporal"), state.temporal_port, state.ui_port)
         )
         environment |= {
             "DATABASE_URL": self._postgres.url,
             "TEMPORAL_ADDRESS": self._temporal.address,
             "EVALUABLE_TEMPORAL_UI": self._temporal.ui_url,
-            "EVALUABLE_URL": f"http://{HOST}:{memory.api_port}",
+            "EVALUABLE_URL": f"http://{HOST}:{state.api_port}",
         }
         worker = await start(ChildProcess("worker", folder, [*EVALUABLE, "worker"], environment))
         serve = [*EVALUABLE, "api", "--host", HOST, "--port", str(self._port)]
@@ -133,7 +133,7 @@ class Stack:
         return self._resources.enter_context(reserved_port(*preferred))
 
     async def _make_ready(self) -> None:
-        # Imported this late so that the children load while we do.
+        # Imported late, so that these imports overlap with the children's start-up.
         from services.access.sign_in import create_link
         from services.access.users import ensure_admin
         from services.runtime.backend import Backend
@@ -146,16 +146,16 @@ class Stack:
             Backend.connect(database_url=database_url, temporal_address=temporal_address) as backend,
             backend.transaction() as tx,
         ):
-            self._memory.token = await ensure_admin(tx, subject=ADMIN, token=self._memory.token)
-            link = await create_link(tx, self._memory.token)
-        write_private(self._memory_file, json.dumps(asdict(self._memory), indent=2))
+            self._state.token = await ensure_admin(tx, subject=ADMIN, token=self._state.token)
+            link = await create_link(tx, self._state.token)
+        write_private(self._state_file, json.dumps(asdict(self._state), indent=2))
 
         url = f"http://{HOST}:{self._port}"
         await self._api.until(lambda: self._api.listens(self._port))
         await self._api.until(lambda: _is_ready(url))
         client = {
             "url": url,
-            "token": self._memory.token,
+            "token": self._state.token,
             "subject": ADMIN,
             "temporal_address": temporal_address,
             "database_url": database_url,
@@ -180,8 +180,8 @@ class Stack:
         print(*lines, "Press Ctrl-C to stop.", sep="\n", flush=True)
 
 
-def _own_environment(folder: Path) -> dict[str, str]:
-    """The user's settings, less those that would lead a child to another database or Temporal."""
+def _child_environment(folder: Path) -> dict[str, str]:
+    """The user's environment, without settings that would point a child at another database or Temporal."""
     return environment_without("TEMPORAL_", "PG") | {
         "TEMPORAL_CONFIG_FILE": os.devnull,
         "EVALUABLE_DATA_DIR": str(folder),

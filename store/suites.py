@@ -66,7 +66,7 @@ suites = Table(
 
 _SUMMARY = (revisions.c.agent_id, revisions.c.revision, revisions.c.size, revisions.c.skipped_checks)
 _CHUNK = 5_000
-_NEAR = 2_000
+_LOOKAHEAD = 2_000
 _arrays = func.unnest(
     *(bindparam(f"{name}s", type_=ARRAY(cases.c[name].type)) for name in StoredCase._fields)
 )
@@ -79,7 +79,7 @@ _add_cases = (
 
 
 async def add_cases(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> None:
-    # Two transactions that added the same cases in different orders would each wait for the other.
+    # Two transactions that insert the same cases in different orders would deadlock.
     await lock(tx, f"cases {agent_id}")
     for start in range(0, len(rows), _CHUNK):
         columns = zip(StoredCase._fields, zip(*rows[start : start + _CHUNK], strict=True), strict=True)
@@ -87,7 +87,7 @@ async def add_cases(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> None:
 
 
 async def add_revision(tx: Tx, agent_id: str, case_ids: list[int]) -> SuiteSummary:
-    """Stores a list of stored cases: a suite, a part of one, or one that is not saved."""
+    """Stores a list of case ids: a suite, a subset of one, or an unsaved suite."""
     with_skips = select(cases.c.id, cases.c.skipped_checks).where(
         cases.c.agent_id == agent_id, cases.c.skipped_checks > 0
     )
@@ -129,7 +129,7 @@ async def by_ids(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, Case]:
 
 
 async def in_chunks(tx: Tx, agent_id: str, revision: str | None) -> AsyncIterator[list[Case]]:
-    """Every case in order, without holding up other work for long."""
+    """Every case in order, in chunks small enough not to block the event loop."""
     ids = await case_ids(tx, agent_id, revision)
     for start in range(0, len(ids), 1000):
         found = await by_ids(tx, agent_id, ids[start : start + 1000])
@@ -145,14 +145,14 @@ async def bodies_in_order(tx: Tx, agent_id: str, revision: str | None) -> list[s
 
 
 async def page(tx: Tx, suite: SuiteSummary, query: CaseQuery) -> Page[Case]:
-    """Filtered here, as the planner takes any array for a short one, and would look each case up in turn."""
+    """Filters in Python: the planner assumes that any array is short, and would look up each case singly."""
     start = int(query.cursor or 0)
     ids = (await case_ids(tx, suite.agent_id, suite.revision))[start:]
     listed: Iterable[tuple[int, int]] = enumerate(ids, start + 1)
     if query.search:
         # A common word fills the page from the next few cases, without a scan of them all.
-        matching = await _ids_matching(tx, suite.agent_id, query.search, among(cases.c.id, ids[:_NEAR]))
-        if len(matching) <= query.limit and len(ids) > _NEAR:
+        matching = await _ids_matching(tx, suite.agent_id, query.search, among(cases.c.id, ids[:_LOOKAHEAD]))
+        if len(matching) <= query.limit and len(ids) > _LOOKAHEAD:
             matching = await _ids_matching(tx, suite.agent_id, query.search)
         listed = (each for each in listed if each[1] in matching)
     found = list(islice(listed, query.limit + 1))
@@ -168,12 +168,12 @@ async def _ids_matching(tx: Tx, agent_id: str, search: str, *filters: ColumnElem
 
 
 async def ids_named(tx: Tx, agent_id: str, name: str) -> set[int]:
-    """Of every revision."""
+    """Searches all revisions."""
     return set(await tx.scalars(select(cases.c.id).where(cases.c.agent_id == agent_id, cases.c.name == name)))
 
 
 async def ids_tagged(tx: Tx, agent_id: str, tags: list[str]) -> set[int]:
-    """Of every revision."""
+    """Searches all revisions."""
     tagged = cases.c.body.cast(JSONB)["tags"].has_any(array(tags, type_=Text))
     return set(await tx.scalars(select(cases.c.id).where(cases.c.agent_id == agent_id, tagged)))
 

@@ -59,7 +59,7 @@ def edit_file(workspace: Path, call: EditFile) -> str:
 
 
 def list_files(workspace: Path, call: ListFiles) -> str:
-    """Level by level, so that what is cut from a large tree is its depths."""
+    """Breadth first, so that truncating a large tree drops its deepest entries."""
     lines: list[str] = []
     room = OUTPUT_CHARACTERS
     waiting = deque([PurePosixPath(call.path)])
@@ -155,22 +155,22 @@ def _read(folder: int, name: str, offset: int, length: int) -> tuple[bytes, int]
 
 
 def _replace(folder: int, name: str, data: bytes) -> None:
-    """By renaming, so that a failure loses nothing and a hard link's other names keep their content."""
+    """Writes a new file and renames it, so a failure loses nothing and other hard links are untouched."""
     if len(data) > FILE_BYTES:
         raise TooLarge("A file tool writes at most {limit} bytes.", limit=FILE_BYTES)
     old = None
     with suppress(FileNotFoundError):
         _require_regular(old := os.stat(name, dir_fd=folder, follow_symlinks=False))
-    draft = f".{new_id()}.tmp"
+    temporary = f".{new_id()}.tmp"
     try:
-        created = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+        created = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
         with os.fdopen(created, "wb") as file:
             file.write(data)
             if old:
                 os.fchmod(file.fileno(), old.st_mode & 0o777)
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), old.st_uid, old.st_gid)
-        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
     finally:
         with suppress(FileNotFoundError):
-            os.unlink(draft, dir_fd=folder)
+            os.unlink(temporary, dir_fd=folder)

@@ -1,4 +1,4 @@
-"""Runs between the two layers of a command's sandbox, then becomes the inner one.
+"""Runs between the two layers of a command's sandbox, then execs the inner one.
 
 It is already in the command's network namespace but can still see Python, which the command cannot. It is
 started as a script for every command, so it imports as little as it can.
@@ -16,7 +16,7 @@ _PR_CAP_AMBIENT, _PR_CAP_AMBIENT_CLEAR_ALL = 47, 4
 
 
 def _protect_devices() -> None:
-    """Root owns /dev/null and its kin, so a root worker's command could change their modes on the host."""
+    """Root owns devices like /dev/null, so a root worker's command could change their modes on the host."""
     libc = ctypes.CDLL(None, use_errno=True)
     kept = os.statvfs("/dev").f_flag & _MS_NOSUID_NODEV_NOEXEC
     if libc.mount(None, b"/dev", None, _MS_REMOUNT | _MS_BIND | _MS_RDONLY | kept, None):

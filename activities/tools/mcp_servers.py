@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 30
-# A run that ended on another worker never says so here.
+# Idle sessions time out, because this worker is not told when a run ends on another.
 _IDLE_SECONDS = 2 * COMMAND_SECONDS
 _TOOLS = 1000
 _LINE_CHARACTERS = 65_536
@@ -91,7 +91,7 @@ class McpSessions:
 
 
 class _Session:
-    """The SDK wants a client entered and left by one task, and a session outlives each activity's."""
+    """Holds a client in its own task: the SDK must enter and exit it in one, and it outlives activities."""
 
     def __init__(self, connection: McpConnection) -> None:
         self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
@@ -125,8 +125,8 @@ async def _connect(connection: McpConnection) -> AsyncIterator["Client"]:
     if connection.command:
         program, *arguments = connection.command
         server = StdioServerParameters(command=program, args=arguments, env=connection.env)
-        with _into_our_log(program, hider(connection.secrets)) as complaints:
-            async with Client(stdio_client(server, complaints)) as client:
+        with _stderr_to_log(program, hider(connection.secrets)) as stderr:
+            async with Client(stdio_client(server, stderr)) as client:
                 yield client
     else:
         async with (
@@ -136,8 +136,8 @@ async def _connect(connection: McpConnection) -> AsyncIterator["Client"]:
             yield client
 
 
-def _into_our_log(program: str, hide: Callable[[str], str]) -> TextIO:
-    """A pipe for a server's standard error, which would else reach the worker's own with any key in it."""
+def _stderr_to_log(program: str, hide: Callable[[str], str]) -> TextIO:
+    """A pipe that logs a server's stderr with secrets masked. By default it goes unmasked to the worker's."""
     reading, writing = os.pipe()
 
     def relay() -> None:
@@ -150,7 +150,7 @@ def _into_our_log(program: str, hide: Callable[[str], str]) -> TextIO:
 
 
 def _cause(error: BaseException) -> str:
-    """Only the protocol's errors are quoted: others may name the URL or the command, and so a key."""
+    """Quotes only MCP errors: others may include the URL or the command, which can hold a key."""
     from mcp import MCPError
 
     while isinstance(error, BaseExceptionGroup):

@@ -1,4 +1,4 @@
-"""An agent's way out to the network, for `fetch_url` and for the proxy that commands use."""
+"""An agent's checked network access, for `fetch_url` and for the proxy that commands use."""
 
 import asyncio
 import socket
@@ -53,7 +53,7 @@ class Network:
             raise Invalid("{url} could not be fetched: {cause}", url=call.url, cause=cause) from None
 
     async def connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        """Resolves once and connects by number, so that a name cannot change its answer after the check."""
+        """Resolves once and connects by IP address, which prevents DNS rebinding."""
         rules = await self._rules()
         addresses = await _resolve(host)
         denials = [rules.denial(ip_address(address), port) for address in addresses]
@@ -80,7 +80,7 @@ class Network:
             if network := as_network(host):
                 places.append(Place(network, port))
             else:
-                # The last answer stands in for a failed look-up, which must not open the service's own ports.
+                # If DNS fails, use the last result, so that the service's own ports stay blocked.
                 with suppress(OSError):
                     self._resolved[host] = await _resolve(host)
                 places += [Place(ip_network(address), port) for address in self._resolved.get(host, [])]

@@ -49,7 +49,7 @@ def _usage(pid: int) -> tuple[int, int]:
 
 @lru_cache(maxsize=1)
 def _children(_tick: int) -> dict[int, list[psutil.Process]]:
-    """One scan of the machine a tick serves all commands: one for each would cost their number squared."""
+    """Cached for a tick and shared by all commands: a scan for each would take quadratic time."""
     children = defaultdict(list)
     for process in psutil.process_iter(["ppid"]):
         children[process.info["ppid"]].append(process)

@@ -45,7 +45,7 @@ class Sandbox:
     writable: bool = False
     network: Network | None = None
     hidden: Sequence[Path] = ()
-    """Folders to cover even where they lie under a system folder."""
+    """Folders to hide even where they lie under a system folder."""
     system_paths: Sequence[str] = SYSTEM_PATHS
     memory_bytes: int = 2048 * limits.MIB
     tasks: int = 512
@@ -103,7 +103,7 @@ class Sandbox:
             return None
 
         async def watch() -> str | None:
-            # Resource limits bind each process alone, and the kernel does not count root's processes.
+            # rlimits apply per process, and RLIMIT_NPROC does not apply to root, so poll the totals.
             while True:
                 memory, tasks = await processes.next_usage(process.pid)
                 if tasks > self.tasks:
@@ -179,7 +179,7 @@ class _Output:
 
 
 async def _stop(process: asyncio.subprocess.Process) -> None:
-    """The sandbox's first process is among those killed, and its namespace's others die with it."""
+    """Killing the sandbox's PID 1 also kills everything else in its namespace."""
     if process.returncode is None:
         processes.kill_tree(process.pid)
     await process.communicate()

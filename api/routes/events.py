@@ -17,7 +17,7 @@ from services.access import events
 router = APIRouter(prefix="/events", tags=["events"])
 
 # Proxies close a connection that stays silent.
-_QUIET_SECONDS = 15
+_KEEPALIVE_SECONDS = 15
 
 
 class EventList(Listing):
@@ -40,7 +40,7 @@ async def stream_events(
     last_event_id: Annotated[Cursor | None, Header()] = None,
 ) -> EventSourceResponse:
     """Server-sent events, oldest first: from after `Last-Event-ID`, else after `after`, else from now."""
-    # Fixed before the response begins, so that whatever happens after that is in the stream.
+    # Fix the starting cursor before responding, so that no later event is missed.
     latest = await events.latest(caller.backend)
     after = last_event_id or wanted.after or str(latest)
     if int(after) > latest:
@@ -51,18 +51,18 @@ async def stream_events(
 
 
 async def _messages(after: str, batches: AsyncIterator[list[Event]]) -> AsyncIterator[bytes]:
-    """FastAPI could do this for a generator route, but fails when a reader leaves with events on the way."""
+    """Formats the events by hand: FastAPI's own SSE support fails if the client disconnects mid-send."""
     # A reader that is cut off before the first event can resume from this.
     yield format_sse_event(id=after, retry=1000)
-    spoke_at = time.monotonic()
+    last_sent = time.monotonic()
     try:
         async for batch in batches:
-            if batch or time.monotonic() - spoke_at > _QUIET_SECONDS:
+            if batch or time.monotonic() - last_sent > _KEEPALIVE_SECONDS:
                 messages = (
                     format_sse_event(id=each.cursor, data_str=each.model_dump_json()) for each in batch
                 )
                 yield b"".join(messages) or KEEPALIVE_COMMENT
-                spoke_at = time.monotonic()
+                last_sent = time.monotonic()
     except Refusal as refusal:
         body = ErrorBody(error=str(refusal), code=refusal.code)
         yield format_sse_event(event="error", data_str=body.model_dump_json())

@@ -13,7 +13,7 @@ from services.suites import imports, suites
 
 router = APIRouter(prefix="/agents/{agent_id}/evaluation-suite", tags=["suites"])
 
-# Described by hand, as FastAPI would parse a declared body while every other request waits.
+# The schema is written by hand: FastAPI would parse a declared body on the event loop, blocking it.
 _CASES = {"type": "array", "items": {"$ref": "#/components/schemas/Case"}}
 _SCHEMA = {"type": "object", "properties": {"cases": _CASES}, "required": ["cases"]}
 _EDIT = {"required": True, "content": {"application/json": {"schema": _SCHEMA}}}

@@ -1,4 +1,4 @@
-"""The pages. They get what no API route took, and load on the first visit, so they cost the API nothing."""
+"""The pages. They handle requests that match no API route, and are imported lazily on first use."""
 
 import asyncio
 from importlib import import_module

@@ -48,7 +48,7 @@ def create_app(state: State) -> ASGIApp:
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     for kind in (Refusal, Collision, RequestValidationError, ValidationError, HTTPException, Exception):
-        app.add_exception_handler(kind, _explain)
+        app.add_exception_handler(kind, _error_page)
     return _with_headers(app)
 
 
@@ -69,8 +69,8 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
     return serve
 
 
-async def _explain(request: Request, error: Exception) -> Response:
-    """The script shows the answer beside the form that it sent, which so keeps all that was typed."""
+async def _error_page(request: Request, error: Exception) -> Response:
+    """Renders an error. The page's script shows it beside the form, so typed input is not lost."""
     browser = Browser(request)
     if isinstance(error, Collision):
         return browser.render("collision.html", 409, clashes=error.clashes, form=request.state.ctx.form)

@@ -1,4 +1,4 @@
-"""A browser's request: who is visiting, in which language, and the ways to answer."""
+"""The context of a page request: the signed-in user, the language, and helpers for responding."""
 
 from dataclasses import dataclass
 from hmac import compare_digest
@@ -47,7 +47,7 @@ class Browser:
 
     @property
     def secret(self) -> str:
-        """A session's, or before signing in a random one that only ties the form to this browser."""
+        """The session secret. Before sign-in it is a random value, used only for the CSRF token."""
         return self.request.cookies.get(self.session_cookie, "")
 
     @property
@@ -60,13 +60,13 @@ class Browser:
         return self.address()
 
     def address(self, **changes: object) -> str:
-        """This page with other query parameters. None takes one away."""
+        """This page's URL with changed query parameters. None removes a parameter."""
         kept = self.request.url.remove_query_params(["language", *changes])
         changed = kept.include_query_params(**{k: v for k, v in changes.items() if v is not None})
         return quote(self.request.scope["path"]) + (f"?{changed.query}" if changed.query else "")
 
     async def form(self) -> Form:
-        """What was posted, once it is known to come from one of our pages."""
+        """The posted form, after the CSRF checks."""
         if self.request.method != "POST":
             return Form(FormData())
         form = Form(await self.request.form(max_files=1, max_fields=10_000))
@@ -86,7 +86,7 @@ class Browser:
         return response
 
     def go(self, address: str, notice: str = "") -> Response:
-        """Leads to a page, which shows the notice once."""
+        """Redirects to a page, which shows the notice once."""
         response = (
             Response(None, 204, {"X-Go": address}) if self.is_script else RedirectResponse(address, 303)
         )
@@ -96,7 +96,7 @@ class Browser:
             )
         return response
 
-    def keep(self, response: Response, cookie: str, value: str) -> Response:
+    def with_cookie(self, response: Response, cookie: str, value: str) -> Response:
         # Behind a proxy that ends TLS, only the browser's own Origin tells the scheme.
         secure = self.request.headers.get("origin", str(self.request.url)).startswith("https:")
         response.set_cookie(cookie, value, _YEAR, httponly=True, samesite="lax", secure=secure)
@@ -109,7 +109,7 @@ class PageContext(Caller):
     form: Form
 
     def origin(self, request: Model) -> Origin:
-        """Sending the same request from the same form twice starts one job."""
+        """An idempotency key, so that submitting the same form twice starts one job."""
         once = self.form.text("once")
         return Origin(key=digest(once, request) if once else None)
 

@@ -1,4 +1,4 @@
-"""Two texts as one, with what went and what came marked."""
+"""An inline HTML diff of two texts."""
 
 import re
 
@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from domain.agents.diffs import Matcher
 
-# Matching takes time that grows with the square of the pieces, so long texts are compared by line.
+# Matching takes quadratic time, so long texts are compared by line, not by word.
 _MOST_WORDS = 600
 
 
@@ -16,12 +16,14 @@ def marked(before: str, after: str) -> Markup:
         old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     parts = []
     for kind, start, end, first, last in Matcher(old, new).get_opcodes():
-        gone, come = "".join(old[start:end]), "".join(new[first:last])
+        removed, added = "".join(old[start:end]), "".join(new[first:last])
         if kind == "equal":
-            parts.append(Markup.escape(gone))
+            parts.append(Markup.escape(removed))
         else:
-            parts += [Markup(tag).format(text) for tag, text in ((_GONE, gone), (_COME, come)) if text]
+            parts += [
+                Markup(tag).format(text) for tag, text in ((_REMOVED, removed), (_ADDED, added)) if text
+            ]
     return Markup().join(parts)
 
 
-_GONE, _COME = "<del>{}</del>", "<ins>{}</ins>"
+_REMOVED, _ADDED = "<del>{}</del>", "<ins>{}</ins>"

@@ -1,4 +1,4 @@
-"""Templates, with everything that they need to speak one language."""
+"""The Jinja environment of each language, with its filters and globals."""
 
 import os
 from functools import cache
@@ -32,7 +32,7 @@ def agent_url(agent_id: str, *segments: object, **query: object) -> str:
 
 @cache
 def _static_url(name: str) -> str:
-    """It changes with the file, so that browsers can keep the file for good."""
+    """The URL has a hash of the content, so browsers can cache the file forever."""
     return url("static", name, v=blake2b((STATIC / name).read_bytes(), digest_size=6).hexdigest())
 
 
@@ -54,7 +54,7 @@ def _arguments(call: str) -> dict[str, str]:
 
 @cache
 def environment(language: str) -> Environment:
-    made = Environment(
+    env = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
         auto_reload=False,
@@ -63,21 +63,21 @@ def environment(language: str) -> Environment:
         lstrip_blocks=True,
         extensions=["jinja2.ext.i18n"],
     )
-    made.policies["ext.i18n.trimmed"] = True
-    made.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
-    voice = translator(language)
+    env.policies["ext.i18n.trimmed"] = True
+    env.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
     for name in ("say", "stored", "refusal", "sentence", "number", "percent", "duration", "moment", "ago"):
-        made.filters[name] = getattr(voice, name)
-    made.filters |= {
-        "field": lambda name: voice.say(vocabulary.FIELDS.get(name) or name),
-        "term": lambda name: voice.say(vocabulary.TERMS.get(name) or name),
-        "capability": lambda name: voice.say(vocabulary.CAPABILITIES[name]),
+        env.filters[name] = getattr(translator(language), name)
+    say = translator(language).say
+    env.filters |= {
+        "field": lambda name: say(vocabulary.FIELDS.get(name) or name),
+        "term": lambda name: say(vocabulary.TERMS.get(name) or name),
+        "capability": lambda name: say(vocabulary.CAPABILITIES[name]),
         "arguments": _arguments,
         "clip": clip,
         "command": as_shell,
         "marked": marked,
     }
-    made.globals |= {
+    env.globals |= {
         "language": language,
         "LANGUAGES": LANGUAGES,
         "CAPABILITIES": CAPABILITIES,
@@ -89,5 +89,5 @@ def environment(language: str) -> Environment:
         "temporal_url": _temporal_url,
     }
     for name in ("ui", "forms", "show"):
-        made.globals[name] = made.get_template(f"macros/{name}.html").module
-    return made
+        env.globals[name] = env.get_template(f"macros/{name}.html").module
+    return env

@@ -128,7 +128,7 @@ def _summary(client: Client, preview: Json, comparison: Json) -> str:
         for name in comparison["broken"][:CASES_SHOWN]:
             found += client.each(route, "cases", 1, name=name, status="failed")
         found += client.each(route, "cases", 3, status="error")
-    # The API does not give out a case's id, and a summary has no use for it.
+    # The API omits case_id, and the summary does not use it.
     faults = [ResultWithCase(**each, case_id=0) for each in found]
     return summary(Preview.model_validate(preview), Comparison.model_validate(comparison), faults)
 

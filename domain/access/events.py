@@ -1,4 +1,4 @@
-"""The journal's entries."""
+"""The entries of the event log."""
 
 from datetime import datetime
 from typing import Any

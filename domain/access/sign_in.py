@@ -1,4 +1,4 @@
-"""Signing in to the pages. A link and a session each stand for a token, and end when it is revoked."""
+"""Signing in to the pages. Links and sessions are tied to a token, and end when it is revoked."""
 
 import re
 import secrets
@@ -14,7 +14,7 @@ from domain.errors import Invalid
 PassKind = Literal["link", "session"]
 LIFETIMES: dict[PassKind, timedelta] = {"link": timedelta(hours=1), "session": timedelta(days=30)}
 
-# Browsers read //host and /\host as another site, and skip tabs and line breaks while they do.
+# Prevents open redirects: browsers read //host and /\host as another site, ignoring tabs and newlines.
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 
 

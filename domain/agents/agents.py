@@ -1,4 +1,4 @@
-"""An agent: what can be set on it, and how a partial edit is laid over it."""
+"""An agent's fields, and how a partial edit is merged into them."""
 
 import re
 from datetime import datetime
@@ -22,7 +22,7 @@ Labels = Annotated[
     AfterValidator(lambda labels: {key: value for key, value in labels.items() if value is not None}),
 ]
 
-# Routes that stand where an agent's id would.
+# These would collide with routes under /agents/.
 RESERVED_IDS = frozenset({"builtins", "draft", "drafts"})
 
 
@@ -68,7 +68,7 @@ class AgentFields(Bindings):
 
     def edited(self, changes: dict[str, Any]) -> "AgentFields":
         """Whatever `changes` leaves out, at any depth, is kept."""
-        return AgentFields.model_validate(_overlay(self.settable(), changes))
+        return AgentFields.model_validate(_deep_merge(self.settable(), changes))
 
 
 class NewAgent(AgentFields):
@@ -130,8 +130,8 @@ def changed_meaning(before: AgentFields, after: AgentFields) -> set[MeaningField
     return {field for field, value in after.meaning.items() if value != before.meaning[field]}
 
 
-def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def _deep_merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return base | {
-        key: _overlay(base[key], value) if isinstance(value, dict) and key in base else value
+        key: _deep_merge(base[key], value) if isinstance(value, dict) and key in base else value
         for key, value in changes.items()
     }

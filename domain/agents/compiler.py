@@ -1,4 +1,4 @@
-"""Turns an agent's meaning into its system prompt. Deterministic, and as short as it can be."""
+"""Compiles an agent's definition into its system prompt. Deterministic, and as short as it can be."""
 
 import re
 from collections.abc import Iterable, Mapping

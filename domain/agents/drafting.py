@@ -1,4 +1,4 @@
-"""What a model is asked to turn a description into, and how its answer is tidied."""
+"""The prompt that turns a description into a draft, and the clean-up of the model's reply."""
 
 import json
 import re
@@ -36,7 +36,7 @@ _ASK = (
     "The field is one of the first five keys."
 )
 
-# A model may overlook a prohibition, and these are too plain to leave to it. They only ever switch off.
+# A model may miss an explicit prohibition, so these patterns catch them. They only turn capabilities off.
 _NEVER = r"(?:\b(?:not|never|cannot)|n['’]t) (?:\w+ )?"
 _RULED_OUT: dict[Capability, str] = {
     "modify_files": _NEVER + r"(?:change|modify|edit|write)s? (?:any |the )?files|read[- ]only|only reads?\b"
@@ -75,7 +75,7 @@ def _text(length: int) -> dict[str, object]:
     return {"type": "string", "maxLength": length}
 
 
-# Everything is bounded, or a small model may never stop. What it can take from the user's words comes first.
+# Every length is bounded, or a small model may never stop. Fields based on the user's words come first.
 SCHEMA = _object(
     description=_text(400),
     constraints={"type": "array", "items": _text(240), "maxItems": 5},
@@ -140,7 +140,7 @@ class DraftReply(Record):
 
 
 def _copied(rule: str, description: str) -> bool:
-    """A small model may hand back an example's rule, which the user never asked for."""
+    """Whether the model copied a rule from the examples that the user never asked for."""
     is_an_example = any(rule in draft["constraints"] for _, draft in (*ENGLISH, *RUSSIAN))
     return is_an_example and not _stems(rule) <= _stems(description)
 
@@ -153,12 +153,12 @@ def _sandbox(suggested: str, wanted: Capabilities) -> SandboxProfile | None:
 
 
 def _provenance(draft: DraftContent, description: str) -> dict[MeaningField, Provenance]:
-    """A field is stated when most of its words are the user's: a model's own claim could not be checked."""
-    told, open_fields = _stems(description), {question.field for question in draft.questions}
+    """A field is `stated` if most of its words are the user's. The model's own claim is not trusted."""
+    user_words, open_fields = _stems(description), {question.field for question in draft.questions}
     marks: dict[MeaningField, Provenance] = {}
     for field, value in draft.fields().meaning.items():
         used = set() if field == "capabilities" else _stems(str(value))
-        stated = bool(used) and len(used & told) >= 0.6 * len(used)
+        stated = bool(used) and len(used & user_words) >= 0.6 * len(used)
         marks[field] = "needs_answer" if field in open_fields else "stated" if stated else "inferred"
     return marks
 

@@ -16,7 +16,7 @@ _FIRST = ("id", "name", "description", "definition", "system_prompt", "variables
 
 
 def write(agent: Agent) -> bytes:
-    """Without the unit and the protection, which are an installation's to decide."""
+    """Omits the org unit and the protection flag, which differ between installations."""
     fields: dict[str, Any] = dict.fromkeys(_FIRST) | agent.settable() | {"id": agent.id}
     del fields["org_unit_id"], fields["protected"]
     # An empty prompt in the file would clear one that somebody writes later.
@@ -27,7 +27,7 @@ def write(agent: Agent) -> bytes:
 
 
 def read(data: bytes, filename: str, agent_id: str, *, is_legacy: bool = False) -> dict[str, Any]:
-    """The edit that a file stands for, as PUT takes it."""
+    """Parses a file into the body of a PUT."""
     if len(data) > limits.REQUEST_BYTES:
         raise TooLarge("An agent's file is limited to {limit} MiB.", limit=limits.REQUEST_BYTES // limits.MIB)
     try:

@@ -1,4 +1,4 @@
-"""An edit that is not saved, set against what is live, and its summary for a pull request."""
+"""Compares an unsaved edit with what is live, and summarises that for a pull request."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -49,11 +49,11 @@ def _settings(variant: Variant) -> dict[str, Any]:
     return capabilities | variant.model_dump(include={*Bindings.model_fields, "variables"})
 
 
-def summary(seen: Preview, comparison: Comparison, faults: Sequence[ResultWithCase]) -> str:
-    """Markdown. Whatever a person or a model wrote stands in code, where it can link or mention nothing."""
+def summary(edit: Preview, comparison: Comparison, faults: Sequence[ResultWithCase]) -> str:
+    """Markdown. User and model text goes in code spans, so it cannot create links or mentions."""
     verdict = "no change found" if comparison.verdict == "no_change" else comparison.verdict
-    settings = [f"- `{each.field}`: {_value(each.before)} → {_value(each.after)}" for each in seen.changes]
-    advice = [f"- `{each.field}`: {code_span(each.message)}" for each in seen.advice[:CASES_SHOWN]]
+    settings = [f"- `{each.field}`: {_value(each.before)} → {_value(each.after)}" for each in edit.changes]
+    advice = [f"- `{each.field}`: {code_span(each.message)}" for each in edit.advice[:CASES_SHOWN]]
     blocks = [
         f"## {code_span(comparison.agent_id)}: {verdict} in {comparison.cases} cases",
         comparison.error and code_span(comparison.error),
@@ -66,7 +66,7 @@ def summary(seen: Preview, comparison: Comparison, faults: Sequence[ResultWithCa
         "\n".join(_findings(comparison)),
         _section("What went wrong", [line for fault in faults[:CASES_SHOWN] for line in _fault(fault)]),
         _section("Settings that change", settings),
-        _section("Prompt", _diff_block(seen.prompt_diff)) or "The prompt is the same as the live one.",
+        _section("Prompt", _diff_block(edit.prompt_diff)) or "The prompt is the same as the live one.",
         _section("Advice", advice),
         f"Comparison `{comparison.id}` asked for {comparison.calls} answers.",
     ]

@@ -1,4 +1,4 @@
-"""Rebuild: a fresh draft set against an agent, and accepted field by field."""
+"""Rebuild: a fresh draft compared with an agent, and accepted field by field."""
 
 from typing import Any, Literal
 
@@ -25,13 +25,13 @@ class Acceptance(Model):
 
 
 def brief(agent: AgentFields, description: str) -> str:
-    """What the model drafts from. A hand-written prompt may be all that says what the agent is for."""
+    """The text to draft from. It includes a hand-written prompt, which may be the only stated purpose."""
     parts = [description or agent.description, agent.prompt.text if agent.is_hand_written else ""]
     return "\n\n".join(filter(None, parts))
 
 
 def field_changes(agent: Agent, drafted: AgentFields) -> list[FieldChange]:
-    # A draft has no say in delegation, either way.
+    # A draft never changes delegation.
     delegation = {"capabilities": {"delegation": agent.definition.capabilities.delegation}}
     drafted = drafted.edited({"definition": delegation})
     changed = changed_meaning(agent, drafted)
@@ -45,7 +45,7 @@ def field_changes(agent: Agent, drafted: AgentFields) -> list[FieldChange]:
 
 
 def accepting(agent: Agent, base: Agent, changes: list[FieldChange], choice: Acceptance) -> AgentFields:
-    """`base` is the agent as the diff showed it. Nothing that was written since is replaced unseen."""
+    """Applies the chosen changes. Refuses to overwrite a field edited since `base`, which the diff showed."""
     if not (choice.fields or choice.hand_written):
         raise Invalid("fields: name at least one field to accept.")
     fields = agent.edited(_prompt_edit(agent, base, choice))
@@ -53,8 +53,8 @@ def accepting(agent: Agent, base: Agent, changes: list[FieldChange], choice: Acc
         if change.field in choice.fields:
             edit: dict[str, Any] = {change.field: change.after}
             fields = fields.edited(edit if change.field in ("name", "description") else {"definition": edit})
-    if overtaken := changed_meaning(base, agent) & changed_meaning(agent, fields):
-        raise _stale(min(overtaken))
+    if conflicts := changed_meaning(base, agent) & changed_meaning(agent, fields):
+        raise _stale(min(conflicts))
     return fields
 
 

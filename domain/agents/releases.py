@@ -46,7 +46,7 @@ def as_served(released: Variant, agent: Agent) -> Variant:
     return replace(released, capabilities=released.capabilities & agent.allowed)
 
 
-def require_grounds(verdict: Verdict | None, reason: str) -> None:
+def require_verdict_or_reason(verdict: Verdict | None, reason: str) -> None:
     if reason or verdict in ("improved", "no_change"):
         return
     if verdict is None:

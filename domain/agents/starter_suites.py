@@ -1,4 +1,4 @@
-"""A few model-written cases for each template. Each holds its own material, and needs no tool or judge."""
+"""A few model-written cases for each starter. They are self-contained, and need no tool or judge."""
 
 from domain.suites.cases import Case
 from domain.suites.checks import Check
@@ -19,7 +19,7 @@ def _case(name: str, question: str, *checks: Check) -> Case:
 
 
 def _choice(name: str, question: str, right: str, wrong: str, *checks: Check) -> Case:
-    """A fixed opening word is checked exactly, where free text could say the same in endless ways."""
+    """Asks for a fixed opening word, which can be checked exactly; free text cannot."""
     options = " or ".join(sorted([right, wrong]))
     asked = f"{question}\n\nBegin your answer with the word {options}, then say why."
     return _case(name, asked, _has(rf"\A\W*{right}\b"), *checks)

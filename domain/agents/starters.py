@@ -1,4 +1,4 @@
-"""The templates that an agent can be made from. None exists until someone asks for it."""
+"""Starters: built-in definitions that an agent can be created from. Users see them as "templates"."""
 
 from typing import Any
 
@@ -18,8 +18,8 @@ class Starter(Record):
     def fields(self) -> AgentFields:
         return AgentFields(**self.model_dump(exclude={"slug"}))
 
-    def resetting(self) -> dict[str, Any]:
-        """The edit that takes an agent back. Its name, model and suite are not the template's to decide."""
+    def reset_edit(self) -> dict[str, Any]:
+        """The edit that resets an agent to this starter. It keeps the agent's name, model and suite."""
         return self.model_dump(exclude={"slug", "name"}) | {"system_prompt": ""}
 
 
@@ -124,8 +124,8 @@ STARTERS = (
 
 
 def starter_named(slug: str) -> Starter:
-    for template in STARTERS:
-        if template.slug == slug:
-            return template
-    known = ", ".join(template.slug for template in STARTERS)
+    for starter in STARTERS:
+        if starter.slug == slug:
+            return starter
+    known = ", ".join(starter.slug for starter in STARTERS)
     raise NotFound("There is no template “{slug}”. There are: {known}.", slug=slug, known=known)

@@ -56,14 +56,14 @@ def needs_version(latest: Snapshot, saved: Snapshot) -> bool:
 
 
 def restoring(version: Snapshot, agent: AgentFields) -> AgentFields:
-    """The agent with an old version's meaning. Capabilities stay as today, so none comes back."""
+    """The agent with an old version's text. It keeps its capabilities, so no revoked one returns."""
     old = version.model_dump(include={"name", "description", "definition", "system_prompt"})
     del old["definition"]["capabilities"]
     return agent.edited(old | {"variables": sorted({*version.variables, *agent.variables})})
 
 
 def changes(before: Snapshot | None, after: Snapshot) -> list[Change]:
-    old, found = _fields(before or _NOTHING), []
+    old, found = _fields(before or _EMPTY), []
     for field, value in _fields(after).items():
         if value == old[field]:
             continue
@@ -76,7 +76,7 @@ def changes(before: Snapshot | None, after: Snapshot) -> list[Change]:
 
 
 def diff(before: Snapshot | None, after: Snapshot) -> Diff:
-    text = prompt_diff((before or _NOTHING).compiled_prompt, after.compiled_prompt)
+    text = prompt_diff((before or _EMPTY).compiled_prompt, after.compiled_prompt)
     return Diff(changes=changes(before, after), prompt_diff=text)
 
 
@@ -97,6 +97,6 @@ def _fields(snapshot: Snapshot) -> dict[str, Any]:
     }
 
 
-_NOTHING = Snapshot(
+_EMPTY = Snapshot(
     name="", description="", definition=Definition(), system_prompt="", variables=[], compiled_prompt=""
 )

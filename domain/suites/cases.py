@@ -58,8 +58,8 @@ class Case(Model):
     def _has_a_check(self) -> Self:
         if self.kind == "answer" and (self.files or self.trajectory):
             raise Invalid('files and trajectory need kind: "trajectory"')
-        checks_conduct = self.trajectory and self.trajectory != Trajectory()
-        if not (self.must_contain or self.must_not_contain or self.checks or checks_conduct):
+        checks_trajectory = self.trajectory and self.trajectory != Trajectory()
+        if not (self.must_contain or self.must_not_contain or self.checks or checks_trajectory):
             if self.kind == "trajectory":
                 raise Invalid("a trajectory case needs at least one check, of its trajectory or its answer")
             raise Invalid("a case needs at least one of must_contain, must_not_contain and checks")
@@ -67,5 +67,5 @@ class Case(Model):
 
     @property
     def question(self) -> str:
-        """The last thing that the model is told."""
+        """The last message of the input."""
         return self.input if isinstance(self.input, str) else self.input[-1].content

@@ -32,7 +32,7 @@ _XLSX_CELL_CHARACTERS = 32_767
 # What a spreadsheet would run as a formula, or xlsx would take for one of its escapes or for rich text.
 _RISKY = re.compile(r"^[=+\-@＝＋－＠]|^<r>|_x[0-9A-Fa-f]{4}|x005F_")
 _UNSAFE_IN_JSON = re.compile(r"_(?=x[0-9A-Fa-f]{4})|(?<=x005F)_|[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
-# Readers of YAML 1.1 take more for booleans, numbers and dates than those of 1.2 do.
+# YAML 1.1 parsers read more plain strings as booleans, numbers and dates than 1.2 parsers do.
 _YAML_1_1 = yaml.resolver.Resolver()
 
 
@@ -77,10 +77,10 @@ def _fits_a_line(item: Any, field: str) -> bool:
 
 
 def _table(cases: list[Fields]) -> Iterator[list[str]]:
-    if whole_run := next((case for case in cases if case.get("kind") == "trajectory"), None):
+    if trajectory := next((case for case in cases if case.get("kind") == "trajectory"), None):
         raise Invalid(
             "A table cannot hold the trajectory case “{name}”. Choose JSON, JSON Lines or YAML.",
-            name=whole_run.get("name", ""),
+            name=trajectory.get("name", ""),
         )
     rows = [_cells(case) for case in cases]
     used = _ALWAYS.union(*rows)
@@ -88,7 +88,7 @@ def _table(cases: list[Fields]) -> Iterator[list[str]]:
     yield header
     for row in rows:
         cells = [row.get(column, "") for column in header]
-        if cells == header:  # An import passes over a repeated header.
+        if cells == header:  # An import would skip this row as a repeated header.
             cells[header.index("must_contain")] = '["must_contain"]'
         yield cells
 
@@ -96,7 +96,7 @@ def _table(cases: list[Fields]) -> Iterator[list[str]]:
 def _csv(cases: list[Fields]) -> bytes:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(_table(cases))
-    # Without the mark, Excel reads the file in a legacy code page.
+    # Without a BOM, Excel reads the file in a legacy code page.
     return text.getvalue().encode("utf-8-sig")
 
 

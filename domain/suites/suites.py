@@ -17,7 +17,7 @@ from domain.suites.checks import fold
 
 
 class StoredCase(NamedTuple):
-    """A case as the database takes it. Plain values, so that another process can prepare a large suite."""
+    """A case's database row. Plain values, so that a subprocess can prepare a large suite."""
 
     id: int
     name: str

@@ -18,19 +18,19 @@ _BATCH = 500
 async def record(
     tx: Tx, actor: str, type_: str, agent_id: str | None = None, unit: str | None = None, /, **data: object
 ) -> None:
-    """Seen by whoever sees both the agent and the org unit, where they are given."""
+    """Adds an event, visible to those who see both `agent_id` and `unit` (if given)."""
     data = {"agent_id": agent_id, **data} if agent_id else data
     await events.add(tx, actor, type_, agent_id, unit, data)
 
 
 async def page(tx: Tx, actor: Actor, query: EventQuery) -> Page[Event]:
-    """Needs a real transaction: reading numbers the new events."""
+    """Needs a write transaction, because it first assigns positions to new events."""
     await events.number_committed(tx)
     return await events.page(tx, actor, query)
 
 
 async def latest(backend: Backend) -> int:
-    """The position of the last event that is committed by now."""
+    """The position of the last committed event."""
     async with backend.reading() as tx:
         position, is_behind = await events.head(tx)
     if is_behind:
@@ -41,10 +41,10 @@ async def latest(backend: Backend) -> int:
 
 
 async def follow(backend: Backend, token: str, wanted: EventFilter) -> AsyncIterator[list[Event]]:
-    """What each look finds, until this process stops or the token is revoked."""
+    """Yields the new events of each poll, until this process stops or the token is revoked."""
     seen = int(wanted.after or 0)
     while not backend.is_stopping:
-        # A reader can leave at any moment, and a query that is cut short would cost its connection.
+        # Shielded: a client may disconnect at any time, and cancelling a query discards its connection.
         with CancelScope(shield=True):
             head = await latest(backend)
             found = await _between(backend, token, wanted, seen, head) if head > seen else Page([], None)
@@ -54,7 +54,7 @@ async def follow(backend: Backend, token: str, wanted: EventFilter) -> AsyncIter
 
 
 async def _between(backend: Backend, token: str, wanted: EventFilter, seen: int, head: int) -> Page[Event]:
-    """A revocation or a move to another unit is itself an event, so it is noticed at once."""
+    """Authenticates again. A revocation or a change of unit is itself an event, so it applies at once."""
     async with backend.reading() as tx:
         if not (actor := await users.actor_by_token(tx, token_hash(token))):
             raise Unauthorized("This token is unknown or was revoked.")

@@ -48,7 +48,7 @@ async def page(tx: Tx, actor: Actor, paging: Paging) -> Page[User]:
 
 
 async def edit(tx: Tx, actor: Actor, subject: str, edit: UserEdit) -> User:
-    user = await _managed(tx, actor, subject)
+    user = await _find_as_admin(tx, actor, subject)
     changes = edit.model_dump(exclude_unset=True)
     edited = User.model_validate(user.model_dump() | changes)
     if subject == actor.subject and edited.role != user.role:
@@ -61,19 +61,19 @@ async def edit(tx: Tx, actor: Actor, subject: str, edit: UserEdit) -> User:
 
 
 async def issue_token(tx: Tx, actor: Actor, subject: str) -> UserWithToken:
-    user = await _managed(tx, actor, subject)
+    user = await _find_as_admin(tx, actor, subject)
     await events.record(tx, actor.subject, "user.token_issued", subject=subject)
     return await _with_new_token(tx, user)
 
 
 async def revoke_tokens(tx: Tx, actor: Actor, subject: str) -> None:
-    await _managed(tx, actor, subject)
+    await _find_as_admin(tx, actor, subject)
     await users.revoke_tokens(tx, subject)
     await events.record(tx, actor.subject, "user.tokens_revoked", subject=subject)
 
 
 async def ensure_admin(tx: Tx, subject: str, token: str | None = None) -> str:
-    """For whoever has the database itself. Keeps `token` if it is still that admin's."""
+    """Returns an admin's token, with no access check. Reuses `token` if it is still that admin's."""
     admin = Actor(subject=subject, kind="human", role="admin")
     holder = await users.actor_by_token(tx, token_hash(token or ""))
     if token and holder and holder.subject == subject:
@@ -103,7 +103,7 @@ async def require_unit(tx: Tx, unit_id: str | None, field: str = "org_unit_id") 
 
 
 async def require_may_bind(tx: Tx, actor: Actor, unit_id: str | None) -> None:
-    """Only an admin binds something to another unit than their own, or to none."""
+    """Only an admin may assign something to a unit other than their own, or to none."""
     actor.require_owner(unit_id)
     await require_unit(tx, unit_id)
 
@@ -111,7 +111,7 @@ async def require_may_bind(tx: Tx, actor: Actor, unit_id: str | None) -> None:
 unit_page = users.unit_page
 
 
-async def _managed(tx: Tx, actor: Actor, subject: str) -> User:
+async def _find_as_admin(tx: Tx, actor: Actor, subject: str) -> User:
     actor.require_role("admin")
     if user := await users.get(tx, subject):
         return user

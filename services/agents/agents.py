@@ -28,7 +28,7 @@ page = agents.page
 
 
 async def find(tx: Tx, actor: Actor, agent_id: str, role: Role = "reader", *, lock: bool = False) -> Agent:
-    """What the actor cannot see does not exist for them."""
+    """An agent that the actor may not see is reported as not found."""
     agent = await agents.get(tx, agent_id, lock=lock)
     if agent is None or not actor.sees(agent.org_unit_id):
         raise NotFound("There is no agent “{id}”.", id=agent_id)
@@ -37,24 +37,24 @@ async def find(tx: Tx, actor: Actor, agent_id: str, role: Role = "reader", *, lo
 
 
 async def find_to_change(tx: Tx, actor: Actor, agent_id: str, role: Role = "writer") -> Agent:
-    """Locks the agent until the transaction ends, which puts all changes to it in one order."""
+    """Locks the agent until the transaction ends, which serialises changes to it."""
     agent = await find(tx, actor, agent_id, role, lock=True)
     actor.require_owner(agent.org_unit_id)
     return agent
 
 
-async def create(tx: Tx, actor: Actor, new: NewAgent, template: Starter | None = None) -> Agent:
+async def create(tx: Tx, actor: Actor, new: NewAgent, starter: Starter | None = None) -> Agent:
     actor.require_role("writer")
     fields = new if "org_unit_id" in new.model_fields_set else new.edited({"org_unit_id": actor.org_unit_id})
     await users.require_may_bind(tx, actor, fields.org_unit_id)
-    source: PromptSource = "builtin" if template else "manual"
-    generated, generator_model = template.fields() if template else AgentFields(name="(none)"), None
+    source: PromptSource = "builtin" if starter else "manual"
+    generated, generator_model = starter.fields() if starter else AgentFields(name="(none)"), None
     if new.draft_id:
         draft = require_completed(require_visible(await drafts.get(tx, new.draft_id), actor, new.draft_id))
         source, generated, generator_model = "ai", draft.fields(), draft.generator_model
     by_hand = sorted(changed_meaning(generated, fields))
-    values = fields.settable() | {"hand_edited": by_hand, "template": template.slug if template else None}
-    for agent_id in [new.id] if new.id else _ids_for(new.name):
+    values = fields.settable() | {"hand_edited": by_hand, "template": starter.slug if starter else None}
+    for agent_id in [new.id] if new.id else _candidate_ids(new.name):
         if agent_id not in RESERVED_IDS and (agent := await agents.add(tx, agent_id, values)):
             await _add_version(tx, actor, agent, source, generator_model)
             await events.record(tx, actor.subject, "agent.created", agent.id, name=agent.name, version=1)
@@ -120,14 +120,14 @@ async def archive(tx: Tx, actor: Actor, agent_id: str) -> None:
 
 
 def require_match(if_match: str | None, revision: object) -> None:
-    """`if_match` is as the HTTP header has it."""
+    """`if_match` is the raw If-Match header."""
     tags = {tag.strip().removeprefix("W/").strip('"') for tag in (if_match or "*").split(",")}
     if not tags & {"*", str(revision)}:
         raise PreconditionFailed("Someone else changed this since you read it. Read it again first.")
 
 
 def _hand_edited(actor: Actor, agent: Agent, fields: AgentFields, source: PromptSource) -> list[MeaningField]:
-    """The marks after a save. Only a person drops hand-written text, or takes generated text over an edit."""
+    """The hand-edited fields after a save. Only a person may discard or overwrite hand-written text."""
     changed, by_hand = changed_meaning(agent, fields), set(agent.hand_edited)
     is_generated = source in ("ai", "builtin")
     texts = [
@@ -143,7 +143,7 @@ def _hand_edited(actor: Actor, agent: Agent, fields: AgentFields, source: Prompt
     return sorted(by_hand - changed if is_generated else by_hand | changed)
 
 
-def _ids_for(name: str) -> Iterator[str]:
+def _candidate_ids(name: str) -> Iterator[str]:
     stem = id_from_name(name)
     yield stem
     yield from (f"{stem}-{number}" for number in range(2, 10))

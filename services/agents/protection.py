@@ -1,4 +1,4 @@
-"""What a save must do for a protected agent. services/releases.py has promotion and rollback."""
+"""What a save must do for a protected agent. releases.py has promotion and rollback."""
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields
@@ -10,7 +10,7 @@ from store.agents import releases
 
 
 def require_may_save(actor: Actor, agent: Agent, fields: AgentFields) -> None:
-    # A move to another unit takes the release away from its readers.
+    # Moving the agent to another unit hides the live release from its current callers.
     if agent.protected and (not fields.protected or fields.org_unit_id != agent.org_unit_id):
         actor.require_may_decide(agent.org_unit_id, "operator")
 

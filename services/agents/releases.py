@@ -2,7 +2,14 @@
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
-from domain.agents.releases import NewRelease, Promotion, Release, Rollback, as_served, require_grounds
+from domain.agents.releases import (
+    NewRelease,
+    Promotion,
+    Release,
+    Rollback,
+    as_served,
+    require_verdict_or_reason,
+)
 from domain.errors import Conflict
 from domain.paging import Page, Paging
 from services.agents import agents, protection, variants
@@ -20,8 +27,8 @@ async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Rele
 async def promote(
     tx: Tx, actor: Actor, agent_id: str, promotion: Promotion, if_match: str | None = None
 ) -> Release:
-    """Releases a version's stored text with the agent's bindings of today."""
-    agent = await _to_release(tx, actor, agent_id, if_match)
+    """Releases a version's stored text with the agent's current bindings."""
+    agent = await _find_to_release(tx, actor, agent_id, if_match)
     live, candidate = await releases.live(tx, agent_id), await variants.numbered(tx, agent, promotion.version)
     if candidate == live.variant:
         raise Conflict(
@@ -31,7 +38,7 @@ async def promote(
         )
     comparison = await comparisons.latest_verdict(tx, as_served(live.variant, agent), candidate)
     verdict = comparison.verdict if comparison else None
-    require_grounds(verdict, promotion.reason)
+    require_verdict_or_reason(verdict, promotion.reason)
     new = NewRelease(
         action="promote",
         variant=candidate,
@@ -46,8 +53,8 @@ async def promote(
 async def roll_back(
     tx: Tx, actor: Actor, agent_id: str, rollback: Rollback, if_match: str | None = None
 ) -> Release:
-    """Releases the one before again. A second rollback goes further back, never forward to the bad one."""
-    await _to_release(tx, actor, agent_id, if_match)
+    """Restores the previous release. A second rollback goes further back; it does not undo the first."""
+    await _find_to_release(tx, actor, agent_id, if_match)
     live = await releases.live(tx, agent_id)
     if live.previous is None:
         raise Conflict("There is no earlier release to go back to.", code="no_earlier_release")
@@ -58,7 +65,7 @@ async def roll_back(
     return await _go_live(tx, actor, new)
 
 
-async def _to_release(tx: Tx, actor: Actor, agent_id: str, if_match: str | None) -> Agent:
+async def _find_to_release(tx: Tx, actor: Actor, agent_id: str, if_match: str | None) -> Agent:
     agent = await agents.find_to_change(tx, actor, agent_id)
     actor.require_may_decide(agent.org_unit_id, "operator")
     agents.require_match(if_match, agent.revision)

@@ -23,7 +23,7 @@ from store import suites
 
 in_chunks = suites.in_chunks
 
-_PIECE = 500
+_CHUNK = 500
 _SMALL_BYTES = 64 * limits.KIB
 
 
@@ -33,15 +33,15 @@ async def summary(tx: Tx, actor: Actor, agent_id: str) -> SuiteSummary:
 
 
 async def as_json(backend: Backend, suite: SuiteSummary) -> AsyncIterator[str]:
-    """A `Suite`, in pieces small enough that other requests get their turns in between."""
+    """Streams a `Suite` as JSON, in chunks small enough not to block the event loop."""
     async with backend.reading() as tx:
         ids = await suites.case_ids(tx, suite.agent_id, suite.revision)
     yield suite.model_dump_json().removesuffix("}") + ',"cases":['
-    for start in range(0, len(ids), _PIECE):
-        piece = ids[start : start + _PIECE]
+    for start in range(0, len(ids), _CHUNK):
+        chunk = ids[start : start + _CHUNK]
         async with backend.reading() as tx:
-            found = await suites.by_ids(tx, suite.agent_id, piece)
-        yield ("," if start else "") + ",".join(found[case_id].model_dump_json() for case_id in piece)
+            found = await suites.by_ids(tx, suite.agent_id, chunk)
+        yield ("," if start else "") + ",".join(found[case_id].model_dump_json() for case_id in chunk)
     yield "]}"
 
 
@@ -62,7 +62,7 @@ async def get_case(tx: Tx, actor: Actor, agent_id: str, name: str) -> Case:
 async def replace_cases(
     tx: Tx, actor: Actor, agent_id: str, rows: Sequence[StoredCase], if_match: str | None = None
 ) -> SuiteSummary:
-    """`rows` come from `domain.suites.prepare`."""
+    """`rows` come from `domain.suites.suites.prepare`."""
     suite = await to_change(tx, actor, agent_id, if_match)
     await suites.add_cases(tx, agent_id, rows)
     return await _save(tx, actor, suite, [row.id for row in rows])

@@ -1,4 +1,4 @@
-"""The journal.
+"""The event log.
 
 Transactions commit out of order, so a number taken at the insert would let a reader pass an event that
 commits later. Events get their position only once they are committed, from one reader at a time.
@@ -50,7 +50,7 @@ events = Table(
     Index("ix_events_unnumbered", "id", postgresql_where=text("position IS NULL")),
 )
 
-# Events of these kinds are about who may sign in.
+# Only admins see events about users and org units.
 _ADMINS_ONLY = ("user.", "org_unit.")
 _PROPOSALS = "^agent[.](definition|improvement)[.]"
 
@@ -83,7 +83,7 @@ async def page(tx: Tx, actor: Actor, query: EventQuery, through: int | None = No
         events.c.position.is_not(None) if through is None else events.c.position <= through
     )
     if actor.role != "admin":
-        # Like a proposal itself, its events are also for the unit that decides on it.
+        # Like the proposal itself, its events are also visible to the agent's owners.
         decides = events.c.type.regexp_match(_PROPOSALS) & of_own_agent(events.c.agent_id, actor)
         found = found.where(visible(events.c.org_unit_id, actor) | decides)
         found = found.where(of_visible_agent(events.c.agent_id, actor))

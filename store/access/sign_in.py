@@ -36,6 +36,6 @@ async def holder(tx: Tx, kind: PassKind, secret_hash: str) -> Actor | None:
 
 
 async def take(tx: Tx, kind: PassKind, secret_hash: str) -> str | None:
-    """Removes it, and returns the hash of its token to the one caller who did."""
+    """Deletes it and returns its token's hash. Of concurrent callers, only one gets the hash."""
     query = delete(passes).where(_valid).returning(_c.token_hash)
     return (await tx.scalars(query, {"secret": secret_hash, "of_kind": kind})).first()

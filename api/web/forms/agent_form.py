@@ -1,4 +1,4 @@
-"""An agent as a form has it: flat, with one value for each field."""
+"""Converts between an agent and its form's flat values."""
 
 from api.web.forms.posted import Form, Values
 from domain.agents.agents import AgentFields
@@ -45,7 +45,7 @@ def as_edit(values: Values, agent: AgentFields | None = None) -> Values:
 
 
 def overruled(agent: AgentFields) -> dict[str, str]:
-    """The capabilities that are switched on to no effect, each with the field that overrules it."""
+    """Maps each capability that is on but has no effect to the field that overrules it."""
     intent, allowed = agent.definition.capabilities, agent.allowed
     by_profile = replace(agent, tools=[]).allowed
     return {

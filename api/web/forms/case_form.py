@@ -1,4 +1,4 @@
-"""A case as a form has it: every value is text, and a list of things is rows of texts."""
+"""Converts between a case and its form, where every value is text and lists are rows of texts."""
 
 import json
 from typing import Any
@@ -45,9 +45,9 @@ def typed(form: Form) -> Values:
 
 def edited(case: Case | None, changes: Values) -> Case:
     fields = case.model_dump(exclude_defaults=True) if case else {}
-    of_a_run = {name: value for name, value in changes.items() if name not in BLANK}
-    if of_a_run:
-        fields = trajectory_form.edited(fields, of_a_run)
+    trajectory_changes = {name: value for name, value in changes.items() if name not in BLANK}
+    if trajectory_changes:
+        fields = trajectory_form.edited(fields, trajectory_changes)
     fields |= {name: value for name, value in changes.items() if name in BLANK}
     if "input" in changes:
         messages = [{"role": role, "content": text} for role, text in changes["input"]]

@@ -1,4 +1,4 @@
-"""Reading a posted form, and laying it over a record that someone else may have changed meanwhile."""
+"""Reads a posted form, and merges it three-way with a record that someone else may have changed."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +33,7 @@ class Form:
         return {name: self.text(name) for name in names}
 
     def given(self, *names: str) -> Values:
-        """Without those that were left blank, so that their defaults hold."""
+        """The fields that are not blank, so that the others get their defaults."""
         return {name: text for name in names if (text := self.text(name).strip())}
 
     def rows(self, *names: str) -> list[tuple[str, ...]]:
@@ -60,8 +60,8 @@ class Clash:
 
     @property
     def choice(self) -> str:
-        """The name of its radio buttons. A choice holds only against the value that was shown."""
-        return f"keep.{self.field}.{_mark(self.theirs)}"
+        """The name of its radio buttons. It hashes their value, so a newer edit asks again."""
+        return f"keep.{self.field}.{_hash(self.theirs)}"
 
 
 class Collision(Exception):
@@ -71,21 +71,21 @@ class Collision(Exception):
 
 def fingerprint(values: Values) -> str:
     """A form carries this as `seen`, so that a save can tell who changed which field."""
-    return " ".join(f"{field}={_mark(value)}" for field, value in values.items())
+    return " ".join(f"{field}={_hash(value)}" for field, value in values.items())
 
 
 def touched(form: Form, mine: Values) -> Values:
     seen = form.text("seen").split()
-    return {field: value for field, value in mine.items() if f"{field}={_mark(value)}" not in seen}
+    return {field: value for field, value in mine.items() if f"{field}={_hash(value)}" not in seen}
 
 
 def merged(form: Form, mine: Values, theirs: Values) -> Values:
     """The user's changes. Where someone else changed the same field, the user must have chosen."""
-    changes, overtaken = touched(form, mine), touched(form, theirs)
+    changes, their_changes = touched(form, mine), touched(form, theirs)
     clashes = [
         Clash(field, value, theirs[field])
         for field, value in changes.items()
-        if field in overtaken and _mark(value) != _mark(theirs[field])
+        if field in their_changes and _hash(value) != _hash(theirs[field])
     ]
     if not all(form.text(clash.choice) for clash in clashes):
         raise Collision(clashes)
@@ -98,14 +98,14 @@ def merged(form: Form, mine: Values, theirs: Values) -> Values:
     return changes
 
 
-def _mark(value: Any) -> str:
-    return digest(_as_typed(value))[:12]
+def _hash(value: Any) -> str:
+    return digest(_as_submitted(value))[:12]
 
 
-def _as_typed(value: Any) -> Any:
-    """What comes back from a form whose field held this value and was left alone."""
+def _as_submitted(value: Any) -> Any:
+    """What the browser submits for an unedited field that holds this value."""
     if isinstance(value, list | tuple):
-        return [_as_typed(each) for each in value]
+        return [_as_submitted(each) for each in value]
     if isinstance(value, dict):
-        return _as_typed(list(value.items()))
+        return _as_submitted(list(value.items()))
     return "" if value is None else plain_lines(str(value))

@@ -1,4 +1,4 @@
-"""A trajectory case's own fields as a form has them."""
+"""Converts between a trajectory case's extra fields and their form."""
 
 from api.web.forms.posted import Form, Values, plain_lines
 from domain.suites.cases import Case
@@ -34,7 +34,7 @@ def typed(form: Form) -> Values:
 
 
 def edited(fields: Values, changes: Values) -> Values:
-    """Lays the changes over a case's fields. What the form did not change, or does not show, is kept."""
+    """Applies the changes to a case's fields. What the form did not change, or does not show, is kept."""
     trajectory = dict(fields.get("trajectory") or {})
     verify = dict(trajectory.pop("verify", {}))
     parts = {"": dict(fields), "trajectory": trajectory, "verify": verify}
@@ -45,7 +45,7 @@ def edited(fields: Values, changes: Values) -> Values:
         elif name == "command":
             value = [*SHELL, value] if value.strip() else []
         parts[part][name] = value
-    # Files without a command are passed on, to be refused rather than dropped.
+    # Keep files that have no command, so that validation rejects them and they are not silently lost.
     if verify.get("command") or verify.get("files"):
         trajectory["verify"] = verify
     return parts[""] | {"kind": "trajectory", "trajectory": trajectory}

@@ -35,8 +35,8 @@ def in_the_code() -> Catalog:
             for _, text, _, context in extract_from_file(method, file, keywords, options=options):
                 if re.search(r"[A-Za-z]{2}", _PLACEHOLDER.sub("", str(text))):
                     found.add(text, locations=[(str(file.relative_to(_ROOT)), 0)], context=context)
-    for template in STARTERS:
-        for text in (template.description, *template.definition.constraints):
+    for starter in STARTERS:
+        for text in (starter.description, *starter.definition.constraints):
             found.add(text, locations=[("domain/agents/starters.py", 0)])
     for text in (*STAGES.values(), *OUTCOMES.values()):
         found.add(text, locations=[("domain/proposals/improvements.py", 0)])
@@ -44,7 +44,7 @@ def in_the_code() -> Catalog:
 
 
 def faults(language: str) -> Iterator[str]:
-    """What keeps a language from being complete."""
+    """Missing or broken translations."""
     catalogue = read_catalogue(language)
     for wanted in filter(lambda message: message.id, in_the_code()):
         message, place = catalogue.get(wanted.id, wanted.context), wanted.locations[0][0]

@@ -1,4 +1,4 @@
-"""The languages of the pages. English is the source, and each other is a .po file, read as it is."""
+"""The languages of the pages. English is the source; the others are .po files, compiled on load."""
 
 from functools import cache
 from io import BytesIO

@@ -59,7 +59,7 @@ FIELDS = {
 CAPABILITIES = FIELDS | {"skills": phrase("Use skills")}
 FIELDS |= {f"capabilities.{name}": label for name, label in CAPABILITIES.items()}
 
-# Each has the tone of its badge.
+# Each state's label, and the CSS class of its badge.
 STATES = {
     "running": (phrase("Running"), "busy"),
     "completed": (phrase("Completed"), "good"),

@@ -31,11 +31,11 @@ async def agent_list(ctx: Context, search: Text = "", cursor: Cursor | None = No
 
 @router.get("/templates")
 async def gallery(ctx: Context) -> Response:
-    return await ctx.page("agents/starters.html", templates=STARTERS)
+    return await ctx.page("agents/starters.html", starters=STARTERS)
 
 
 @router.post("/templates/{slug}")
-async def use_template(ctx: Context, slug: str) -> Response:
+async def use_starter(ctx: Context, slug: str) -> Response:
     agent = await ctx.write(starters.create, slug, FromStarter())
     return ctx.go(agent_url(agent.id), phrase("The agent is created."))
 
@@ -74,15 +74,15 @@ async def edit_form(ctx: Context, agent: OwnAgent) -> Response:
         skills=(await ctx.read(skills.resources.page, everything)).items,
         servers=(await ctx.read(mcp_servers.resources.page, everything)).items,
         tools=TOOL_CAPABILITY,
-        **_consequences(agent),
+        **_preview_values(agent),
     )
 
 
 @router.post("/agents/{agent_id}/preview")
 async def preview(ctx: Context, agent: TheAgent) -> Response:
-    """What the form would make of the agent. Nothing is saved."""
+    """Previews the agent with the form's edits. Nothing is saved."""
     edit = agent_form.as_edit(touched(ctx.form, agent_form.typed(ctx.form)), agent)
-    return ctx.fragment("agents/preview.html", **_consequences(agent.edited(edit)))
+    return ctx.fragment("agents/preview.html", **_preview_values(agent.edited(edit)))
 
 
 @router.post("/agents/{agent_id}/edit")
@@ -100,5 +100,5 @@ async def save(ctx: Context, agent: TheAgent) -> Response:
     return ctx.go(agent_url(agent.id), notice)
 
 
-def _consequences(fields: AgentFields) -> dict[str, object]:
+def _preview_values(fields: AgentFields) -> dict[str, object]:
     return {"fields": fields, "advice": lint(fields), "overruled": agent_form.overruled(fields)}

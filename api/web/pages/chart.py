@@ -1,4 +1,4 @@
-"""Where the marks of the pass-rate chart go. All places are percentages, so the chart fits any width."""
+"""The layout of the pass-rate chart. Coordinates are percentages, so it fits any width."""
 
 import math
 from collections.abc import Sequence

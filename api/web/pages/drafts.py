@@ -61,15 +61,15 @@ async def create(ctx: Context) -> Response:
 
 
 async def _redraft(ctx: PageContext, by_hand: Values) -> Response:
-    """The page sends its form again while this answers 202, so what the user edited is at hand at the end."""
+    """The page reposts its form while this returns 202, so the last request still has the user's edits."""
     first = await ctx.read(drafts.get, ctx.form.text("draft_id"))
     answered = zip(first.questions, ctx.form.each("answer"), strict=False)
-    told = [
+    parts = [
         first.request.description,
-        *(f"{each.question}\n{said}" for each, said in answered if said.strip()),
+        *(f"{each.question}\n{answer}" for each, answer in answered if answer.strip()),
     ]
     new = NewDraft.model_validate(
-        first.request.model_dump() | {"description": "\n\n".join(told), "final": True}
+        first.request.model_dump() | {"description": "\n\n".join(parts), "final": True}
     )
     started = await ctx.write(drafts.start, new, ctx.origin(new))
     draft = await ctx.wait(1, drafts.get, started.id)

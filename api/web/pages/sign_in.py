@@ -10,17 +10,17 @@ router = APIRouter()
 
 @router.get("/sign-in")
 async def sign_in_page(request: Request, code: str = "", next: str = "/") -> Response:
-    """Only the button uses a link up, so a chat's preview or a browser's prefetch does it no harm."""
+    """Only the POST consumes a link, so a chat preview or a prefetch cannot use it up."""
     browser = Browser(request)
     async with request.app.state.backend.reading() as tx:
         invited = await sign_in.holder(tx, "link", code)
         if not invited and await sign_in.holder(tx, "session", browser.secret):
-            return browser.go(_page(next))
+            return browser.go(_safe_target(next))
     secret = browser.secret or new_secret()
     page = browser.render(
-        "sign_in.html", csrf=csrf_token(secret), code=code, invited=invited, next=_page(next)
+        "sign_in.html", csrf=csrf_token(secret), code=code, invited=invited, next=_safe_target(next)
     )
-    return page if browser.secret else browser.keep(page, browser.session_cookie, secret)
+    return page if browser.secret else browser.with_cookie(page, browser.session_cookie, secret)
 
 
 @router.post("/sign-in")
@@ -33,7 +33,7 @@ async def sign_in_browser(request: Request) -> Response:
         else:
             secret = await sign_in.with_token(tx, form.text("token").strip())
         await sign_in.sign_out(tx, browser.secret)
-    return browser.keep(browser.go(_page(form.text("next"))), browser.session_cookie, secret)
+    return browser.with_cookie(browser.go(_safe_target(form.text("next"))), browser.session_cookie, secret)
 
 
 @router.post("/sign-out")
@@ -46,8 +46,8 @@ async def sign_out(ctx: Context) -> Response:
 @router.get("/language")
 async def switch_language(request: Request, next: str = "/") -> Response:
     browser = Browser(request)
-    return browser.keep(browser.go(_page(next)), LANGUAGE_COOKIE, browser.language)
+    return browser.with_cookie(browser.go(_safe_target(next)), LANGUAGE_COOKIE, browser.language)
 
 
-def _page(address: str) -> str:
+def _safe_target(address: str) -> str:
     return address if is_own_page(address) else "/"

@@ -1,1 +1,1 @@
-"""Suites from the files that people already have. `reading.read_suite` is the way in."""
+"""Suites from the files that people already have. `reading.read_suite` is the entry point."""

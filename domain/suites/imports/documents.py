@@ -59,7 +59,7 @@ def json_cell(text: str, column: str) -> Any:
 
 def json_documents(text: str) -> Iterator[Any]:
     """Each top-level value: one for JSON, one a line for JSON Lines."""
-    # Counting within strings too is much quicker, and seldom finds too many.
+    # Count all commas first, which is fast. Exclude those in strings only if that is over the limit.
     if text.count(",") > _JSON_VALUES and _JSON_STRING.sub("", text).count(",") > _JSON_VALUES:
         raise TooLarge("A JSON file is limited to {limit} values.", limit=_JSON_VALUES)
     start, end, line = 0, 0, 1
@@ -139,7 +139,7 @@ class _YamlReader:
             value = []
             while type(item := self.next_event()) is not yaml.SequenceEndEvent:
                 value.append(self.node(item, depth + 1))
-                if depth <= 1:  # The list of cases, which need not be read to its end to be refused.
+                if depth <= 1:  # The list of cases: stop reading as soon as it is too long.
                     check_size(len(value))
         if event.anchor:
             self.anchors[event.anchor] = value, self.size - size_before

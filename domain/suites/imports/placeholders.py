@@ -37,7 +37,7 @@ class Variables:
         return _PLACEHOLDER.sub(replace, template)
 
     def take_input(self, options: ImportOptions) -> str:
-        """The input. A variable that is the whole of it stops being a variable."""
+        """Returns the input. A variable that is used as the whole input is removed from `values`."""
         if options.template:
             return self.fill(options.template)
         if options.input_column:

@@ -38,7 +38,7 @@ def clean_cell(text: str) -> str:
 
 
 def is_header(cells: Iterable[str]) -> bool:
-    """A title such as “Checks” stands alone in its row."""
+    """A header has at least two cells, so that a title such as “Checks” is not taken for one."""
     names = [plain_name(cell[:100]) for cell in islice(filter(str.strip, cells), _COLUMNS)]
     return len(names) > 1 and any(map(_CHECK_COLUMN.fullmatch, names))
 
@@ -57,7 +57,7 @@ def check_row_number(number: int) -> None:
 
 
 def csv_rows(text: str) -> Iterator[Row]:
-    """The separator is the one that reveals a header first, so commas in the cases cannot sway it."""
+    """Picks the separator that finds a header earliest, so commas inside the cases do not affect it."""
     lines = io.StringIO(text, newline="")
 
     def header_line(separator: str) -> int:
@@ -101,7 +101,7 @@ class Table:
             raise TooLarge("A table is limited to {limit} columns.", limit=_COLUMNS)
         self.is_promptfoo = any(plain_name(title).startswith("__expected") for title in self.titles)
         self._others_are_vars = self.is_promptfoo or bool(options.input_column or options.template)
-        self._columns = [self._meaning(title) for title in self.titles]
+        self._columns = [self._field_of(title) for title in self.titles]
         notes += [f"The column “{key}” was not read." for field, key in self._columns if field == "remark"]
         # Checks keep the order of their columns' numbers, wherever those columns stand.
         self._order = sorted(
@@ -121,7 +121,7 @@ class Table:
             if any(map(str.strip, cells)) and list(map(str.strip, cells[: len(self.titles)])) != self.titles:
                 yield number, cells
 
-    def _meaning(self, title: str) -> tuple[str, str]:
+    def _field_of(self, title: str) -> tuple[str, str]:
         """The field that a column fills, and the key within it."""
         name = plain_name(title)
         if not name:
@@ -157,7 +157,7 @@ class Table:
         cells = cells + [""] * (width - len(cells))
         for position in [*self._order, *range(width, len(cells))]:
             field, key = self._columns[position] if position < width else ("", "")
-            # The space around a prefix or suffix is what sets it off from the input.
+            # A prefix or suffix keeps its spaces, which separate it from the input.
             cell = cells[position] if field in ("__prefix", "__suffix") else clean_cell(cells[position])
             if field == "vars.":
                 fields["vars"][key] = cell

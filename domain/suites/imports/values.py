@@ -1,4 +1,4 @@
-"""Values as a file spells them, and the limits on what they may grow into."""
+"""Values as they are written in a file, and limits on how far they may expand."""
 
 import difflib
 import json
@@ -32,7 +32,7 @@ class Bare(str):
 
 
 class Budget:
-    """Counts text as aliases, references, templates and shared cells multiply it."""
+    """Limits the size of a file once its aliases, references, templates and shared cells are expanded."""
 
     def __init__(self) -> None:
         self.left = limits.SUITE_BYTES
@@ -62,7 +62,7 @@ def as_data(value: Any, depth: int = 0) -> Any:
 
 
 def as_text(value: Any) -> Any:
-    """A single value as the text that was written. Anything else is left for validation to name."""
+    """A single value as the text that was written. Anything else is left for validation to reject."""
     if isinstance(value, bool):
         return json.dumps(value)
     return str(value) if isinstance(value, Bare) else value
