@@ -6,7 +6,7 @@ import click
 
 from cli import verdicts
 from cli.client import Client, Json, given, path
-from cli.options import detach_option, judge_options, output_option, sampling_options
+from cli.options import detach_option, judge_options, output_option, pop_model, sampling_options
 from cli.output import (
     Columns,
     ExitStatus,
@@ -106,8 +106,6 @@ def _write_report(client: Client, agent_id: str, evaluation_id: str, format: str
 @json_option
 def eval_run(
     agent_id: str,
-    judge_provider: str | None,
-    judge_model: str | None,
     min_pass_rate: float | None,
     detach: bool,
     report: str | None,
@@ -118,8 +116,8 @@ def eval_run(
     if (output != "-" and not report) or (report and detach):
         raise click.UsageError("--output needs --report, which cannot go with --detach.")
     client, route = Client(), path("agents", agent_id, "evaluations")
-    request = given(**options, judge=given(provider=judge_provider, model=judge_model))
-    run = client.post(route, request, wait=0 if detach else 0.5)
+    judge = pop_model(options, "judge")
+    run = client.post(route, given(**options, judge=judge), wait=0 if detach else 0.5)
     if detach:
         return show(run, run["id"])
     run = follow(client, route + path(run["id"]), run, _progress)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from cli.client import Json, given
+
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
@@ -17,6 +19,11 @@ def combined(*options: Decorator) -> Decorator:
         return command
 
     return decorate
+
+
+def pop_model(options: Json, role: str) -> Json:
+    """Takes --ROLE-provider and --ROLE-model out of a command's options, as the API's model settings."""
+    return given(**{key: options.pop(f"{role}_{key}", None) for key in ("provider", "model")})
 
 
 def pairs(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:

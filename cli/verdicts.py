@@ -5,7 +5,7 @@ import sys
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import budget_option, judge_options, sampling_options
+from cli.options import budget_option, judge_options, pop_model, sampling_options
 from cli.output import (
     Columns,
     ExitStatus,
@@ -84,28 +84,16 @@ def _parse_side(context: click.Context, parameter: click.Parameter, text: str) -
 @sampling_options
 @budget_option
 @json_option
-def compare(
-    agent_id: str,
-    base: Json,
-    candidate: Json,
-    base_provider: str | None,
-    candidate_provider: str | None,
-    judge_provider: str | None,
-    judge_model: str | None,
-    **options: object,
-) -> None:
+def compare(agent_id: str, base: Json, candidate: Json, **options: object) -> None:
     """Tell whether CANDIDATE is really worse than BASE, and exit with 1 if so.
 
     Each is a version's number or `live`. Add @MODEL for another model: `4@small 4@large`, or just
     `@small @large` for the latest version.
     """
     client = Client()
-    request = given(
-        **options,
-        base=base | given(provider=base_provider),
-        candidate=candidate | given(provider=candidate_provider),
-        judge=given(provider=judge_provider, model=judge_model),
-    )
+    base, candidate = base | pop_model(options, "base"), candidate | pop_model(options, "candidate")
+    judge = pop_model(options, "judge")
+    request = given(**options, base=base, candidate=candidate, judge=judge)
     started = client.post(path("agents", agent_id, "comparisons"), request)
     comparison = wait_for(client, agent_id, started["id"])
     show(comparison, describe(comparison))

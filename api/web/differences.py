@@ -8,6 +8,7 @@ from domain.agents.diffs import Matcher
 
 # Matching takes quadratic time, so long texts are compared by line, not by word.
 _MOST_WORDS = 600
+_DEL, _INS = Markup("<del>{}</del>"), Markup("<ins>{}</ins>")
 
 
 def marked(before: str, after: str) -> Markup:
@@ -20,10 +21,5 @@ def marked(before: str, after: str) -> Markup:
         if kind == "equal":
             parts.append(Markup.escape(removed))
         else:
-            parts += [
-                Markup(tag).format(text) for tag, text in ((_REMOVED, removed), (_ADDED, added)) if text
-            ]
+            parts += [tag.format(text) for tag, text in ((_DEL, removed), (_INS, added)) if text]
     return Markup().join(parts)
-
-
-_REMOVED, _ADDED = "<del>{}</del>", "<ins>{}</ins>"

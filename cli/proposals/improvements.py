@@ -3,7 +3,7 @@ import sys
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import detach_option, judge_options
+from cli.options import detach_option, judge_options, pop_model
 from cli.output import Columns, ExitStatus, created, follow, json_option, limit_option, show, show_list
 from cli.verdicts import verdict_text
 
@@ -44,10 +44,7 @@ def _describe(improvement: Json) -> str:
 def improve(agent_id: str, budget: int | None, detach: bool, **models: str | None) -> None:
     """Look for a rule that fixes failing cases, and file it as a proposal if held-back cases confirm it."""
     client, route = Client(), path("agents", agent_id, "improvements")
-    roles = {
-        role: given(provider=models[f"{role}_provider"], model=models[f"{role}_model"])
-        for role in ("proposer", "judge")
-    }
+    roles = {role: pop_model(models, role) for role in ("proposer", "judge")}
     improvement = client.post(route, given(budget=budget, **roles))
     if detach:
         return show(improvement, improvement["id"])
