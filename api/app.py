@@ -16,68 +16,46 @@ from api.routes import (
     drafts,
     evaluations,
     events,
-    evolution,
-    external,
     health,
-    imports,
     improvements,
-    knowledge,
-    lint,
-    mcp_servers,
     proposals,
-    rebuilds,
     releases,
-    reports,
+    resources,
     runs,
-    sign_in,
-    skills,
     starters,
     suites,
-    trajectories,
     usage,
     users,
     versions,
-    workspaces,
 )
 from api.web import Pages
 from services.runtime import tracing
 from services.runtime.backend import Backend
 
-# Routes with a fixed word in the place of an agent's id come before `agents`.
+# Order matters: /agents/drafts and /agents/builtins must match before /agents/{agent_id}.
 ROUTERS = [
     drafts.router,
     starters.router,
     agents.router,
-    lint.router,
-    rebuilds.router,
     releases.router,
     versions.router,
     suites.router,
-    imports.router,
     evaluations.router,
     comparisons.router,
-    evolution.router,
-    external.router,
-    reports.router,
     proposals.router,
     improvements.router,
     runs.router,
-    trajectories.router,
-    skills.router,
-    knowledge.router,
-    mcp_servers.router,
-    workspaces.router,
+    *resources.ROUTERS,
     events.router,
     usage.router,
     users.router,
-    sign_in.router,
 ]
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with Backend.connect() as app.state.backend:
-        # What start-up made lives for good, so the collector need not walk it again and again.
+        # Start-up objects are never freed, so spare the garbage collector from scanning them.
         gc.freeze()
         yield
 

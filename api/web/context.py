@@ -1,4 +1,4 @@
-"""A browser's request: who is visiting, in which language, and the ways to answer."""
+"""The context of a page request: the signed-in user, the language, and helpers for responding."""
 
 from dataclasses import dataclass
 from hmac import compare_digest
@@ -14,7 +14,6 @@ from api.web.forms.posted import Form
 from api.web.i18n.languages import choose_language
 from api.web.i18n.translator import translator
 from api.web.rendering import environment
-from domain.access.actors import Role
 from domain.agents.agents import Agent
 from domain.base import Model, digest
 from domain.errors import Forbidden, Unauthorized
@@ -48,7 +47,7 @@ class Browser:
 
     @property
     def secret(self) -> str:
-        """A session's, or before signing in a random one that only ties the form to this browser."""
+        """The session secret. Before sign-in it is a random value, used only for the CSRF token."""
         return self.request.cookies.get(self.session_cookie, "")
 
     @property
@@ -61,13 +60,13 @@ class Browser:
         return self.address()
 
     def address(self, **changes: object) -> str:
-        """This page with other query parameters. None takes one away."""
+        """This page's URL with changed query parameters. None removes a parameter."""
         kept = self.request.url.remove_query_params(["language", *changes])
         changed = kept.include_query_params(**{k: v for k, v in changes.items() if v is not None})
         return quote(self.request.scope["path"]) + (f"?{changed.query}" if changed.query else "")
 
     async def form(self) -> Form:
-        """What was posted, once it is known to come from one of our pages."""
+        """The posted form, after the CSRF checks."""
         if self.request.method != "POST":
             return Form(FormData())
         form = Form(await self.request.form(max_files=1, max_fields=10_000))
@@ -87,7 +86,7 @@ class Browser:
         return response
 
     def go(self, address: str, notice: str = "") -> Response:
-        """Leads to a page, which shows the notice once."""
+        """Redirects to a page, which shows the notice once."""
         response = (
             Response(None, 204, {"X-Go": address}) if self.is_script else RedirectResponse(address, 303)
         )
@@ -97,7 +96,7 @@ class Browser:
             )
         return response
 
-    def keep(self, response: Response, cookie: str, value: str) -> Response:
+    def with_cookie(self, response: Response, cookie: str, value: str) -> Response:
         # Behind a proxy that ends TLS, only the browser's own Origin tells the scheme.
         secure = self.request.headers.get("origin", str(self.request.url)).startswith("https:")
         response.set_cookie(cookie, value, _YEAR, httponly=True, samesite="lax", secure=secure)
@@ -110,22 +109,9 @@ class PageContext(Caller):
     form: Form
 
     def origin(self, request: Model) -> Origin:
-        """Sending the same request from the same form twice starts one job."""
+        """An idempotency key, so that submitting the same form twice starts one job."""
         once = self.form.text("once")
         return Origin(key=digest(once, request) if once else None)
-
-    @property
-    def writes(self) -> bool:
-        return self.actor.has_role("writer")
-
-    def may_change(self, agent: Agent, role: Role = "writer") -> bool:
-        return self.actor.has_role(role) and self.actor.owns(agent.org_unit_id)
-
-    def may_decide(self, agent: Agent, role: Role = "writer") -> bool:
-        return self.may_change(agent, role) and self.actor.kind == "human"
-
-    def may_stop(self, agent: Agent, job_unit: str | None) -> bool:
-        return self.may_change(agent) or (self.writes and self.actor.owns(job_unit))
 
     async def page(self, template: str, status: int = 200, /, **values: object) -> Response:
         return self.fragment(template, status, pending=await self.read(overview.pending_proposals), **values)

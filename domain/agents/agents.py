@@ -1,15 +1,16 @@
-"""An agent: what can be set on it, and how a partial edit is laid over it."""
+"""An agent's fields, and how a partial edit is merged into them."""
 
 import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from anyascii import anyascii
-from pydantic import AfterValidator, Field, StringConstraints, computed_field, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, computed_field
 
 from domain.agents.compiler import Prompt, Source, effective_prompt, prompt_source
 from domain.agents.definitions import Bindings, Capabilities, Definition, PromptText, effective_capabilities
 from domain.base import Name, Note, Record, Slug, Text
+from domain.edits import ignoring
 from domain.paging import Paging
 
 MeaningField = Literal["name", "description", "capabilities", "constraints", "completion"]
@@ -21,7 +22,7 @@ Labels = Annotated[
     AfterValidator(lambda labels: {key: value for key, value in labels.items() if value is not None}),
 ]
 
-# Routes that stand where an agent's id would.
+# These would collide with routes under /agents/.
 RESERVED_IDS = frozenset({"builtins", "draft", "drafts"})
 
 
@@ -67,7 +68,7 @@ class AgentFields(Bindings):
 
     def edited(self, changes: dict[str, Any]) -> "AgentFields":
         """Whatever `changes` leaves out, at any depth, is kept."""
-        return AgentFields.model_validate(_overlay(self.settable(), changes))
+        return AgentFields.model_validate(_deep_merge(self.settable(), changes))
 
 
 class NewAgent(AgentFields):
@@ -108,14 +109,7 @@ class AgentEdit(AgentFields):
     name: Name = "unchanged"
     labels: Annotated[dict[Name, Label | None], Field(max_length=100)] = Field(default_factory=dict)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_read_only(cls, data: Any) -> Any:
-        """Lets what a GET returned be PUT back."""
-        if not isinstance(data, dict):
-            return data
-        read_only = {*Agent.model_fields, *Agent.model_computed_fields} - set(cls.model_fields)
-        return {key: value for key, value in data.items() if key not in read_only}
+    _read_only = ignoring(*{*Agent.model_fields, *Agent.model_computed_fields} - {*AgentFields.model_fields})
 
     def changes(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)
@@ -136,8 +130,8 @@ def changed_meaning(before: AgentFields, after: AgentFields) -> set[MeaningField
     return {field for field, value in after.meaning.items() if value != before.meaning[field]}
 
 
-def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def _deep_merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return base | {
-        key: _overlay(base[key], value) if isinstance(value, dict) and key in base else value
+        key: _deep_merge(base[key], value) if isinstance(value, dict) and key in base else value
         for key, value in changes.items()
     }

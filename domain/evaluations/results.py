@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from domain.agents.variants import Variant
 from domain.base import Record, Text, Translatable, digest, replace
@@ -22,6 +22,7 @@ class Answer(Record):
     finish_reason: str | None = None
     latency_ms: int | None = None
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def defect(self) -> Defect | None:
         """Why the answer fails whatever its checks say."""

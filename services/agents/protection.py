@@ -1,4 +1,4 @@
-"""What a save must do for a protected agent. services/releases.py has promotion and rollback."""
+"""What a save must do for a protected agent. releases.py has promotion and rollback."""
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields
@@ -9,15 +9,10 @@ from services.runtime.backend import Tx
 from store.agents import releases
 
 
-def require_releaser(actor: Actor) -> None:
-    actor.require_role("operator")
-    actor.require_human()
-
-
 def require_may_save(actor: Actor, agent: Agent, fields: AgentFields) -> None:
-    # A move to another unit takes the release away from its readers.
+    # Moving the agent to another unit hides the live release from its current callers.
     if agent.protected and (not fields.protected or fields.org_unit_id != agent.org_unit_id):
-        require_releaser(actor)
+        actor.require_may_decide(agent.org_unit_id, "operator")
 
 
 async def protect(tx: Tx, actor: Actor, agent: Agent) -> None:
