@@ -1,17 +1,16 @@
 """What the activities of all workflows share."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from temporalio import activity
 
 from activities.llm.client import Models
-from domain.access.actors import Actor
 from domain.errors import Conflict
-from domain.jobs import Activity, AgentWorkflowInput, InputT, Job, JobT, Origin, OutputT
+from domain.jobs import WORKFLOW_CANCELLED, Activity, AgentWorkflowInput, InputT, JobT, Origin, OutputT
 from services.access import users
 from services.runtime.backend import Backend, Tx
-from services.runtime.lifecycle import Lifecycle
+from services.runtime.lifecycle import Lifecycle, Start
 
 GroupT = TypeVar("GroupT", bound="Activities")
 RequestT = TypeVar("RequestT", bound=AgentWorkflowInput)
@@ -26,6 +25,10 @@ class Activities:
 
     def __init__(self, backend: Backend, models: Models) -> None:
         self._backend, self._models = backend, models
+
+    async def _record_cancellation(self, lifecycle: Lifecycle[JobT], job_id: str) -> str:
+        async with self._backend.transaction() as tx:
+            return (await lifecycle.end_with_workflow(tx, job_id, "cancelled", WORKFLOW_CANCELLED)).status
 
 
 def implements(
@@ -43,7 +46,7 @@ def this_workflow() -> Origin:
 async def own_job(
     tx: Tx,
     lifecycle: Lifecycle[JobT],
-    start: Callable[[Tx, Actor, str, RequestT, Origin], Awaitable[Job]],
+    start: Start[RequestT, JobT],
     request: RequestT,
     job_id: str | None,
 ) -> JobT:

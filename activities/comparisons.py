@@ -4,7 +4,6 @@ from activities.base import Activities, implements, own_job
 from activities.llm.faults import ProviderRefused
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
-from domain.jobs import WORKFLOW_CANCELLED
 from domain.verdicts.comparisons import (
     BEGIN_COMPARISON,
     CANCEL_COMPARISON,
@@ -42,12 +41,7 @@ class ComparisonActivities(Activities):
 
     @implements(CANCEL_COMPARISON)
     async def cancel(self, comparison_id: str) -> str:
-        async with self._backend.transaction() as tx:
-            return (
-                await comparisons.lifecycle.end_with_workflow(
-                    tx, comparison_id, "cancelled", WORKFLOW_CANCELLED
-                )
-            ).status
+        return await self._record_cancellation(comparisons.lifecycle, comparison_id)
 
     async def _pin(self, tx: Tx, comparison: Comparison) -> None:
         sides = {side: self._resolve(await resampling.variant_of(tx, comparison.id, side)) for side in SIDES}

@@ -5,7 +5,6 @@ from activities.llm.structured import ask_for
 from domain.base import replace
 from domain.errors import Refusal, Unavailable
 from domain.evaluations.usage import Account
-from domain.jobs import WORKFLOW_CANCELLED
 from domain.messages import Message
 from domain.proposals import proposer
 from domain.proposals.improvements import (
@@ -73,12 +72,7 @@ class ImprovementActivities(Activities):
 
     @implements(CANCEL_IMPROVEMENT)
     async def cancel(self, improvement_id: str) -> str:
-        async with self._backend.transaction() as tx:
-            return (
-                await improvements.lifecycle.end_with_workflow(
-                    tx, improvement_id, "cancelled", WORKFLOW_CANCELLED
-                )
-            ).status
+        return await self._record_cancellation(improvements.lifecycle, improvement_id)
 
     async def _pin(self, tx: Tx, state: ImprovementState) -> None:
         settings, suggester = self._models.resolve(state.base.settings), state.proposer

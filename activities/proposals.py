@@ -40,7 +40,9 @@ class ProposalActivities(Activities):
             except Refusal as refusal:
                 refused = refusal
                 if not signal.is_update:
-                    await proposals.ignore_signal(tx, proposal, signal.action, str(refusal))
+                    await proposals.announce(
+                        tx, "(signal)", proposal, "signal_ignored", signal=signal.action, cause=str(refusal)
+                    )
             return await proposals.review(tx, proposal.id, refused)
 
 

@@ -34,7 +34,7 @@ from domain.runs.runs import (
 )
 from domain.runs.tools import OUTPUT_CHARACTERS, Grant, Tool
 from domain.runs.transcripts import Entry, NewEntry, model_messages, resume_point
-from services.runs import mcp_servers, runs, tools, transcripts
+from services.runs import resources, runs, tools, transcripts
 from services.runtime.backend import Backend
 
 _NO_TOOLS = NewEntry(role="notice", content="This model cannot call tools, so this run has none.")
@@ -56,14 +56,8 @@ class RunActivities(Activities):
             await self._prepare(run)
         async with self._backend.reading() as tx:
             position, turns = resume_point(await transcripts.read(tx, run.id), run.turns)
-        return RunPlan(
-            agent_id=run.agent_id,
-            agent_version=run.agent_version,
-            turns=turns,
-            run_id=run.id,
-            position=position,
-            max_turns=run.variant.max_turns,
-        )
+        plan = RunPlan(**dict(run), run_id=run.id, position=position, max_turns=run.variant.max_turns)
+        return replace(plan, turns=turns)
 
     @implements(TAKE_TURN)
     async def take_turn(self, turn: Turn) -> list[str]:
@@ -135,7 +129,7 @@ class RunActivities(Activities):
         """An MCP server's tools, or why the run has to do without them."""
         try:
             async with self._backend.reading() as tx:
-                server, connection = await mcp_servers.with_connection(tx, run.actor, name)
+                server, connection = await resources.with_connection(tx, run.actor, name)
                 if lack := (await tools.grant(tx, run)).lack(f"MCP server {name}", server.needs):
                     raise lack
             return await self._sessions.list_tools(run.id, server, connection)

@@ -33,23 +33,10 @@ from services.runtime import tracing
 from services.runtime.backend import Backend
 
 # Order matters: /agents/drafts and /agents/builtins must match before /agents/{agent_id}.
+_OF_AGENTS = (drafts, starters, agents, releases, versions, suites, evaluations, comparisons, proposals)
 ROUTERS = [
-    drafts.router,
-    starters.router,
-    agents.router,
-    releases.router,
-    versions.router,
-    suites.router,
-    evaluations.router,
-    comparisons.router,
-    proposals.router,
-    improvements.router,
-    runs.router,
-    *resources.ROUTERS,
-    events.router,
-    usage.router,
-    users.router,
-]
+    each.router for each in (*_OF_AGENTS, improvements, runs, events, usage, users)
+] + resources.ROUTERS
 
 
 @asynccontextmanager

@@ -33,7 +33,14 @@ async def _record_evaluations(backend, agent_id):
         variant = await variants.numbered(tx, await agents.find(tx, UNNAMED, agent_id), 0)
         suite = await suites.summary(tx, UNNAMED, agent_id)
         for _ in range(EVALUATIONS_EACH):
-            evaluation = await evaluations.create(tx, UNNAMED, variant, suite, "version", EvaluationOptions())
+            evaluation = await evaluations.create(
+                tx,
+                evaluations.lifecycle.identity(UNNAMED, variant.agent_id),
+                variant,
+                suite,
+                "version",
+                EvaluationOptions(),
+            )
             await samples.pin_models(tx, evaluation, variant, MODEL)
             loaded = await samples.load(tx, await samples.plan(tx, evaluation), range(suite.size))
             passes = [result.model_copy(update={"status": "passed"}) for _, result in loaded]

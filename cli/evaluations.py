@@ -6,15 +6,21 @@ import click
 
 from cli import verdicts
 from cli.client import Client, Json, given, path
-from cli.options import detach_option, judge_options, output_option, pop_model, sampling_options
+from cli.options import (
+    detach_option,
+    json_option,
+    judge_options,
+    limit_option,
+    output_option,
+    pop_model,
+    sampling_options,
+)
 from cli.output import (
     Columns,
     ExitStatus,
     created,
     download,
     follow,
-    json_option,
-    limit_option,
     percent,
     show,
     show_list,

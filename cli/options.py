@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -56,3 +57,17 @@ sampling_options = combined(
 )
 budget_option = click.option("--budget", type=int, help="The most answers to ask for in resampling.")
 detach_option = click.option("--detach", is_flag=True, help="Do not wait for the end.")
+
+
+def _remember_format(context: click.Context, _: click.Parameter, as_json: bool | None) -> None:
+    context.meta["json"] = not sys.stdout.isatty() if as_json is None else as_json
+
+
+json_option = click.option(
+    "--json/--text",
+    default=None,
+    expose_value=False,
+    callback=_remember_format,
+    help="Default: text on a terminal, JSON elsewhere.",
+)
+limit_option = click.option("--limit", type=click.IntRange(0), default=50, help="Most rows, or 0 for all.")

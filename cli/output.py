@@ -29,20 +29,6 @@ class ExitStatus(IntEnum):
     INCOMPLETE = 3
 
 
-def _remember_format(context: click.Context, _: click.Parameter, as_json: bool | None) -> None:
-    context.meta["json"] = not sys.stdout.isatty() if as_json is None else as_json
-
-
-json_option = click.option(
-    "--json/--text",
-    default=None,
-    expose_value=False,
-    callback=_remember_format,
-    help="Default: text on a terminal, JSON elsewhere.",
-)
-limit_option = click.option("--limit", type=click.IntRange(0), default=50, help="Most rows, or 0 for all.")
-
-
 def plain(value: object) -> str:
     return "" if value is None else _CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n"))
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from cli.client import Client, given, path
-from cli.options import pairs
-from cli.output import Columns, json_option, limit_option, show, show_list
+from cli.options import json_option, limit_option, pairs
+from cli.output import Columns, show, show_list
 from domain.errors import Invalid
 
 _unit_option = click.option("--org-unit", "org_unit_id", help="Default: your own.")

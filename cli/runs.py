@@ -4,19 +4,8 @@ import textwrap
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import detach_option, pairs
-from cli.output import (
-    Columns,
-    ExitStatus,
-    created,
-    follow,
-    json_option,
-    limit_option,
-    plain,
-    show,
-    show_list,
-    wants_json,
-)
+from cli.options import detach_option, json_option, limit_option, pairs
+from cli.output import Columns, ExitStatus, created, follow, plain, show, show_list, wants_json
 
 _RESULT_CHARACTERS = 1000
 

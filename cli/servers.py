@@ -4,7 +4,8 @@ import sys
 
 import click
 
-from cli.output import ExitStatus, json_option, show_table
+from cli.options import json_option
+from cli.output import ExitStatus, show_table
 from domain.errors import Invalid
 
 

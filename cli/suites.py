@@ -7,8 +7,8 @@ from typing import BinaryIO
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import combined, output_option
-from cli.output import Columns, ExitStatus, download, json_option, limit_option, show, show_list
+from cli.options import combined, json_option, limit_option, output_option
+from cli.output import Columns, ExitStatus, download, show, show_list
 from domain import limits
 from domain.errors import TooLarge
 

@@ -5,19 +5,8 @@ import sys
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import budget_option, judge_options, pop_model, sampling_options
-from cli.output import (
-    Columns,
-    ExitStatus,
-    created,
-    follow,
-    json_option,
-    limit_option,
-    percent,
-    show,
-    show_list,
-    show_table,
-)
+from cli.options import budget_option, json_option, judge_options, limit_option, pop_model, sampling_options
+from cli.output import Columns, ExitStatus, created, follow, percent, show, show_list, show_table
 
 _NAMES_SHOWN = 10
 _EXIT_STATUS = {

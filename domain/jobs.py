@@ -1,7 +1,7 @@
 """A job is long work: a record in PostgreSQL, and the workflow that works on it."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any, Generic, Literal, TypeVar, get_args
+from typing import Any, Generic, Literal, TypedDict, TypeVar, get_args
 
 from pydantic import Field
 
@@ -73,6 +73,15 @@ class OutboxEntry(Record):
     """Nobody asked for it, so the request that led to it succeeds even if Temporal is down."""
 
 
+class Identity(TypedDict):
+    """The fields that every new job is given."""
+
+    id: str
+    workflow_id: str
+    author: str
+    org_unit_id: str | None
+
+
 class Job(Record):
     model_config = Record.model_config | {"json_schema_serialization_defaults_required": True}
 
@@ -87,6 +96,11 @@ class Job(Record):
     error: Translatable | None = None
     error_code: str | None = Field(default_factory=lambda job: getattr(job.get("error"), "code", None))
     waiting_on: WaitingOn | None = None
+
+    def part(self, name: str) -> Identity:
+        """For a job that runs as a child workflow of this one."""
+        ids = f"{self.id}-{name}", f"{self.workflow_id}/{name}"
+        return Identity(id=ids[0], workflow_id=ids[1], author=self.author, org_unit_id=self.org_unit_id)
 
 
 JobT = TypeVar("JobT", bound=Job)

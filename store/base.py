@@ -1,4 +1,4 @@
-"""The engine, and what every feature's tables and queries are made of."""
+"""The engine, and what every feature's queries are made of."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -6,24 +6,7 @@ from typing import Any, TypeVar
 import asyncpg
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Column,
-    ColumnElement,
-    DateTime,
-    Executable,
-    ForeignKey,
-    Identity,
-    Integer,
-    MetaData,
-    Select,
-    Text,
-    any_,
-    func,
-    literal,
-    true,
-)
+from sqlalchemy import BigInteger, ColumnElement, Executable, Select, any_, func, literal, true
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -34,15 +17,6 @@ from domain.paging import Page, Paging
 
 Tx = AsyncConnection
 Row = TypeVar("Row", bound=BaseModel)
-
-metadata = MetaData(
-    naming_convention={
-        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
-        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
-        "fk": "fk_%(table_name)s_%(column_0_N_name)s",
-        "pk": "pk_%(table_name)s",
-    }
-)
 
 # SQLSTATE classes: connection exception, sign-in refused, no such database, insufficient resources, and the
 # server shutting down or starting.
@@ -73,40 +47,6 @@ def is_outage(error: BaseException) -> bool:
         return error.connection_invalidated or (error.orig is not None and is_outage(error.orig))
     lost = isinstance(error, OSError | PoolTimeout | asyncpg.InterfaceError)
     return lost or str(getattr(error, "sqlstate", "")).startswith(_OUTAGE_STATES)
-
-
-def text_column(name: str, *, nullable: bool = False) -> Column[str]:
-    return Column(name, Text, nullable=nullable)
-
-
-def json_column(name: str, *, nullable: bool = False) -> Column[Any]:
-    """JSON, as JSONB would lose the order of keys."""
-    return Column(name, JSON(none_as_null=nullable), nullable=nullable)
-
-
-def counter_column(name: str) -> Column[int]:
-    return Column(name, Integer, nullable=False, server_default="0")
-
-
-def time_column(name: str) -> Column[Any]:
-    return Column(name, DateTime(timezone=True))
-
-
-def created_column(name: str = "created_at") -> Column[Any]:
-    return Column(name, DateTime(timezone=True), nullable=False, server_default=func.now())
-
-
-def seq_column() -> Column[int]:
-    """The order of a list, and its cursor."""
-    return Column("seq", BigInteger, Identity(), nullable=False)
-
-
-def unit_column() -> Column[str]:
-    return Column("org_unit_id", Text, ForeignKey("org_units.id"))
-
-
-def agent_column(*, primary_key: bool = False) -> Column[str]:
-    return Column("agent_id", Text, ForeignKey("agents.id"), nullable=False, primary_key=primary_key)
 
 
 def among(column: ColumnElement[Any], values: Sequence[object]) -> ColumnElement[bool]:

@@ -6,30 +6,22 @@ from sqlalchemy import Column, Select, Table, Text, bindparam, func, insert, sel
 
 from domain.jobs import JobT
 from domain.messages import encode
-from store.base import (
-    Tx,
-    created_column,
-    fetch_first,
-    json_column,
-    seq_column,
-    text_column,
-    time_column,
-    unit_column,
-)
+from store import schema
+from store.base import Tx, fetch_first
 
 
 def job_columns() -> list[Column[Any]]:
     return [
         Column("id", Text, primary_key=True),
-        seq_column(),
+        schema.seq(),
         Column("status", Text, nullable=False, server_default="running"),
-        text_column("workflow_id"),
-        text_column("author"),
-        unit_column(),
-        text_column("error", nullable=True),
-        json_column("details", nullable=True),
-        created_column(),
-        time_column("finished_at"),
+        schema.text("workflow_id"),
+        schema.text("author"),
+        schema.unit(),
+        schema.text("error", nullable=True),
+        schema.json("details", nullable=True),
+        schema.created(),
+        schema.time("finished_at"),
     ]
 
 

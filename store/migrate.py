@@ -14,7 +14,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, MetaData, text
 
 import store
-from store.base import Tx, create_engine, lock, metadata
+from store import schema
+from store.base import Tx, create_engine, lock
 
 _SCRIPTS = Path(__file__).parent / "migrations"
 
@@ -22,7 +23,7 @@ _SCRIPTS = Path(__file__).parent / "migrations"
 def all_tables() -> MetaData:
     for module in pkgutil.walk_packages(store.__path__, "store."):
         import_module(module.name)
-    return metadata
+    return schema.metadata
 
 
 async def run_alembic(url: str, action: Callable[[Config], object]) -> None:

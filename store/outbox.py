@@ -6,33 +6,34 @@ from sqlalchemy import Boolean, Column, Integer, Table, Text, delete, false, fun
 from sqlalchemy.dialects.postgresql import insert
 
 from domain.jobs import OutboxEntry
-from store.base import Tx, created_column, fetch_all, fetch_first, json_column, metadata, text_column
+from store import schema
+from store.base import Tx, fetch_all, fetch_first
 
 outbox = Table(
     "jobs",
-    metadata,
+    schema.metadata,
     Column("record_id", Text, primary_key=True),
-    text_column("workflow"),
-    text_column("workflow_id"),
-    json_column("input"),
-    text_column("summary"),
-    text_column("agent_id", nullable=True),
+    schema.text("workflow"),
+    schema.text("workflow_id"),
+    schema.json("input"),
+    schema.text("summary"),
+    schema.text("agent_id", nullable=True),
     Column("agent_version", Integer),
-    text_column("stop_signal", nullable=True),
+    schema.text("stop_signal", nullable=True),
     Column("stopping", Boolean, nullable=False, server_default=false()),
-    created_column(),
+    schema.created(),
 )
 
 request_keys = Table(
     "request_keys",
-    metadata,
+    schema.metadata,
     Column("key", Text, primary_key=True),
-    text_column("request"),
-    text_column("record_id"),
-    created_column(),
+    schema.text("request"),
+    schema.text("record_id"),
+    schema.created(),
 )
 
-workers = Table("workers", metadata, Column("id", Text, primary_key=True), created_column("seen_at"))
+workers = Table("workers", schema.metadata, Column("id", Text, primary_key=True), schema.created("seen_at"))
 
 _SILENCE = timedelta(seconds=10)
 

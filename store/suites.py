@@ -3,77 +3,58 @@
 from collections.abc import AsyncIterator, Iterable, Sequence
 from itertools import islice
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ColumnElement,
-    ForeignKeyConstraint,
-    Integer,
-    Table,
-    Text,
-    bindparam,
-    func,
-    literal,
-    select,
-)
+import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array, insert
 
 from domain.paging import Page
 from domain.suites.cases import Case
 from domain.suites.checks import fold
 from domain.suites.suites import CaseQuery, StoredCase, SuiteSummary, revision_of
-from store.base import (
-    Tx,
-    agent_column,
-    among,
-    created_column,
-    fetch_first,
-    fetch_one,
-    lock,
-    metadata,
-    text_column,
-)
+from store import schema
+from store.base import Tx, among, fetch_first, fetch_one, lock
 
-cases = Table(
+cases = sa.Table(
     "cases",
-    metadata,
-    agent_column(primary_key=True),
-    Column("id", BigInteger, primary_key=True),
-    text_column("name"),
-    text_column("body"),
-    text_column("search"),
-    Column("skipped_checks", Integer, nullable=False),
+    schema.metadata,
+    schema.agent(primary_key=True),
+    sa.Column("id", sa.BigInteger, primary_key=True),
+    schema.text("name"),
+    schema.text("body"),
+    schema.text("search"),
+    sa.Column("skipped_checks", sa.Integer, nullable=False),
 )
 
-revisions = Table(
+revisions = sa.Table(
     "suite_revisions",
-    metadata,
-    agent_column(primary_key=True),
-    Column("revision", Text, primary_key=True),
-    Column("case_ids", ARRAY(BigInteger), nullable=False),
-    Column("size", Integer, nullable=False),
-    Column("skipped_checks", Integer, nullable=False),
+    schema.metadata,
+    schema.agent(primary_key=True),
+    sa.Column("revision", sa.Text, primary_key=True),
+    sa.Column("case_ids", ARRAY(sa.BigInteger), nullable=False),
+    sa.Column("size", sa.Integer, nullable=False),
+    sa.Column("skipped_checks", sa.Integer, nullable=False),
 )
 
-suites = Table(
+suites = sa.Table(
     "suites",
-    metadata,
-    agent_column(primary_key=True),
-    text_column("revision"),
-    created_column("updated_at"),
-    ForeignKeyConstraint(["agent_id", "revision"], [revisions.c.agent_id, revisions.c.revision]),
+    schema.metadata,
+    schema.agent(primary_key=True),
+    schema.text("revision"),
+    schema.created("updated_at"),
+    sa.ForeignKeyConstraint(["agent_id", "revision"], [revisions.c.agent_id, revisions.c.revision]),
 )
 
 _SUMMARY = (revisions.c.agent_id, revisions.c.revision, revisions.c.size, revisions.c.skipped_checks)
 _CHUNK = 5_000
 _LOOKAHEAD = 2_000
-_arrays = func.unnest(
-    *(bindparam(f"{name}s", type_=ARRAY(cases.c[name].type)) for name in StoredCase._fields)
+_arrays = sa.func.unnest(
+    *(sa.bindparam(f"{name}s", type_=ARRAY(cases.c[name].type)) for name in StoredCase._fields)
 )
 _new_rows = _arrays.table_valued(*StoredCase._fields).render_derived()
 _add_cases = (
     insert(cases)
-    .from_select(["agent_id", *StoredCase._fields], select(bindparam("agent", type_=Text), _new_rows))
+    .from_select(
+        ["agent_id", *StoredCase._fields], sa.select(sa.bindparam("agent", type_=sa.Text), _new_rows)
+    )
     .on_conflict_do_nothing()
 )
 
@@ -88,7 +69,7 @@ async def add_cases(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> None:
 
 async def add_revision(tx: Tx, agent_id: str, case_ids: list[int]) -> SuiteSummary:
     """Stores a list of case ids: a suite, a subset of one, or an unsaved suite."""
-    with_skips = select(cases.c.id, cases.c.skipped_checks).where(
+    with_skips = sa.select(cases.c.id, cases.c.skipped_checks).where(
         cases.c.agent_id == agent_id, cases.c.skipped_checks > 0
     )
     skips = {row.id: row.skipped_checks for row in await tx.execute(with_skips)}
@@ -105,23 +86,23 @@ async def add_revision(tx: Tx, agent_id: str, case_ids: list[int]) -> SuiteSumma
 
 async def make_current(tx: Tx, agent_id: str, revision: str | None) -> None:
     query = insert(suites).values(agent_id=agent_id, revision=revision)
-    changes = {"revision": revision, "updated_at": func.now()}
+    changes = {"revision": revision, "updated_at": sa.func.now()}
     await tx.execute(query.on_conflict_do_update(index_elements=["agent_id"], set_=changes))
 
 
 async def current(tx: Tx, agent_id: str) -> SuiteSummary:
-    query = select(*_SUMMARY, suites.c.updated_at).join(suites).where(suites.c.agent_id == agent_id)
+    query = sa.select(*_SUMMARY, suites.c.updated_at).join(suites).where(suites.c.agent_id == agent_id)
     return await fetch_first(tx, SuiteSummary, query) or SuiteSummary(agent_id=agent_id)
 
 
 async def summary(tx: Tx, agent_id: str, revision: str) -> SuiteSummary:
-    query = select(*_SUMMARY).where(revisions.c.agent_id == agent_id, revisions.c.revision == revision)
+    query = sa.select(*_SUMMARY).where(revisions.c.agent_id == agent_id, revisions.c.revision == revision)
     return await fetch_one(tx, SuiteSummary, query)
 
 
 async def case_ids(tx: Tx, agent_id: str, revision: str | None) -> list[int]:
-    wanted = revisions.c.agent_id == agent_id, revisions.c.revision == literal(revision, Text)
-    return await tx.scalar(select(revisions.c.case_ids).where(*wanted)) or []
+    wanted = revisions.c.agent_id == agent_id, revisions.c.revision == sa.literal(revision, sa.Text)
+    return await tx.scalar(sa.select(revisions.c.case_ids).where(*wanted)) or []
 
 
 async def by_ids(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, Case]:
@@ -161,23 +142,25 @@ async def page(tx: Tx, suite: SuiteSummary, query: CaseQuery) -> Page[Case]:
     return Page([stored[each] for each in shown], str(found[-2][0]) if len(found) > query.limit else None)
 
 
-async def _ids_matching(tx: Tx, agent_id: str, search: str, *filters: ColumnElement[bool]) -> set[int]:
-    matches = func.strpos(cases.c.search, fold(search)) > 0
-    query = select(func.array_agg(cases.c.id)).where(cases.c.agent_id == agent_id, matches, *filters)
+async def _ids_matching(tx: Tx, agent_id: str, search: str, *filters: sa.ColumnElement[bool]) -> set[int]:
+    matches = sa.func.strpos(cases.c.search, fold(search)) > 0
+    query = sa.select(sa.func.array_agg(cases.c.id)).where(cases.c.agent_id == agent_id, matches, *filters)
     return set(await tx.scalar(query) or ())
 
 
 async def ids_named(tx: Tx, agent_id: str, name: str) -> set[int]:
     """Searches all revisions."""
-    return set(await tx.scalars(select(cases.c.id).where(cases.c.agent_id == agent_id, cases.c.name == name)))
+    return set(
+        await tx.scalars(sa.select(cases.c.id).where(cases.c.agent_id == agent_id, cases.c.name == name))
+    )
 
 
 async def ids_tagged(tx: Tx, agent_id: str, tags: list[str]) -> set[int]:
     """Searches all revisions."""
-    tagged = cases.c.body.cast(JSONB)["tags"].has_any(array(tags, type_=Text))
-    return set(await tx.scalars(select(cases.c.id).where(cases.c.agent_id == agent_id, tagged)))
+    tagged = cases.c.body.cast(JSONB)["tags"].has_any(array(tags, type_=sa.Text))
+    return set(await tx.scalars(sa.select(cases.c.id).where(cases.c.agent_id == agent_id, tagged)))
 
 
 async def _bodies(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, str]:
-    query = select(cases.c.id, cases.c.body).where(cases.c.agent_id == agent_id, among(cases.c.id, ids))
+    query = sa.select(cases.c.id, cases.c.body).where(cases.c.agent_id == agent_id, among(cases.c.id, ids))
     return {row.id: row.body for row in await tx.execute(query)}

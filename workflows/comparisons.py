@@ -23,9 +23,7 @@ class CompareVersions:
         number = 0
         async with recording_cancellation(CANCEL_COMPARISON, plan.comparison_id):
             while not plan.ended:
-                doing = (
-                    f"Resampling the flipped cases, round {number}." if number else "Evaluating both sides."
-                )
+                doing = f"Resampling, round {number}." if number else "Evaluating both sides."
                 workflow.set_current_details(doing)
                 await run_children(plan.evaluations)
                 number += 1

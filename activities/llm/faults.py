@@ -80,10 +80,8 @@ def classify(error: openai.APIStatusError, key: str) -> Exception:
     body = error.body if isinstance(error.body, dict) else {"message": error.body}
     said = str(body.get("message") or body.get("detail") or "")
     status = error.status_code
-    quoted = (
-        clip(storable(said.replace(key, "…") if key else said).rstrip(": "), 470)
-        or error.response.reason_phrase
-    )
+    hidden = said.replace(key, "…") if key else said
+    quoted = clip(storable(hidden).rstrip(": "), 470) or error.response.reason_phrase
     reason = Message("The provider answered {status}: {said}", "provider_error", status=status, said=quoted)
     retry_after = _retry_after(error)
     # OpenRouter's moderation refuses a single request with the status that otherwise refuses a key.

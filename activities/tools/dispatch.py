@@ -29,7 +29,7 @@ from domain.runs.tools import (
     ToolResult,
     parse_arguments,
 )
-from services.runs import mcp_servers, tools, transcripts, workspaces
+from services.runs import resources, tools, transcripts, workspaces
 from services.runtime.backend import Backend
 
 _FILE_TOOLS: dict[str, Callable[[Path, Any], str]] = {
@@ -87,7 +87,7 @@ class Dispatcher:
                     return await tools.propose(tx, run, call, arguments)
             case McpArguments():
                 async with self._backend.reading() as tx:
-                    server, connection = await mcp_servers.with_connection(tx, run.actor, str(tool.server))
+                    server, connection = await resources.with_connection(tx, run.actor, str(tool.server))
                 # It may have been registered again since the run began, with greater needs.
                 if denial := grant.lack(tool.name, server.needs):
                     raise denial

@@ -35,7 +35,7 @@ class Folders:
             if not folder.is_dir():
                 raise Unavailable("This worker lacks the run's scratch folder. Workers must share theirs.")
             return folder
-        workspace = await workspaces.resources.get(tx, run.actor, str(run.workspace))
+        workspace = await workspaces.registered.get(tx, run.actor, str(run.workspace))
         if workspace.path != run.setting.workspace_path:
             raise Forbidden("The workspace “{name}” is no longer this run's folder.", name=workspace.name)
         workspaces.require_usable(folder := Path(workspace.path), self.private)

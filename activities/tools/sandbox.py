@@ -21,6 +21,7 @@ from activities.tools.proxy import serve_proxy
 from domain import limits
 from domain.errors import Invalid, Unavailable
 from domain.runs.tools import OUTPUT_CHARACTERS, WORKSPACE, RunCommand, ToolResult
+from services.runtime.settings import read_settings
 
 # Of /etc, only what programs need in order to start: the rest holds passwords and keys.
 SYSTEM_PATHS = (
@@ -121,7 +122,7 @@ class Sandbox:
             await asyncio.wait(jobs)
 
     def _command_line(self, channel: int, reporter: int, command: list[str]) -> list[str]:
-        bwrap = shutil.which(os.environ.get("EVALUABLE_BWRAP") or "bwrap")
+        bwrap = shutil.which(read_settings().bwrap)
         if not bwrap:
             raise Unavailable("Commands are refused: this worker has no bubblewrap sandbox.")
         environment = dict(_ENVIRONMENT)

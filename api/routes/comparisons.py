@@ -4,7 +4,7 @@ from api.caller import JobRequest, PageQuery, SignedIn, Wait
 from domain.paging import Listing
 from domain.verdicts.comparisons import Comparison, NewComparison
 from domain.verdicts.evolution import Evolution
-from services.verdicts import comparisons, evolution
+from services.verdicts import comparisons, overview
 
 router = APIRouter(prefix="/agents/{agent_id}", tags=["comparisons"])
 
@@ -37,4 +37,4 @@ async def cancel_comparison(caller: SignedIn, agent_id: str, comparison_id: str)
 
 @router.get("/evolution")
 async def get_evolution(caller: SignedIn, agent_id: str) -> Evolution:
-    return await caller.read(evolution.get, agent_id)
+    return await caller.read(overview.evolution_of, agent_id)

@@ -5,7 +5,7 @@ from domain.agents.agents import Agent
 from domain.agents.drafts import Draft, NewDraft
 from domain.agents.rebuilds import Acceptance
 from domain.errors import ModelFailed
-from services.agents import drafts, rebuilds
+from services.agents import drafts
 
 router = APIRouter(prefix="/agents", tags=["drafts"])
 
@@ -32,4 +32,4 @@ async def accept_rebuild(
     caller: SignedIn, agent_id: str, draft_id: str, choice: Acceptance, response: Response
 ) -> Agent:
     """Takes the chosen fields from a draft that was made with this `agent_id`."""
-    return with_etag(await caller.write(rebuilds.accept, agent_id, draft_id, choice), response)
+    return with_etag(await caller.write(drafts.accept_rebuild, agent_id, draft_id, choice), response)

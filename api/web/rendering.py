@@ -1,6 +1,5 @@
 """The Jinja environment of each language, with its filters and globals."""
 
-import os
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
@@ -16,6 +15,7 @@ from api.web.i18n.translator import translator
 from domain.agents.definitions import CAPABILITIES
 from domain.base import clip, new_id
 from domain.suites.trajectories import as_shell
+from services.runtime.backend import Backend
 
 STATIC = Path(__file__).parent / "static"
 
@@ -36,8 +36,8 @@ def _static_url(name: str) -> str:
     return url("static", name, v=blake2b((STATIC / name).read_bytes(), digest_size=6).hexdigest())
 
 
-def _temporal_url(namespace: str, workflow_id: str) -> str | None:
-    address = os.environ.get("EVALUABLE_TEMPORAL_UI")
+def _temporal_url(backend: Backend, workflow_id: str) -> str:
+    address, namespace = backend.settings.temporal_ui, backend.temporal.namespace
     return address and address.rstrip("/") + url("namespaces", namespace, "workflows", workflow_id)
 
 

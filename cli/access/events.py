@@ -6,7 +6,8 @@ from http.client import HTTPException
 import click
 
 from cli.client import Client, Json
-from cli.output import Columns, created, json_option, limit_option, plain, show_list, wants_json
+from cli.options import json_option, limit_option
+from cli.output import Columns, created, plain, show_list, wants_json
 from domain.errors import Unavailable
 
 

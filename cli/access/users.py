@@ -1,7 +1,8 @@
 import click
 
 from cli.client import Client, Json, given, path
-from cli.output import json_option, limit_option, show, show_list
+from cli.options import json_option, limit_option
+from cli.output import show, show_list
 
 _ROLE = click.Choice(["reader", "writer", "operator", "admin"])
 

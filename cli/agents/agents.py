@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import combined, model_options
-from cli.output import json_option, limit_option, show, show_list
+from cli.options import combined, json_option, limit_option, model_options
+from cli.output import show, show_list
 from cli.topics import Topics
 
 CAPABILITIES = {

@@ -2,8 +2,8 @@ import click
 
 from cli.agents.agents import describe_agent, show_agent
 from cli.client import Client, Json, given, path
-from cli.options import model_options
-from cli.output import follow, json_option, show
+from cli.options import json_option, model_options
+from cli.output import follow, show
 from domain.errors import ModelFailed
 
 _FIELDS = ["name", "description", "capabilities", "constraints", "completion"]

@@ -9,8 +9,8 @@ import click
 
 from cli.agents.agents import show_agent
 from cli.client import Client, Json, given, path
-from cli.options import budget_option, output_option, sampling_options
-from cli.output import json_option, show
+from cli.options import budget_option, json_option, output_option, sampling_options
+from cli.output import show
 from cli.suites import reading_options, suite_bytes
 from cli.verdicts import exit_status, wait_for
 from domain.errors import Refusal

@@ -2,8 +2,8 @@ import click
 
 from cli.agents.agents import show_agent
 from cli.client import Client, given, path
-from cli.options import model_options
-from cli.output import json_option, show_table
+from cli.options import json_option, model_options
+from cli.output import show_table
 
 
 @click.command()

@@ -2,7 +2,8 @@ import click
 
 from cli.agents.agents import show_agent
 from cli.client import Client, Json, path
-from cli.output import Columns, created, json_option, limit_option, show, show_list
+from cli.options import json_option, limit_option
+from cli.output import Columns, created, show, show_list
 
 
 def describe_changes(changes: list[Json]) -> str:

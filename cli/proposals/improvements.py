@@ -3,8 +3,8 @@ import sys
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import detach_option, judge_options, pop_model
-from cli.output import Columns, ExitStatus, created, follow, json_option, limit_option, show, show_list
+from cli.options import detach_option, json_option, judge_options, limit_option, pop_model
+from cli.output import Columns, ExitStatus, created, follow, show, show_list
 from cli.verdicts import verdict_text
 
 

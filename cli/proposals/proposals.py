@@ -5,7 +5,8 @@ import click
 from cli import verdicts
 from cli.agents.agents import added_rules, rule_options
 from cli.client import Client, Json, given, path
-from cli.output import json_option, limit_option, show, show_list
+from cli.options import json_option, limit_option
+from cli.output import show, show_list
 
 
 @click.group()

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
+from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields
 from domain.agents.definitions import Definition, PromptText, Rules
 from domain.agents.diffs import Matcher
@@ -69,12 +70,12 @@ class Proposal(Record):
     comparison_id: str | None
     workflow_id: str
 
-    def is_by(self, subject: str) -> bool:
-        """Also true of whoever started the run that filed it, as they could dictate it to the agent."""
+    def needs_another(self, actor: Actor, agent: Agent) -> bool:
+        """On a protected agent nobody applies their own proposal, or one from a run that they started."""
         match self.evidence:
-            case {"run": {"author": starter}} if starter == subject:
-                return True
-        return self.author == subject
+            case {"run": {"author": starter}} if starter == actor.subject:
+                return agent.protected
+        return agent.protected and self.author == actor.subject
 
     @property
     def proposed(self) -> ProposedChange:

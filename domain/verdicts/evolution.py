@@ -100,3 +100,22 @@ def evolution(
                 baselines[each.comparable_key] = version.version, each.pass_rate
         steps.append(EvolutionRow.model_validate(row))
     return Evolution(versions=steps[::-1])
+
+
+class Point(Measurement):
+    """A version's latest measurement."""
+
+    agent_id: str
+    verdict: Verdict | None
+    """Of the comparison with an earlier version that it started."""
+
+
+class Standing(Record):
+    """Where a proposal stands."""
+
+    id: str
+    agent_name: str
+    agent_version: int
+    comparison_status: str | None
+    verdict: Verdict | None
+    cases: int | None

@@ -1,8 +1,16 @@
 from domain.access.actors import Actor
-from domain.agents.drafts import DRAFT_AGENT, Draft, DraftContent, NewDraft, require_visible
-from domain.agents.rebuilds import brief, field_changes
+from domain.agents.agents import Agent
+from domain.agents.drafts import (
+    DRAFT_AGENT,
+    Draft,
+    DraftContent,
+    NewDraft,
+    require_completed,
+    require_visible,
+)
+from domain.agents.rebuilds import Acceptance, accepting, brief, field_changes
 from domain.base import replace
-from domain.errors import Invalid
+from domain.errors import Invalid, NotFound
 from domain.jobs import Origin, OutboxEntry
 from domain.messages import phrase
 from services.agents import agents
@@ -59,3 +67,14 @@ async def complete(tx: Tx, draft: Draft, content: DraftContent) -> Draft:
     if await drafts.table.lock(tx, draft.id):
         await drafts.set_content(tx, draft.id, content)
     return await lifecycle.end_with_workflow(tx, draft.id, "completed", None)
+
+
+async def accept_rebuild(tx: Tx, actor: Actor, agent_id: str, draft_id: str, choice: Acceptance) -> Agent:
+    agent = await agents.find_to_change(tx, actor, agent_id)
+    draft = require_completed(await get(tx, actor, draft_id))
+    if draft.base is None or draft.base.id != agent_id:
+        raise NotFound("The draft “{id}” is not a rebuild of this agent.", id=draft_id)
+    if agent.prompt.source == "legacy":
+        actor.require_human()
+    fields = accepting(agent, draft.base, draft.changes, choice)
+    return await agents.save(tx, actor, agent, fields, "ai", draft.generator_model)

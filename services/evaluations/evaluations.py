@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from domain.access.actors import UNNAMED, Actor
+from domain.access.actors import Actor
 from domain.agents.agents import Agent
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
-from domain.base import new_id, replace
+from domain.base import replace
 from domain.errors import Invalid
 from domain.evaluations.evaluations import (
     EVALUATE_AGENT,
@@ -18,13 +18,12 @@ from domain.evaluations.evaluations import (
 )
 from domain.evaluations.intervals import interval
 from domain.evaluations.results import ResultQuery, ResultWithCase
-from domain.jobs import Ending, Job, Origin, WaitingOn
+from domain.jobs import Ending, Identity, WaitingOn
 from domain.messages import Message, phrase
 from domain.paging import Page
 from domain.suites.suites import SuiteSummary
 from services.agents import agents, variants
 from services.evaluations import samples, trajectories
-from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.suites import suites
@@ -34,7 +33,8 @@ from store.evaluations import evaluations, results
 
 
 class _Lifecycle(Lifecycle[Evaluation]):
-    workflow, table, noun, event_prefix = EVALUATE_AGENT, evaluations.table, "evaluation", "agent.evaluation"
+    workflow, table = EVALUATE_AGENT, evaluations.table
+    noun, event_prefix = "evaluation", "agent.evaluation"
     missing = phrase("There is no evaluation “{id}”.")
     already_ended = phrase("The evaluation has already ended.")
 
@@ -67,46 +67,32 @@ lifecycle = _Lifecycle()
 load, get, end, cancel = lifecycle.load, lifecycle.get, lifecycle.end, lifecycle.cancel
 
 
-async def start(tx: Tx, actor: Actor, agent_id: str, new: NewEvaluation, origin: Origin) -> Evaluation:
-    agent = await agents.find(tx, actor, agent_id, "writer")
-    evaluation_id, is_new = await outbox.claim(tx, actor, origin, EVALUATE_AGENT, agent_id, new)
-    if not is_new:
-        return await load(tx, evaluation_id)
+@lifecycle.starts
+async def start(tx: Tx, actor: Actor, agent: Agent, new: NewEvaluation, identity: Identity) -> Evaluation:
     variant = await variants.numbered(tx, agent, new.version)
     variant = variant.overridden_by(ModelSettings(provider=new.provider, model=new.model))
-    suite = await suite_store.current(tx, agent_id)
+    suite = await suite_store.current(tx, agent.id)
     if new.tags:
         suite = await suites.tagged(tx, suite, new.tags)
     kind: EvaluationKind = "tagged" if new.tags else "version"
-    evaluation = await create(
-        tx, actor, variant, suite, kind, new, evaluation_id=evaluation_id, workflow_id=origin.workflow_id
-    )
-    return await lifecycle.enqueue(tx, evaluation, origin)
+    return await create(tx, identity, variant, suite, kind, new)
 
 
 async def create(
     tx: Tx,
-    actor: Actor,
+    identity: Identity,
     variant: Variant,
     suite: SuiteSummary,
     kind: EvaluationKind,
     options: EvaluationOptions,
-    *,
-    evaluation_id: str | None = None,
-    workflow_id: str | None = None,
     parent_id: str | None = None,
 ) -> Evaluation:
-    """Adds the record. The caller enqueues it, or starts it as a child workflow of `parent_id`."""
     if not suite.size:
         raise Invalid("The agent's suite has no cases.", code="empty_suite")
-    evaluation_id = evaluation_id or new_id()
     evaluation = Evaluation(
         **options.model_dump(include=set(EvaluationOptions.model_fields)),
-        id=evaluation_id,
-        workflow_id=workflow_id or f"evaluation-{variant.agent_id}-{evaluation_id}",
+        **identity,
         kind=kind,
-        author=actor.subject,
-        org_unit_id=actor.org_unit_id,
         agent_id=variant.agent_id,
         agent_version=variant.version,
         provider=variant.provider,
@@ -117,12 +103,7 @@ async def create(
         total=suite.size * options.repeats,
     )
     await evaluations.add(tx, evaluation, variant, parent_id)
-    return await lifecycle.announce(tx, evaluation_id)
-
-
-def author_of(job: Job) -> Actor:
-    """The actor for follow-up work, such as the automatic comparison. Not for checking access."""
-    return replace(UNNAMED, subject=job.author, org_unit_id=job.org_unit_id)
+    return await lifecycle.announce(tx, evaluation.id)
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, query: EvaluationQuery) -> Page[Evaluation]:

@@ -4,44 +4,39 @@ import asyncio
 from collections.abc import Sequence
 
 from domain.access.actors import Actor
+from domain.agents.agents import Agent
 from domain.base import replace
 from domain.errors import Invalid
-from domain.evaluations.evaluations import EVALUATE_AGENT, Evaluation, EvaluationOptions
+from domain.evaluations.evaluations import Evaluation, EvaluationOptions
 from domain.evaluations.external import ExternalAnswer, ExternalRun
 from domain.evaluations.results import Result, graded
-from domain.jobs import Origin
+from domain.jobs import Identity
 from domain.messages import Message
 from domain.suites.cases import Case
 from domain.suites.checks import WORKER_CHECKS
-from services.agents import agents, variants
+from services.agents import variants
 from services.evaluations import evaluations, samples
-from services.runtime import outbox
 from services.runtime.backend import Tx
 from store import suites
 from store.evaluations import evaluations as evaluation_store
 
 
-async def start(tx: Tx, actor: Actor, agent_id: str, run: ExternalRun, origin: Origin) -> Evaluation:
+@evaluations.lifecycle.starts
+async def start(tx: Tx, actor: Actor, agent: Agent, run: ExternalRun, identity: Identity) -> Evaluation:
     """Stores a result for every case, so that the workflow asks no model but a judge."""
-    agent = await agents.find(tx, actor, agent_id, "writer")
-    evaluation_id, is_new = await outbox.claim(tx, actor, origin, EVALUATE_AGENT, agent_id, run)
-    if not is_new:
-        return await evaluations.load(tx, evaluation_id)
     variant = await variants.numbered(tx, agent, run.version)
-    suite = await suites.current(tx, agent_id)
+    suite = await suites.current(tx, agent.id)
     options = EvaluationOptions(confirm=False, judge=run.judge)
-    evaluation = await evaluations.create(
-        tx, actor, variant, suite, "external", options, evaluation_id=evaluation_id
-    )
+    evaluation = await evaluations.create(tx, identity, variant, suite, "external", options)
     await evaluation_store.table.save(tx, evaluation, replace(evaluation, provider=None, model=run.model))
     plan, unclaimed, done = await samples.plan(tx, evaluation), {each.name: each for each in run.answers}, 0
-    async for cases in suites.in_chunks(tx, agent_id, suite.revision):
+    async for cases in suites.in_chunks(tx, agent.id, suite.revision):
         batch = await asyncio.to_thread(_results, plan, done, cases, unclaimed)
-        await samples.save(tx, evaluation_id, batch)
+        await samples.save(tx, evaluation.id, batch)
         done += len(cases)
     if unclaimed:
         raise Invalid("answers: the suite has no case “{name}”.", name=next(iter(unclaimed)))
-    return await evaluations.lifecycle.enqueue(tx, await evaluations.load(tx, evaluation_id), origin)
+    return await evaluations.load(tx, evaluation.id)
 
 
 def _results(

@@ -192,12 +192,11 @@ async def _judge(tx: Tx, state: ImprovementState, chosen: Candidate) -> None:
     held_back = failing + state.split.passing[: max(proposer.MOST_SHOWN, third // _ANSWERS_FOR_A_PASS)]
     comparison = await comparisons.create(
         tx,
-        evaluations.author_of(state),
+        state.part("held-back"),
         (state.base, state.variant_with(chosen)),
         await suites.add_revision(tx, state.agent_id, held_back),
         "proposal",
         ComparisonOptions(judge=state.judge, budget=max(0, state.answers_left - 2 * len(held_back))),
-        workflow_id=f"{state.workflow_id}/held-back",
     )
     await _save(
         tx, state, replace(state, stage="judging", comparison_id=comparison.id, held_back=len(held_back))
@@ -259,17 +258,9 @@ async def _end(
 
 
 async def _evaluate(tx: Tx, state: ImprovementState, name: str, variant: Variant, case_ids: list[int]) -> str:
-    evaluation = await evaluations.create(
-        tx,
-        evaluations.author_of(state),
-        variant,
-        await suites.add_revision(tx, state.agent_id, case_ids),
-        "proposal",
-        EvaluationOptions(judge=state.judge, confirm=False),
-        workflow_id=f"{state.workflow_id}/{name}",
-        parent_id=state.id,
-    )
-    return evaluation.id
+    suite = await suites.add_revision(tx, state.agent_id, case_ids)
+    options = EvaluationOptions(judge=state.judge, confirm=False)
+    return (await evaluations.create(tx, state.part(name), variant, suite, "proposal", options, state.id)).id
 
 
 async def _failures(tx: Tx, state: ImprovementState, case_ids: Sequence[int]) -> list[ResultWithCase]:

@@ -8,7 +8,7 @@ from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields
 from domain.base import replace
 from domain.errors import Conflict, Invalid
-from domain.jobs import Ending, Origin, WaitingOn
+from domain.jobs import Ending, Identity, WaitingOn
 from domain.messages import phrase
 from domain.paging import Page, Paging
 from domain.proposals.improvements import (
@@ -22,7 +22,6 @@ from domain.suites.cases import Case
 from domain.suites.suites import SuiteSummary
 from services.agents import agents
 from services.evaluations import evaluations
-from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.verdicts import comparisons
@@ -37,12 +36,8 @@ _CASES_TO_ESTIMATE_BY = 100
 
 
 class _Lifecycle(Lifecycle[ImprovementState]):
-    workflow, table, noun, event_prefix = (
-        IMPROVE_AGENT,
-        improvements.table,
-        "improvement",
-        "agent.improvement",
-    )
+    workflow, table = IMPROVE_AGENT, improvements.table
+    noun, event_prefix = "improvement", "agent.improvement"
     missing = phrase("There is no improvement “{id}”.")
     already_ended = phrase("The improvement has already ended.")
     events_are_private = True
@@ -72,15 +67,14 @@ lifecycle = _Lifecycle()
 load, get, end, cancel = lifecycle.load, lifecycle.get, lifecycle.end, lifecycle.cancel
 
 
-async def start(tx: Tx, actor: Actor, agent_id: str, new: NewImprovement, origin: Origin) -> Improvement:
-    agent = await agents.find(tx, actor, agent_id, "writer")
-    improvement_id, is_new = await outbox.claim(tx, actor, origin, IMPROVE_AGENT, agent_id, new)
-    if not is_new:
-        return await load(tx, improvement_id)
-    suite = await suites.current(tx, agent_id)
+@lifecycle.starts
+async def start(
+    tx: Tx, actor: Actor, agent: Agent, new: NewImprovement, identity: Identity
+) -> ImprovementState:
+    suite = await suites.current(tx, agent.id)
     _require_improvable(agent, suite)
-    some = sorted(await suites.case_ids(tx, agent_id, suite.revision))[:_CASES_TO_ESTIMATE_BY]
-    calls_per_case = fmean(_calls(case, agent) for case in (await suites.by_ids(tx, agent_id, some)).values())
+    some = sorted(await suites.case_ids(tx, agent.id, suite.revision))[:_CASES_TO_ESTIMATE_BY]
+    calls_per_case = fmean(_calls(case, agent) for case in (await suites.by_ids(tx, agent.id, some)).values())
     if new.budget < (needed := ceil(_FEWEST_ANSWERS * calls_per_case)):
         raise Invalid(
             "budget: a verdict on this suite takes at least {needed} model calls.",
@@ -89,11 +83,8 @@ async def start(tx: Tx, actor: Actor, agent_id: str, new: NewImprovement, origin
         )
     improvement = ImprovementState(
         **new.model_dump(include=set(NewImprovement.model_fields)),
-        id=improvement_id,
-        workflow_id=origin.workflow_id or f"improvement-{agent_id}-{improvement_id}",
-        author=actor.subject,
-        org_unit_id=actor.org_unit_id,
-        agent_id=agent_id,
+        **identity,
+        agent_id=agent.id,
         agent_version=agent.definition_version,
         agent=AgentFields(**agent.settable()),
         suite_revision=str(suite.revision),
@@ -101,7 +92,7 @@ async def start(tx: Tx, actor: Actor, agent_id: str, new: NewImprovement, origin
         calls_per_case=calls_per_case,
     )
     await improvements.table.add(tx, improvement, {})
-    return await lifecycle.enqueue(tx, await lifecycle.announce(tx, improvement_id), origin)
+    return await lifecycle.announce(tx, improvement.id)
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Improvement]:

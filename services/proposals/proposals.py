@@ -72,7 +72,7 @@ async def file(
     proposal = await proposals.add(tx, filed)
     if proposal is None:
         raise Conflict("There already is a proposal “{id}”.", id=proposal_id)
-    await _announce(tx, actor.subject, proposal, "proposed")
+    await announce(tx, actor.subject, proposal, "proposed")
     entry = OutboxEntry(
         workflow=REVIEW_PROPOSAL,
         workflow_id=proposal.workflow_id,
@@ -115,7 +115,7 @@ async def decide(
     proposal = await _pending(tx, actor, agent, proposal_id)
     actor.require_human()
     if action == "apply":
-        if agent.protected and proposal.is_by(actor.subject):
+        if proposal.needs_another(actor, agent):
             raise Forbidden(
                 "On a protected agent, someone else must apply your proposal.", code="own_proposal"
             )
@@ -131,7 +131,7 @@ async def decide(
     proposal = await proposals.save(
         tx, replace(proposal, status=status, decided_by=actor.subject, reason=reason)
     )
-    await _announce(tx, actor.subject, proposal, proposal.status, version=agent.definition_version)
+    await announce(tx, actor.subject, proposal, proposal.status, version=agent.definition_version)
     await outbox.stop(tx, proposal_id)
     if proposal.comparison_id:
         await comparisons.lifecycle.stop(tx, proposal.comparison_id, _DECIDED[action])
@@ -141,7 +141,7 @@ async def decide(
 async def rebase(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> Proposal:
     agent = await agents.find(tx, actor, agent_id, "writer", lock=True)
     proposal = await _pending(tx, actor, agent, proposal_id)
-    if actor.subject != proposal.author:
+    if not actor.may_rebase(proposal.author, agent.org_unit_id):
         actor.require_owner(agent.org_unit_id)
     if proposal.base_version == agent.definition_version:
         return proposal if proposal.comparison_id else await _measure(tx, actor, agent, proposal)
@@ -154,7 +154,7 @@ async def rebase(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> Propo
         definition=proposed.definition,
         prompt=change.prompt,
     )
-    await _announce(tx, actor.subject, proposal, "rebased")
+    await announce(tx, actor.subject, proposal, "rebased")
     if proposal.comparison_id:
         await comparisons.lifecycle.stop(
             tx, proposal.comparison_id, Message("Its proposal was rebased.", "cancelled")
@@ -170,10 +170,6 @@ async def review(tx: Tx, proposal_id: str, refusal: Refusal | None = None) -> Re
         await outbox.remove(tx, proposal_id)
     review = Review(**proposal.model_dump(), is_open=is_open)
     return replace(review, ignored=str(refusal), ignored_code=refusal.code) if refusal else review
-
-
-async def ignore_signal(tx: Tx, proposal: Proposal, action: str, cause: str) -> None:
-    await _announce(tx, "(signal)", proposal, "signal_ignored", signal=action, cause=cause)
 
 
 async def _measure(tx: Tx, actor: Actor, agent: Agent, proposal: Proposal) -> Proposal:
@@ -209,7 +205,7 @@ async def _pending(tx: Tx, actor: Actor, agent: Agent, proposal_id: str) -> Prop
     return proposal
 
 
-async def _announce(tx: Tx, subject: str, proposal: Proposal, what: str, **more: object) -> None:
+async def announce(tx: Tx, subject: str, proposal: Proposal, what: str, **more: object) -> None:
     await events.record(
         tx,
         subject,

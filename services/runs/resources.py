@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Generic
 
 from domain.access.actors import Actor, Role
-from domain.base import replace
+from domain.base import new_id, replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.paging import Page, Paging
-from domain.runs.resources import NewResource, ResourceEdit
+from domain.runs.mcp_servers import McpConnection, McpServer, NewMcpServer
+from domain.runs.resources import NewNote, NewResource, Note, ResourceEdit
 from services.access import events, users
 from services.runtime.backend import Tx
+from store.runs import resources as store
 from store.runs.resources import ResourceT, ResourceTable
 
 
@@ -75,3 +77,29 @@ class Resources(Generic[ResourceT]):
     async def _announce(self, tx: Tx, actor: Actor, what: str, key: str, item: ResourceT) -> None:
         named = {self.table.key.name: key}
         await events.record(tx, actor.subject, f"{self.kind}.{what}", None, item.org_unit_id, **named)
+
+
+skills = Resources(store.skills, "skill", "writer", "There is no skill “{name}”.")
+
+
+notes = Resources(store.notes, "note", "writer", "There is no note “{name}”.")
+most_relevant = store.most_relevant
+
+
+async def add_note(tx: Tx, actor: Actor, new: NewNote) -> Note:
+    return await notes.add(tx, actor, new, id=new_id())
+
+
+mcp_servers = Resources(store.mcp_servers, "mcp_server", "admin", "There is no MCP server “{name}”.")
+
+
+async def register_mcp_server(tx: Tx, actor: Actor, new: NewMcpServer) -> McpServer:
+    connection = new.model_dump(include=set(McpConnection.model_fields))
+    return await mcp_servers.add(
+        tx, actor, new, connection=connection, transport="http" if new.url else "stdio"
+    )
+
+
+async def with_connection(tx: Tx, actor: Actor, name: str) -> tuple[McpServer, McpConnection]:
+    """For workers alone: the connection may hold keys."""
+    return await mcp_servers.get(tx, actor, name), await store.connection(tx, name)

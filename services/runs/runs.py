@@ -5,20 +5,19 @@ from collections.abc import Mapping, Sequence
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
 from domain.agents.variants import Variant
-from domain.base import clip, new_id, replace
+from domain.base import clip, replace
 from domain.errors import Invalid
-from domain.jobs import Origin
+from domain.jobs import Identity
 from domain.messages import Message, phrase
 from domain.paging import Page
-from domain.runs.knowledge import HINTS, hints_text
+from domain.runs.resources import HINTS, hints_text
 from domain.runs.runs import RUN_AGENT, NewRun, Run, RunContext, RunQuery, RunState, RunWithTranscript
 from domain.runs.skills import skills_text
 from domain.runs.tools import Grant
 from domain.runs.transcripts import ChatMessage, opening
 from services.access import users
 from services.agents import agents, variants
-from services.runs import knowledge, mcp_servers, skills, workspaces
-from services.runtime import outbox
+from services.runs import resources, workspaces
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from store.agents import agents as agent_store
@@ -70,19 +69,11 @@ lifecycle = _Lifecycle()
 load, get, end, cancel = lifecycle.load, lifecycle.get, lifecycle.end, lifecycle.cancel
 
 
-async def start(tx: Tx, actor: Actor, agent_id: str, new: NewRun, origin: Origin) -> Run:
-    agent = await agents.find(tx, actor, agent_id, "writer")
-    run_id, is_new = await outbox.claim(tx, actor, origin, RUN_AGENT, agent_id, new)
-    if is_new:
-        variant = await (
-            variants.numbered(tx, agent, new.version) if new.version else variants.live(tx, agent)
-        )
-        setting = await _setting(tx, actor, agent.org_unit_id, run_id, new)
-        run = await create(
-            tx, run_id, actor.subject, variant, new.conversation, setting, workflow_id=origin.workflow_id
-        )
-        await lifecycle.enqueue(tx, run, origin)
-    return await get(tx, actor, agent_id, run_id)
+@lifecycle.starts
+async def start(tx: Tx, actor: Actor, agent: Agent, new: NewRun, identity: Identity) -> RunState:
+    variant = await (variants.numbered(tx, agent, new.version) if new.version else variants.live(tx, agent))
+    setting = await _setting(tx, actor, agent.org_unit_id, identity["id"], new)
+    return await create(tx, identity, variant, new.conversation, setting)
 
 
 async def create_trial(
@@ -97,21 +88,19 @@ async def create_trial(
 ) -> RunState:
     """Tries any variant in a scratch folder that starts with `files`. The caller starts its workflow."""
     agent = await agents.find(tx, actor, variant.agent_id, "writer")
-    run_id = new_id()
-    setting = await _setting(tx, actor, agent.org_unit_id, run_id, replace(request, workspace=None))
+    identity = lifecycle.identity(actor, agent.id)
+    setting = await _setting(tx, actor, agent.org_unit_id, identity["id"], replace(request, workspace=None))
     trial = replace(setting, trial=True, evaluation_id=evaluation_id, improvement_id=improvement_id)
-    return await create(tx, run_id, actor.subject, variant, request.conversation, trial, files=files)
+    return await create(tx, identity, variant, request.conversation, trial, files=files)
 
 
 async def create(
     tx: Tx,
-    run_id: str,
-    author: str,
+    identity: Identity,
     variant: Variant,
     messages: Sequence[ChatMessage],
     setting: RunContext,
     *,
-    workflow_id: str | None = None,
     parent: RunState | None = None,
     ceiling: Grant | None = None,
     files: Mapping[str, str] | None = None,
@@ -124,15 +113,12 @@ async def create(
         variant = replace(variant, mcp_servers=[])
     viewer = setting.actor(variant.agent_id)
     request = next((each.content for each in reversed(messages) if each.role == "user"), "")
-    await mcp_servers.resources.named(tx, viewer, variant.mcp_servers)
-    taught = await skills.resources.named(tx, viewer, variant.skills) if allowed.skills else []
-    notes = await knowledge.most_relevant(tx, viewer, request, HINTS) if allowed.knowledge else []
+    await resources.mcp_servers.named(tx, viewer, variant.mcp_servers)
+    taught = await resources.skills.named(tx, viewer, variant.skills) if allowed.skills else []
+    notes = await resources.most_relevant(tx, viewer, request, HINTS) if allowed.knowledge else []
     entries = opening(variant, setting.vars, messages, skills=skills_text(taught), hints=hints_text(notes))
     run = RunState(
-        id=run_id,
-        workflow_id=workflow_id or f"run-{variant.agent_id}-{run_id}",
-        author=author,
-        org_unit_id=setting.org_unit_id,
+        **identity | {"org_unit_id": setting.org_unit_id},
         agent_id=variant.agent_id,
         agent_version=variant.version,
         parent_id=parent.id if parent else None,
@@ -144,8 +130,8 @@ async def create(
         hints=[note.id for note in notes],
     )
     await runs.add(tx, run, files)
-    await transcripts.add(tx, run_id, 0, entries)
-    return await lifecycle.announce(tx, run_id)
+    await transcripts.add(tx, run.id, 0, entries)
+    return await lifecycle.announce(tx, run.id)
 
 
 async def with_transcript(
@@ -167,7 +153,7 @@ async def page(tx: Tx, actor: Actor, agent_id: str, query: RunQuery) -> Page[Run
 
 async def _setting(tx: Tx, actor: Actor, agent_unit: str | None, run_id: str, new: NewRun) -> RunContext:
     """A run is in its starter's unit. If an admin starts it for another unit, it belongs to that one."""
-    workspace = (await workspaces.resources.named(tx, actor, [new.workspace]))[0] if new.workspace else None
+    workspace = (await workspaces.registered.named(tx, actor, [new.workspace]))[0] if new.workspace else None
     units = [agent_unit, workspace and workspace.org_unit_id]
     unit_id, lineage = actor.org_unit_id, actor.lineage
     for needed in units:

@@ -54,9 +54,10 @@ async def delegate(tx: Tx, call: CallSlot, task: Delegate, granted: Grant) -> Ru
         raise Conflict("The run has already ended.")
     variant = await variants.live(tx, await agents.find(tx, parent.actor, task.agent_id))
     messages = NewRun(prompt=task.prompt).conversation
-    return await runs.create(
-        tx, child_id(call), parent.author, variant, messages, parent.setting, parent=parent, ceiling=granted
+    identity = runs.lifecycle.identity(
+        replace(parent.actor, subject=parent.author), variant.agent_id, child_id(call)
     )
+    return await runs.create(tx, identity, variant, messages, parent.setting, parent=parent, ceiling=granted)
 
 
 async def child_result(tx: Tx, call: CallSlot) -> ToolResult:

@@ -9,15 +9,15 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from domain.access.actors import Actor
 from domain.errors import Conflict, Invalid
-from domain.runs.workspaces import NewWorkspace, Workspace, overlapping
+from domain.runs.resources import NewWorkspace, Workspace, overlapping
 from services.runs.resources import Resources
 from services.runtime.backend import Tx
 from services.runtime.paths import cache_dir, data_dir
 from store.base import lock
-from store.runs import workspaces
+from store.runs import resources as store
 
-resources = Resources(workspaces.table, "workspace", "admin", "There is no workspace “{name}”.")
-all_folders = workspaces.all_folders
+registered = Resources(store.workspaces, "workspace", "admin", "There is no workspace “{name}”.")
+all_folders = store.all_folders
 
 _KERNEL_FOLDERS = [Path("/proc"), Path("/sys"), Path("/dev")]
 _USUAL_SOCKET_FOLDERS = ["/run/postgresql", "/var/run/postgresql"]
@@ -33,7 +33,7 @@ async def register(tx: Tx, actor: Actor, new: NewWorkspace, database_url: str) -
     await lock(tx, "workspaces")
     if other := overlapping(folder, await all_folders(tx)):
         raise Conflict("path: it overlaps the workspace at {other}.", other=other, code="workspace_overlaps")
-    return await resources.add(tx, actor, new, path=str(folder))
+    return await registered.add(tx, actor, new, path=str(folder))
 
 
 def require_usable(folder: Path, private: Sequence[Path]) -> None:

@@ -1,14 +1,14 @@
 """What every kind of job goes through: it begins, is read, and ends once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Generic
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Generic, TypeVar
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
-from domain.base import replace
+from domain.base import new_id, replace
 from domain.errors import Conflict, NotFound
-from domain.jobs import Ending, JobT, Origin, OutboxEntry, WaitingOn
+from domain.jobs import Ending, Identity, JobT, Origin, OutboxEntry, WaitingOn
 from domain.messages import Message
 from services.access import events
 from services.agents import agents
@@ -16,9 +16,12 @@ from services.runtime import outbox
 from services.runtime.backend import Tx
 from store.jobs import JobTable
 
+NewT = TypeVar("NewT")
+Start = Callable[[Tx, Actor, str, NewT, Origin], Awaitable[JobT]]
+
 
 class Lifecycle(ABC, Generic[JobT]):
-    """A kind of job sets these attributes, and overrides what it needs of the methods up to `load`."""
+    """A kind of job sets these attributes, and overrides what it needs of the methods up to `wind_up`."""
 
     workflow: str
     table: JobTable[JobT]
@@ -49,6 +52,30 @@ class Lifecycle(ABC, Generic[JobT]):
     async def wind_up(self, tx: Tx, job: JobT) -> JobT:
         """Gets the record as it is about to end. Stops what the job started, and totals its results."""
         return job
+
+    def identity(
+        self, actor: Actor, agent_id: str, job_id: str = "", workflow_id: str | None = None
+    ) -> Identity:
+        job_id = job_id or new_id()
+        workflow_id = workflow_id or f"{self.noun}-{agent_id}-{job_id}"
+        return Identity(
+            id=job_id, workflow_id=workflow_id, author=actor.subject, org_unit_id=actor.org_unit_id
+        )
+
+    def starts(
+        self, create: Callable[[Tx, Actor, Agent, NewT, Identity], Awaitable[JobT]]
+    ) -> Start[NewT, JobT]:
+        """Makes a use case of a function that adds the record. A repeated request gets the first record."""
+
+        async def start(tx: Tx, actor: Actor, agent_id: str, new: NewT, origin: Origin) -> JobT:
+            agent = await agents.find(tx, actor, agent_id, "writer")
+            job_id, is_new = await outbox.claim(tx, actor, origin, self.workflow, agent_id, new)
+            if not is_new:
+                return await self.load(tx, job_id)
+            identity = self.identity(actor, agent_id, job_id, origin.workflow_id)
+            return await self.enqueue(tx, await create(tx, actor, agent, new, identity), origin)
+
+        return start
 
     async def load(self, tx: Tx, job_id: str, *, lock: bool = False) -> JobT:
         if lock:

@@ -68,10 +68,8 @@ def secrets_in(environment: Mapping[str, str], also_named: Iterable[str | None] 
 
 def configure(secret_variables: Iterable[str | None] = ()) -> None:
     settings = read_settings()
-    level, style = (
-        settings.log_level.upper(),
-        settings.log_format or ("text" if sys.stderr.isatty() else "json"),
-    )
+    level = settings.log_level.upper()
+    style = settings.log_format or ("text" if sys.stderr.isatty() else "json")
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(style == "json", secrets_in(os.environ, secret_variables)))
     # Libraries stay at warnings: below that, they log URLs, headers and bodies.

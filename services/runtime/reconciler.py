@@ -52,16 +52,16 @@ async def _reconcile(
     ending, cause = _ENDINGS.get(status, ("failed", WORKFLOW_LOST))
     if status == (Status.RUNNING if entry.stopping else None):
         try:
-            return await dispatch(backend.temporal, backend.settings.task_queue, entry)
+            await dispatch(backend.temporal, backend.settings.task_queue, entry)
+            return
         except TemporalRefused as refusal:
             cause = refusal.message
     elif status == Status.RUNNING:
-        return None
+        return
     async with backend.transaction() as tx:
         if lifecycle:
             await lifecycle.end(tx, entry.record_id, ending, cause)
         await outbox.remove(tx, entry.record_id)
-    return None
 
 
 async def _status(backend: Backend, entry: OutboxEntry) -> Status | None:

@@ -25,14 +25,8 @@ from domain.errors import TemporalRefused, Unavailable
 from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, OutboxEntry
 
 RPC_TIMEOUT = timedelta(seconds=4)
-_PERMANENT = (
-    Code.PERMISSION_DENIED,
-    Code.UNAUTHENTICATED,
-    Code.INVALID_ARGUMENT,
-    Code.NOT_FOUND,
-    Code.FAILED_PRECONDITION,
-    Code.UNIMPLEMENTED,
-)
+_NOT_ALLOWED = (Code.PERMISSION_DENIED, Code.UNAUTHENTICATED, Code.FAILED_PRECONDITION)
+_PERMANENT = (*_NOT_ALLOWED, Code.INVALID_ARGUMENT, Code.NOT_FOUND, Code.UNIMPLEMENTED)
 
 
 class _Payloads(PydanticPayloadConverter):

@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Mapping
 
-from domain.access.actors import Actor
+from domain.access.actors import UNNAMED, Actor
 from domain.agents.agents import Agent, AgentFields
 from domain.agents.variants import Variant, latest_variant, unsaved_variant
-from domain.base import new_id, replace
+from domain.base import replace
 from domain.errors import Invalid
 from domain.evaluations.evaluations import Evaluation
-from domain.jobs import Origin, WaitingOn
+from domain.jobs import Identity, WaitingOn
 from domain.messages import phrase
 from domain.paging import Page, Paging
 from domain.suites.suites import SuiteSummary, prepare
@@ -26,7 +26,6 @@ from domain.verdicts.comparisons import (
 from domain.verdicts.evidence import default_budget
 from services.agents import agents, variants
 from services.evaluations import evaluations
-from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.suites import suites
@@ -37,12 +36,8 @@ from store.verdicts import comparisons, evolution
 
 
 class _Lifecycle(Lifecycle[Comparison]):
-    workflow, table, noun, event_prefix = (
-        COMPARE_VERSIONS,
-        comparisons.table,
-        "comparison",
-        "agent.comparison",
-    )
+    workflow, table = COMPARE_VERSIONS, comparisons.table
+    noun, event_prefix = "comparison", "agent.comparison"
     missing = phrase("There is no comparison “{id}”.")
     already_ended = phrase("The comparison has already ended.")
 
@@ -55,10 +50,10 @@ class _Lifecycle(Lifecycle[Comparison]):
         return job.kind == "version" or actor.sees(job.org_unit_id)
 
     async def event_data(self, tx: Tx, job: Comparison) -> Mapping[str, object] | None:
+        if job.kind != "version":
+            return None
         about = {"comparison_id": job.id, "base_version": job.base.version, "version": job.candidate.version}
-        return (
-            about | job.model_dump(include={"verdict", "cases", "counts"}) if job.kind == "version" else None
-        )
+        return about | job.model_dump(include={"verdict", "cases", "counts"})
 
     async def waiting_on(self, tx: Tx, job: Comparison) -> WaitingOn | None:
         return await evaluations.children_waiting_on(tx, job.id)
@@ -74,22 +69,18 @@ lifecycle = _Lifecycle()
 load, get, end, cancel = lifecycle.load, lifecycle.get, lifecycle.end, lifecycle.cancel
 
 
-async def start(tx: Tx, actor: Actor, agent_id: str, new: NewComparison, origin: Origin) -> Comparison:
-    agent = await agents.find(tx, actor, agent_id, "writer")
-    comparison_id, is_new = await outbox.claim(tx, actor, origin, COMPARE_VERSIONS, agent_id, new)
-    if not is_new:
-        return await load(tx, comparison_id)
+@lifecycle.starts
+async def start(tx: Tx, actor: Actor, agent: Agent, new: NewComparison, identity: Identity) -> Comparison:
     sides = await _variant(tx, agent, new.base), await _variant(tx, agent, new.candidate)
     if new.suite:
-        suite = await suites.unsaved(tx, agent_id, await asyncio.to_thread(prepare, new.suite))
+        suite = await suites.unsaved(tx, agent.id, await asyncio.to_thread(prepare, new.suite))
     else:
-        suite = await suite_store.current(tx, agent_id)
+        suite = await suite_store.current(tx, agent.id)
     if not suite.size:
         raise Invalid("The agent's suite has no cases.", code="empty_suite")
     is_saved = new.base.is_as_saved and new.candidate.is_as_saved and not new.suite
     kind: ComparisonKind = "version" if is_saved else "check"
-    comparison = await create(tx, actor, sides, suite, kind, new, comparison_id, origin.workflow_id)
-    return await lifecycle.enqueue(tx, comparison, origin)
+    return await create(tx, identity, sides, suite, kind, new)
 
 
 async def confirm(tx: Tx, finished: Evaluation) -> None:
@@ -108,9 +99,10 @@ async def _confirm(tx: Tx, evaluation: Evaluation) -> None:
         return
     if (earlier := await evolution.baseline_of(tx, evaluation)) is None:
         return
+    author = replace(UNNAMED, subject=evaluation.author, org_unit_id=evaluation.org_unit_id)
     comparison = await create(
         tx,
-        evaluations.author_of(evaluation),
+        lifecycle.identity(author, evaluation.agent_id),
         (
             await evaluation_store.variant_of(tx, earlier),
             await evaluation_store.variant_of(tx, evaluation.id),
@@ -130,7 +122,9 @@ async def measure(tx: Tx, actor: Actor, agent: Agent, proposed: AgentFields, pro
     if not suite.size:
         return None
     sides = latest_variant(agent), unsaved_variant(agent.id, proposed, proposal_id)
-    comparison = await create(tx, actor, sides, suite, "proposal", ComparisonOptions())
+    comparison = await create(
+        tx, lifecycle.identity(actor, agent.id), sides, suite, "proposal", ComparisonOptions()
+    )
     await lifecycle.enqueue(tx, comparison, None)
     return comparison.id
 
@@ -179,25 +173,20 @@ async def _variant(tx: Tx, agent: Agent, side: NewSide) -> Variant:
 
 async def create(
     tx: Tx,
-    actor: Actor,
+    identity: Identity,
     sides: tuple[Variant, Variant],
     suite: SuiteSummary,
     kind: ComparisonKind,
     options: ComparisonOptions,
-    comparison_id: str | None = None,
-    workflow_id: str | None = None,
     evaluation_ids: tuple[str | None, str | None] = (None, None),
 ) -> Comparison:
     """Adds the record. The caller enqueues it, or starts it as a child workflow."""
-    comparison_id, (base, candidate) = comparison_id or new_id(), sides
+    base, candidate = sides
     comparison = Comparison(
         **options.model_dump(include={"repeats", "concurrency", "judge"}),
         budget=default_budget(suite.size) if options.budget is None else options.budget,
-        id=comparison_id,
-        workflow_id=workflow_id or f"comparison-{suite.agent_id}-{comparison_id}",
+        **identity,
         kind=kind,
-        author=actor.subject,
-        org_unit_id=actor.org_unit_id,
         agent_id=suite.agent_id,
         proposal_id=candidate.proposal_id,
         base=Side(**dict(base), evaluation_id=evaluation_ids[0]),
@@ -207,4 +196,4 @@ async def create(
         cases=suite.size,
     )
     await comparisons.add(tx, comparison, base, candidate)
-    return await lifecycle.announce(tx, comparison_id)
+    return await lifecycle.announce(tx, comparison.id)

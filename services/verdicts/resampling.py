@@ -8,7 +8,7 @@ from typing import NamedTuple
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
 from domain.base import replace
-from domain.evaluations.evaluations import Evaluation, EvaluationOptions, comparable_key
+from domain.evaluations.evaluations import Evaluation, EvaluationKind, EvaluationOptions, comparable_key
 from domain.suites.suites import SuiteSummary
 from domain.verdicts.comparisons import FINDINGS, ROUND, SIDES, Comparison, Round, RoundPlan, Side, SideName
 from domain.verdicts.evidence import Conclusion, Counts, Evidence, Pair
@@ -111,23 +111,15 @@ async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> 
 async def _evaluate(
     tx: Tx, comparison: Comparison, side: SideName, number: int, variant: Variant, suite: SuiteSummary
 ) -> str:
-    evaluation = await evaluations.create(
-        tx,
-        evaluations.author_of(comparison),
-        variant,
-        suite,
-        "resample" if number else comparison.kind,
-        EvaluationOptions(
-            repeats=ROUND if number else comparison.repeats,
-            concurrency=comparison.concurrency and max(1, comparison.concurrency // 2),
-            judge=comparison.judge,
-            confirm=False,
-        ),
-        evaluation_id=_evaluation_id(comparison.id, side, number),
-        workflow_id=f"{comparison.workflow_id}/{side}-{number}",
-        parent_id=comparison.id,
+    options = EvaluationOptions(
+        repeats=ROUND if number else comparison.repeats,
+        concurrency=comparison.concurrency and max(1, comparison.concurrency // 2),
+        judge=comparison.judge,
+        confirm=False,
     )
-    return evaluation.id
+    kind: EvaluationKind = "resample" if number else comparison.kind
+    identity = comparison.part(f"{side}-{number}")
+    return (await evaluations.create(tx, identity, variant, suite, kind, options, comparison.id)).id
 
 
 def _evaluation_id(comparison_id: str, side: SideName, number: int) -> str:

@@ -4,72 +4,50 @@ Transactions commit out of order, so a number taken at the insert would let a re
 commits later. Events get their position only once they are committed, from one reader at a time.
 """
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Identity,
-    Index,
-    Table,
-    Text,
-    cast,
-    func,
-    insert,
-    select,
-    text,
-    update,
-)
+import sqlalchemy as sa
 
 from domain.access.actors import Actor
 from domain.access.events import Event, EventQuery
 from domain.paging import Page, Paging
+from store import schema
 from store.agents.agents import of_own_agent, of_visible_agent
-from store.base import (
-    Tx,
-    created_column,
-    fetch_page,
-    json_column,
-    lock,
-    metadata,
-    text_column,
-    unit_column,
-    visible,
-)
+from store.base import Tx, fetch_page, lock, visible
 
-events = Table(
+events = sa.Table(
     "events",
-    metadata,
-    Column("id", BigInteger, Identity(), primary_key=True),
-    Column("position", BigInteger, unique=True),
-    text_column("type"),
-    text_column("actor"),
-    text_column("agent_id", nullable=True),
-    unit_column(),
-    json_column("data"),
-    created_column(),
-    Index(None, "agent_id", "position"),
-    Index("ix_events_unnumbered", "id", postgresql_where=text("position IS NULL")),
+    schema.metadata,
+    sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True),
+    sa.Column("position", sa.BigInteger, unique=True),
+    schema.text("type"),
+    schema.text("actor"),
+    schema.text("agent_id", nullable=True),
+    schema.unit(),
+    schema.json("data"),
+    schema.created(),
+    sa.Index(None, "agent_id", "position"),
+    sa.Index("ix_events_unnumbered", "id", postgresql_where=sa.text("position IS NULL")),
 )
 
 # Only admins see events about users and org units.
 _ADMINS_ONLY = ("user.", "org_unit.")
 _PROPOSALS = "^agent[.](definition|improvement)[.]"
 
-_last = select(func.coalesce(func.max(events.c.position), 0)).correlate(None).scalar_subquery()
-_head = select(_last, select(events.c.id).where(events.c.position.is_(None)).exists())
+_last = sa.select(sa.func.coalesce(sa.func.max(events.c.position), 0)).correlate(None).scalar_subquery()
+_head = sa.select(_last, sa.select(events.c.id).where(events.c.position.is_(None)).exists())
 
 
 async def add(
     tx: Tx, actor: str, type_: str, agent_id: str | None, unit: str | None, data: dict[str, object]
 ) -> None:
     values = {"type": type_, "actor": actor, "agent_id": agent_id, "org_unit_id": unit, "data": data}
-    await tx.execute(insert(events), values)
+    await tx.execute(sa.insert(events), values)
 
 
 async def number_committed(tx: Tx) -> None:
     await lock(tx, "events")
-    rank = func.row_number().over(order_by=events.c.id).label("rank")
-    fresh = select(events.c.id, rank).where(events.c.position.is_(None)).subquery()
-    await tx.execute(update(events).where(events.c.id == fresh.c.id).values(position=_last + fresh.c.rank))
+    rank = sa.func.row_number().over(order_by=events.c.id).label("rank")
+    fresh = sa.select(events.c.id, rank).where(events.c.position.is_(None)).subquery()
+    await tx.execute(sa.update(events).where(events.c.id == fresh.c.id).values(position=_last + fresh.c.rank))
 
 
 async def head(tx: Tx) -> tuple[int, bool]:
@@ -79,7 +57,7 @@ async def head(tx: Tx) -> tuple[int, bool]:
 
 
 async def page(tx: Tx, actor: Actor, query: EventQuery, through: int | None = None) -> Page[Event]:
-    found = select(events, cast(events.c.position, Text).label("cursor")).where(
+    found = sa.select(events, sa.cast(events.c.position, sa.Text).label("cursor")).where(
         events.c.position.is_not(None) if through is None else events.c.position <= through
     )
     if actor.role != "admin":

@@ -4,14 +4,15 @@ from sqlalchemy import Column, DateTime, ForeignKey, Table, Text, bindparam, del
 
 from domain.access.actors import Actor
 from domain.access.sign_in import LIFETIMES, PassKind
+from store import schema
 from store.access.users import actors, tokens
-from store.base import Tx, fetch_first, metadata, text_column
+from store.base import Tx, fetch_first
 
 passes = Table(
     "passes",
-    metadata,
+    schema.metadata,
     Column("hash", Text, primary_key=True),
-    text_column("kind"),
+    schema.text("kind"),
     Column("token_hash", Text, ForeignKey("tokens.hash", ondelete="CASCADE"), nullable=False, index=True),
     Column("expires_at", DateTime(timezone=True), nullable=False, index=True),
 )

@@ -4,47 +4,37 @@ from sqlalchemy.dialects.postgresql import ARRAY, insert
 from domain.access.actors import Actor
 from domain.access.users import NewOrgUnit, NewUser, OrgUnit, User
 from domain.paging import Page, Paging
-from store.base import (
-    Tx,
-    created_column,
-    fetch_first,
-    fetch_one,
-    fetch_page,
-    metadata,
-    seq_column,
-    text_column,
-    unit_column,
-    visible,
-)
+from store import schema
+from store.base import Tx, fetch_first, fetch_one, fetch_page, visible
 
 org_units = Table(
     "org_units",
-    metadata,
+    schema.metadata,
     Column("id", Text, primary_key=True),
-    seq_column(),
-    text_column("name"),
+    schema.seq(),
+    schema.text("name"),
     Column("parent_id", Text, ForeignKey("org_units.id")),
     Column("lineage", ARRAY(Text), nullable=False),
-    created_column(),
+    schema.created(),
 )
 
 users = Table(
     "users",
-    metadata,
+    schema.metadata,
     Column("subject", Text, primary_key=True),
-    seq_column(),
-    text_column("kind"),
-    text_column("role"),
-    unit_column(),
-    created_column(),
+    schema.seq(),
+    schema.text("kind"),
+    schema.text("role"),
+    schema.unit(),
+    schema.created(),
 )
 
 tokens = Table(
     "tokens",
-    metadata,
+    schema.metadata,
     Column("hash", Text, primary_key=True),
     Column("subject", Text, ForeignKey("users.subject"), nullable=False, index=True),
-    created_column(),
+    schema.created(),
 )
 
 actors = select(users, func.coalesce(org_units.c.lineage, []).label("lineage")).outerjoin(org_units)

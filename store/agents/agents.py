@@ -1,76 +1,49 @@
 from typing import Any
 
-from sqlalchemy import (
-    Boolean,
-    Column,
-    ColumnElement,
-    Float,
-    Index,
-    Integer,
-    Table,
-    Text,
-    bindparam,
-    false,
-    func,
-    select,
-    update,
-)
+import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentQuery
 from domain.paging import Page
-from store.base import (
-    Tx,
-    counter_column,
-    created_column,
-    fetch_first,
-    fetch_one,
-    fetch_page,
-    json_column,
-    metadata,
-    seq_column,
-    text_column,
-    time_column,
-    unit_column,
-    visible,
-)
+from store import schema
+from store.base import Tx, fetch_first, fetch_one, fetch_page, visible
 
-agents = Table(
+agents = sa.Table(
     "agents",
-    metadata,
-    Column("id", Text, primary_key=True),
-    seq_column(),
-    text_column("name"),
-    text_column("description"),
-    json_column("definition"),
-    text_column("system_prompt"),
-    json_column("variables"),
-    json_column("labels"),
-    unit_column(),
-    text_column("provider", nullable=True),
-    text_column("model", nullable=True),
-    Column("temperature", Float),
-    Column("max_tokens", Integer),
-    Column("max_turns", Integer, nullable=False),
-    text_column("sandbox_profile"),
-    json_column("skills"),
-    json_column("mcp_servers"),
-    json_column("tools"),
-    json_column("hand_edited"),
-    counter_column("definition_version"),
-    counter_column("live_version"),
-    Column("protected", Boolean, nullable=False, server_default=false()),
-    text_column("template", nullable=True),
-    counter_column("revision"),
-    created_column(),
-    created_column("updated_at"),
-    time_column("archived_at"),
-    Index(None, "seq"),
+    schema.metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    schema.seq(),
+    schema.text("name"),
+    schema.text("description"),
+    schema.json("definition"),
+    schema.text("system_prompt"),
+    schema.json("variables"),
+    schema.json("labels"),
+    schema.unit(),
+    schema.text("provider", nullable=True),
+    schema.text("model", nullable=True),
+    sa.Column("temperature", sa.Float),
+    sa.Column("max_tokens", sa.Integer),
+    sa.Column("max_turns", sa.Integer, nullable=False),
+    schema.text("sandbox_profile"),
+    schema.json("skills"),
+    schema.json("mcp_servers"),
+    schema.json("tools"),
+    schema.json("hand_edited"),
+    schema.counter("definition_version"),
+    schema.counter("live_version"),
+    sa.Column("protected", sa.Boolean, nullable=False, server_default=sa.false()),
+    schema.text("template", nullable=True),
+    schema.counter("revision"),
+    schema.created(),
+    schema.created("updated_at"),
+    schema.time("archived_at"),
+    sa.Index(None, "seq"),
 )
 
-_current = select(agents).where(agents.c.archived_at.is_(None))
-_by_id = _current.where(agents.c.id == bindparam("id"))
+_current = sa.select(agents).where(agents.c.archived_at.is_(None))
+_by_id = _current.where(agents.c.id == sa.bindparam("id"))
 # NO KEY UPDATE, so that rows which refer to the agent can still be written meanwhile.
 _locked_by_id = _by_id.with_for_update(key_share=True)
 
@@ -81,7 +54,7 @@ async def get(tx: Tx, agent_id: str, *, lock: bool = False) -> Agent | None:
 
 async def name_of(tx: Tx, agent_id: str) -> str:
     """Also of an archived agent."""
-    return str(await tx.scalar(select(agents.c.name).where(agents.c.id == agent_id)))
+    return str(await tx.scalar(sa.select(agents.c.name).where(agents.c.id == agent_id)))
 
 
 async def add(tx: Tx, agent_id: str, values: dict[str, Any]) -> Agent | None:
@@ -91,14 +64,14 @@ async def add(tx: Tx, agent_id: str, values: dict[str, Any]) -> Agent | None:
 
 
 async def change(tx: Tx, agent_id: str, values: dict[str, Any]) -> Agent:
-    query = update(agents).where(agents.c.id == agent_id).returning(agents)
+    query = sa.update(agents).where(agents.c.id == agent_id).returning(agents)
     return await fetch_one(
-        tx, Agent, query.values(**values, revision=agents.c.revision + 1, updated_at=func.now())
+        tx, Agent, query.values(**values, revision=agents.c.revision + 1, updated_at=sa.func.now())
     )
 
 
 async def archive(tx: Tx, agent_id: str) -> None:
-    await change(tx, agent_id, {"archived_at": func.now()})
+    await change(tx, agent_id, {"archived_at": sa.func.now()})
 
 
 async def page(tx: Tx, actor: Actor, query: AgentQuery) -> Page[Agent]:
@@ -113,13 +86,13 @@ async def page(tx: Tx, actor: Actor, query: AgentQuery) -> Page[Agent]:
     return await fetch_page(tx, Agent, found, agents.c.seq, query)
 
 
-def of_visible_agent(agent_id: ColumnElement[Any], actor: Actor) -> ColumnElement[bool]:
+def of_visible_agent(agent_id: sa.ColumnElement[Any], actor: Actor) -> sa.ColumnElement[bool]:
     """A filter for rows that concern an agent, or none."""
-    hidden = select(agents.c.id).where(agents.c.id == agent_id, ~visible(agents.c.org_unit_id, actor))
+    hidden = sa.select(agents.c.id).where(agents.c.id == agent_id, ~visible(agents.c.org_unit_id, actor))
     return ~hidden.correlate_except(agents).exists()
 
 
-def of_own_agent(agent_id: ColumnElement[Any], actor: Actor) -> ColumnElement[bool]:
+def of_own_agent(agent_id: sa.ColumnElement[Any], actor: Actor) -> sa.ColumnElement[bool]:
     """A filter for rows that concern an agent of the actor's own unit."""
-    own = select(agents.c.id).where(agents.c.id == agent_id, agents.c.org_unit_id == actor.org_unit_id)
+    own = sa.select(agents.c.id).where(agents.c.id == agent_id, agents.c.org_unit_id == actor.org_unit_id)
     return own.correlate_except(agents).exists()

@@ -1,16 +1,17 @@
 from sqlalchemy import Table, func, select, update
 
 from domain.agents.drafts import Draft, DraftContent
-from store.base import Tx, json_column, metadata
+from store import schema
+from store.base import Tx
 from store.jobs import JobTable, job_columns
 
 drafts = Table(
     "drafts",
-    metadata,
+    schema.metadata,
     *job_columns(),
-    json_column("request"),
-    json_column("base", nullable=True),
-    json_column("content", nullable=True),
+    schema.json("request"),
+    schema.json("base", nullable=True),
+    schema.json("content", nullable=True),
 )
 
 _c = drafts.c

@@ -4,32 +4,23 @@ from sqlalchemy import Column, Integer, Table, bindparam, func, insert, select
 
 from domain.agents.releases import NewRelease, Release
 from domain.paging import Page, Paging
-from store.base import (
-    Tx,
-    agent_column,
-    created_column,
-    fetch_first,
-    fetch_one,
-    fetch_page,
-    json_column,
-    metadata,
-    text_column,
-)
+from store import schema
+from store.base import Tx, fetch_first, fetch_one, fetch_page
 
 releases = Table(
     "releases",
-    metadata,
-    agent_column(primary_key=True),
+    schema.metadata,
+    schema.agent(primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("version", Integer, nullable=False),
-    text_column("action"),
-    json_column("variant"),
+    schema.text("action"),
+    schema.json("variant"),
     Column("previous", Integer),
-    text_column("reason"),
-    text_column("verdict", nullable=True),
-    text_column("comparison_id", nullable=True),
-    text_column("author"),
-    created_column(),
+    schema.text("reason"),
+    schema.text("verdict", nullable=True),
+    schema.text("comparison_id", nullable=True),
+    schema.text("author"),
+    schema.created(),
 )
 
 _of_agent = select(releases).where(releases.c.agent_id == bindparam("agent_id"))

@@ -6,32 +6,24 @@ from sqlalchemy import BigInteger, Column, Integer, Table, bindparam, insert, se
 
 from domain.agents.versions import Version
 from domain.paging import Page, Paging
-from store.base import (
-    Tx,
-    agent_column,
-    created_column,
-    fetch_first,
-    fetch_page,
-    json_column,
-    metadata,
-    text_column,
-)
+from store import schema
+from store.base import Tx, fetch_first, fetch_page
 
 versions = Table(
     "versions",
-    metadata,
-    agent_column(primary_key=True),
+    schema.metadata,
+    schema.agent(primary_key=True),
     Column("version", Integer, primary_key=True),
-    text_column("name"),
-    text_column("description"),
-    json_column("definition"),
-    text_column("system_prompt"),
-    json_column("variables"),
-    text_column("compiled_prompt"),
-    text_column("prompt_source"),
-    text_column("generator_model", nullable=True),
-    text_column("author"),
-    created_column(),
+    schema.text("name"),
+    schema.text("description"),
+    schema.json("definition"),
+    schema.text("system_prompt"),
+    schema.json("variables"),
+    schema.text("compiled_prompt"),
+    schema.text("prompt_source"),
+    schema.text("generator_model", nullable=True),
+    schema.text("author"),
+    schema.created(),
 )
 
 _by_number = select(versions).where(

@@ -1,20 +1,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Float,
-    Index,
-    Integer,
-    Table,
-    bindparam,
-    case,
-    func,
-    select,
-    update,
-)
+import sqlalchemy as sa
 
 from domain.agents.variants import Variant
 from domain.evaluations.evaluations import LISTED_KINDS, Evaluation, EvaluationQuery
@@ -22,76 +9,65 @@ from domain.evaluations.results import Result
 from domain.evaluations.usage import Usage
 from domain.jobs import WaitingOn
 from domain.paging import Page
-from store.base import (
-    Tx,
-    agent_column,
-    counter_column,
-    created_column,
-    fetch_all,
-    fetch_page,
-    from_stored,
-    json_column,
-    metadata,
-    text_column,
-    time_column,
-)
+from store import schema
+from store.base import Tx, fetch_all, fetch_page, from_stored
 from store.evaluations.usage import add_cost, usage_columns, usage_json
 from store.jobs import JobTable, job_columns
 
 _COUNTS = ("passed", "failed", "errors", "empty", "cut_off")
 
-evaluations = Table(
+evaluations = sa.Table(
     "evaluations",
-    metadata,
+    schema.metadata,
     *job_columns(),
-    agent_column(),
-    Column("agent_version", Integer),
-    text_column("kind"),
-    text_column("parent_id", nullable=True),
-    json_column("variant"),
-    text_column("provider", nullable=True),
-    text_column("model", nullable=True),
-    json_column("judge"),
-    text_column("suite_revision"),
-    text_column("comparable_key", nullable=True),
-    text_column("comparison_id", nullable=True),
-    Column("repeats", Integer, nullable=False),
-    Column("concurrency", Integer),
-    Column("reuse", Boolean, nullable=False),
-    Column("confirm", Boolean, nullable=False),
-    *map(counter_column, ("cases", "skipped_checks", "total", *_COUNTS)),
+    schema.agent(),
+    sa.Column("agent_version", sa.Integer),
+    schema.text("kind"),
+    schema.text("parent_id", nullable=True),
+    schema.json("variant"),
+    schema.text("provider", nullable=True),
+    schema.text("model", nullable=True),
+    schema.json("judge"),
+    schema.text("suite_revision"),
+    schema.text("comparable_key", nullable=True),
+    schema.text("comparison_id", nullable=True),
+    sa.Column("repeats", sa.Integer, nullable=False),
+    sa.Column("concurrency", sa.Integer),
+    sa.Column("reuse", sa.Boolean, nullable=False),
+    sa.Column("confirm", sa.Boolean, nullable=False),
+    *map(schema.counter, ("cases", "skipped_checks", "total", *_COUNTS)),
     *usage_columns(),
-    json_column("interval", nullable=True),
-    created_column("progress_at"),
-    text_column("stalled_on", nullable=True),
-    time_column("stalled_until"),
-    Index(None, "agent_id", "seq"),
-    Index(None, "parent_id"),
+    schema.json("interval", nullable=True),
+    schema.created("progress_at"),
+    schema.text("stalled_on", nullable=True),
+    schema.time("stalled_until"),
+    sa.Index(None, "agent_id", "seq"),
+    sa.Index(None, "parent_id"),
 )
 
 _c = evaluations.c
 _stalled = (
     (_c.status == "running")
-    & (_c.stalled_until > func.now())
-    & (_c.progress_at < func.now() - timedelta(seconds=1))
+    & (_c.stalled_until > sa.func.now())
+    & (_c.progress_at < sa.func.now() - timedelta(seconds=1))
 )
-records = select(
+records = sa.select(
     *(column for column in _c if column.name != "variant"),
     usage_json(evaluations).label("usage"),
-    case((_stalled, _c.stalled_on)).label("waiting_on"),
+    sa.case((_stalled, _c.stalled_on)).label("waiting_on"),
 )
 table = JobTable(Evaluation, evaluations, records)
 _advance = (
-    update(evaluations)
-    .where(_c.id == bindparam("evaluation"))
-    .values({name: _c[name] + bindparam(f"more_{name}") for name in _COUNTS})
+    sa.update(evaluations)
+    .where(_c.id == sa.bindparam("evaluation"))
+    .values({name: _c[name] + sa.bindparam(f"more_{name}") for name in _COUNTS})
     .values(
         {
-            name: _c[name] + bindparam(f"more_{name}", type_=BigInteger)
+            name: _c[name] + sa.bindparam(f"more_{name}", type_=sa.BigInteger)
             for name in ("calls", "input_tokens", "output_tokens")
         }
     )
-    .values(cost=add_cost(_c.cost, bindparam("more_cost", type_=Float)), progress_at=func.now())
+    .values(cost=add_cost(_c.cost, sa.bindparam("more_cost", type_=sa.Float)), progress_at=sa.func.now())
 )
 
 
@@ -100,7 +76,7 @@ async def add(tx: Tx, evaluation: Evaluation, variant: Variant, parent_id: str |
 
 
 async def variant_of(tx: Tx, evaluation_id: str) -> Variant:
-    return from_stored(Variant, await tx.scalar(select(_c.variant).where(_c.id == evaluation_id)))
+    return from_stored(Variant, await tx.scalar(sa.select(_c.variant).where(_c.id == evaluation_id)))
 
 
 async def page(tx: Tx, agent_id: str, query: EvaluationQuery) -> Page[Evaluation]:
@@ -115,12 +91,12 @@ async def children(tx: Tx, parent_id: str) -> list[Evaluation]:
 
 
 async def set_variant(tx: Tx, evaluation_id: str, variant: Variant) -> None:
-    await tx.execute(update(evaluations).where(_c.id == evaluation_id).values(variant=variant))
+    await tx.execute(sa.update(evaluations).where(_c.id == evaluation_id).values(variant=variant))
 
 
 async def stall(tx: Tx, evaluation_id: str, cause: WaitingOn, duration: timedelta) -> None:
-    query = update(evaluations).where(_c.id == evaluation_id)
-    await tx.execute(query.values(stalled_on=cause, stalled_until=func.now() + duration))
+    query = sa.update(evaluations).where(_c.id == evaluation_id)
+    await tx.execute(query.values(stalled_on=cause, stalled_until=sa.func.now() + duration))
 
 
 async def advance(tx: Tx, evaluation_id: str, graded: Sequence[Result]) -> None:

@@ -4,58 +4,47 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Column,
-    ColumnElement,
-    Date,
-    Float,
-    FromClause,
-    Table,
-    UniqueConstraint,
-    func,
-    select,
-)
+import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from domain.access.actors import Actor
 from domain.evaluations.usage import Charge, Usage, UsageLine, UsageQuery
+from store import schema
 from store.agents.agents import of_visible_agent
-from store.base import Tx, fetch_all, metadata, text_column, unit_column, visible
+from store.base import Tx, fetch_all, visible
 
 _COUNTS = ("calls", "input_tokens", "output_tokens")
 _KEY = ("day", "provider", "model", "purpose", "agent_id", "org_unit_id")
 
 
-def usage_columns() -> list[Column[Any]]:
+def usage_columns() -> list[sa.Column[Any]]:
     return [
-        *(Column(name, BigInteger, nullable=False, server_default="0") for name in _COUNTS),
-        Column("cost", Float),
+        *(sa.Column(name, sa.BigInteger, nullable=False, server_default="0") for name in _COUNTS),
+        sa.Column("cost", sa.Float),
     ]
 
 
-def usage_json(table: FromClause) -> ColumnElement[Any]:
+def usage_json(table: sa.FromClause) -> sa.ColumnElement[Any]:
     """A table's `usage_columns` as one `Usage`."""
     pairs = [part for name in Usage.model_fields for part in (name, table.c[name])]
-    return func.json_build_object(*pairs, type_=JSON)
+    return sa.func.json_build_object(*pairs, type_=sa.JSON)
 
 
-def add_cost(cost: ColumnElement[Any], more: ColumnElement[Any]) -> ColumnElement[Any]:
-    return func.coalesce(cost + more, cost, more)
+def add_cost(cost: sa.ColumnElement[Any], more: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    return sa.func.coalesce(cost + more, cost, more)
 
 
-usage = Table(
+usage = sa.Table(
     "usage",
-    metadata,
-    Column("day", Date, nullable=False),
-    text_column("provider"),
-    text_column("model"),
-    text_column("purpose"),
-    text_column("agent_id", nullable=True),
-    unit_column(),
+    schema.metadata,
+    sa.Column("day", sa.Date, nullable=False),
+    schema.text("provider"),
+    schema.text("model"),
+    schema.text("purpose"),
+    schema.text("agent_id", nullable=True),
+    schema.unit(),
     *usage_columns(),
-    UniqueConstraint(*_KEY, name="uq_usage", postgresql_nulls_not_distinct=True),
+    sa.UniqueConstraint(*_KEY, name="uq_usage", postgresql_nulls_not_distinct=True),
 )
 
 _insert = insert(usage)
@@ -81,14 +70,14 @@ async def add(tx: Tx, charges: Sequence[Charge]) -> None:
 
 
 async def spent_today(tx: Tx, provider: str) -> float:
-    query = select(func.sum(usage.c.cost)).where(usage.c.day == _today(), usage.c.provider == provider)
+    query = sa.select(sa.func.sum(usage.c.cost)).where(usage.c.day == _today(), usage.c.provider == provider)
     return await tx.scalar(query) or 0
 
 
 async def lines(tx: Tx, actor: Actor, query: UsageQuery) -> list[UsageLine]:
     group = (usage.c.day, usage.c.agent_id, usage.c.purpose)
     found = (
-        select(*group, *(func.sum(usage.c[name]).label(name) for name in Usage.model_fields))
+        sa.select(*group, *(sa.func.sum(usage.c[name]).label(name) for name in Usage.model_fields))
         .where(usage.c.day.between(query.since or _today() - timedelta(days=30), query.until or _today()))
         .where(visible(usage.c.org_unit_id, actor), of_visible_agent(usage.c.agent_id, actor))
         .group_by(*group)

@@ -7,35 +7,25 @@ from domain.access.actors import Actor
 from domain.evaluations.results import Result
 from domain.paging import Page, Paging
 from domain.proposals.improvements import Improvement, ImprovementState
+from store import schema
 from store.agents.agents import of_own_agent
-from store.base import (
-    Tx,
-    agent_column,
-    among,
-    counter_column,
-    fetch_all,
-    fetch_page,
-    json_column,
-    metadata,
-    text_column,
-    visible,
-)
+from store.base import Tx, among, fetch_all, fetch_page, visible
 from store.evaluations.evaluations import evaluations
 from store.evaluations.results import results
 from store.jobs import JobTable, job_columns
 
 improvements = Table(
     "improvements",
-    metadata,
+    schema.metadata,
     *job_columns(),
-    agent_column(),
+    schema.agent(),
     Column("agent_version", Integer, nullable=False),
-    *map(text_column, ("stage", "suite_revision")),
-    *map(json_column, ("agent", "proposer", "judge", "split", "shown", "candidates", "usage")),
-    *map(counter_column, ("cases", "held_back", "budget", "calls", "rounds", "step")),
+    *map(schema.text, ("stage", "suite_revision")),
+    *map(schema.json, ("agent", "proposer", "judge", "split", "shown", "candidates", "usage")),
+    *map(schema.counter, ("cases", "held_back", "budget", "calls", "rounds", "step")),
     Column("calls_per_case", Float, nullable=False),
     *(
-        text_column(name, nullable=True)
+        schema.text(name, nullable=True)
         for name in ("baseline_id", "comparison_id", "verdict", "outcome", "proposal_id")
     ),
     Index(None, "agent_id", "seq"),

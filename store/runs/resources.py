@@ -1,27 +1,19 @@
-"""The table and the queries that skills, notes, MCP servers and workspaces each have."""
+"""Skills, notes, MCP servers and workspaces, whose tables share most columns and queries."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import Column, Index, Table, Text, delete, select, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Column, Computed, Index, Table, Text, cast, delete, func, select, update
+from sqlalchemy.dialects.postgresql import TSQUERY, TSVECTOR, insert
 
 from domain.access.actors import Actor
 from domain.paging import Page, Paging
-from domain.runs.resources import Resource
-from store.base import (
-    Tx,
-    among,
-    created_column,
-    fetch_all,
-    fetch_first,
-    fetch_page,
-    metadata,
-    seq_column,
-    text_column,
-    unit_column,
-    visible,
-)
+from domain.runs.mcp_servers import McpConnection, McpServer
+from domain.runs.resources import Note, Resource, Workspace
+from domain.runs.skills import Skill
+from store import schema
+from store.base import Tx, among, fetch_all, fetch_first, fetch_page, from_stored, visible
 
 ResourceT = TypeVar("ResourceT", bound=Resource)
 
@@ -29,8 +21,8 @@ ResourceT = TypeVar("ResourceT", bound=Resource)
 class ResourceTable(Generic[ResourceT]):
     def __init__(self, name: str, model: type[ResourceT], key: str, *columns: Column[Any] | Index) -> None:
         self.key = Column(key, Text, primary_key=True)
-        common = (seq_column(), unit_column(), text_column("author"), created_column(), Index(None, "seq"))
-        self._table = Table(name, metadata, self.key, *columns, *common)
+        common = (schema.seq(), schema.unit(), schema.text("author"), schema.created(), Index(None, "seq"))
+        self._table = Table(name, schema.metadata, self.key, *columns, *common)
         self.columns = self._table.c
         self._model = model
         self._fields = [self.columns[field] for field in model.model_fields]
@@ -53,3 +45,54 @@ class ResourceTable(Generic[ResourceT]):
 
     async def remove(self, tx: Tx, key: str) -> None:
         await tx.execute(delete(self._table).where(self.key == key))
+
+
+skills = ResourceTable("skills", Skill, "name", schema.text("description"), schema.text("content"))
+
+
+# This configuration stems Russian and English, and knows the stop words of both.
+_LANGUAGE = "russian"
+_QUERY_CHARACTERS = 2000
+
+notes = ResourceTable(
+    "notes",
+    Note,
+    "id",
+    schema.text("title"),
+    schema.text("text"),
+    Column("words", TSVECTOR, Computed(f"to_tsvector('{_LANGUAGE}', title || ' ' || text)", persisted=True)),
+    Index(None, "words", postgresql_using="gin"),
+)
+
+
+async def most_relevant(tx: Tx, actor: Actor, text: str, count: int) -> list[Note]:
+    c = notes.columns
+    all_words = cast(func.plainto_tsquery(_LANGUAGE, text[:_QUERY_CHARACTERS]), Text)
+    any_word = select(cast(func.replace(all_words, " & ", " | "), TSQUERY)).scalar_subquery()
+    query = select(*c).where(c.words.bool_op("@@")(any_word), visible(c.org_unit_id, actor))
+    best_first = func.ts_rank(c.words, any_word).desc()
+    return await fetch_all(tx, Note, query.order_by(best_first, c.seq.desc()).limit(count))
+
+
+mcp_servers = ResourceTable(
+    "mcp_servers",
+    McpServer,
+    "name",
+    schema.text("description"),
+    schema.json("needs"),
+    schema.text("transport"),
+    schema.json("connection"),
+)
+
+
+async def connection(tx: Tx, name: str) -> McpConnection:
+    return from_stored(
+        McpConnection, await tx.scalar(select(mcp_servers.columns.connection).where(mcp_servers.key == name))
+    )
+
+
+workspaces = ResourceTable("workspaces", Workspace, "name", schema.text("path"))
+
+
+async def all_folders(tx: Tx) -> list[Path]:
+    return [Path(path) for path in await tx.scalars(select(workspaces.columns.path))]

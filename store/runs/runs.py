@@ -1,76 +1,59 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import (
-    Boolean,
-    Column,
-    ForeignKey,
-    Index,
-    Integer,
-    Select,
-    Table,
-    Text,
-    bindparam,
-    func,
-    select,
-    text,
-    update,
-)
+import sqlalchemy as sa
 
 from domain.access.actors import Actor
 from domain.evaluations.usage import Usage
 from domain.jobs import WaitingOn
 from domain.paging import Page
 from domain.runs.runs import Run, RunQuery, RunState, RunStatistics
-from store.base import (
-    Tx,
-    agent_column,
-    among,
-    counter_column,
-    fetch_page,
-    json_column,
-    metadata,
-    text_column,
-    visible,
-)
+from store import schema
+from store.base import Tx, among, fetch_page, visible
 from store.jobs import JobTable, job_columns
 
-runs = Table(
+runs = sa.Table(
     "runs",
-    metadata,
+    schema.metadata,
     *job_columns(),
-    agent_column(),
-    Column("agent_version", Integer),
-    Column("parent_id", Text, ForeignKey("runs.id")),
-    Column("listed", Boolean, nullable=False),
-    text_column("workspace", nullable=True),
-    text_column("request"),
-    counter_column("turns"),
-    text_column("answer", nullable=True),
-    json_column("usage"),
-    text_column("waiting_on", nullable=True),
-    json_column("variant"),
-    json_column("setting"),
-    json_column("files", nullable=True),
-    counter_column("depth"),
-    json_column("hints"),
-    json_column("mcp_tools", nullable=True),
-    counter_column("dispatched"),
-    Index(None, "agent_id", "seq"),
-    Index(None, "parent_id", postgresql_where=text("parent_id IS NOT NULL")),
+    schema.agent(),
+    sa.Column("agent_version", sa.Integer),
+    sa.Column("parent_id", sa.Text, sa.ForeignKey("runs.id")),
+    sa.Column("listed", sa.Boolean, nullable=False),
+    schema.text("workspace", nullable=True),
+    schema.text("request"),
+    schema.counter("turns"),
+    schema.text("answer", nullable=True),
+    schema.json("usage"),
+    schema.text("waiting_on", nullable=True),
+    schema.json("variant"),
+    schema.json("setting"),
+    schema.json("files", nullable=True),
+    schema.counter("depth"),
+    schema.json("hints"),
+    schema.json("mcp_tools", nullable=True),
+    schema.counter("dispatched"),
+    sa.Index(None, "agent_id", "seq"),
+    sa.Index(None, "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
     # Statistics read this alone, and none of the wide rows.
-    Index(
-        None, "agent_id", "agent_version", "status", "org_unit_id", "turns", postgresql_where=text("listed")
+    sa.Index(
+        None,
+        "agent_id",
+        "agent_version",
+        "status",
+        "org_unit_id",
+        "turns",
+        postgresql_where=sa.text("listed"),
     ),
 )
 
 
-def _records(model: type[Run]) -> Select[*tuple[Any, ...]]:
-    return select(*(column for column in runs.c if column.name in model.model_fields), runs.c.details)
+def _records(model: type[Run]) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(*(column for column in runs.c if column.name in model.model_fields), runs.c.details)
 
 
 table = JobTable(RunState, runs, _records(RunState))
-_change_running = update(runs).where(runs.c.id == bindparam("run_id"), runs.c.status == "running")
+_change_running = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"), runs.c.status == "running")
 
 
 async def add(tx: Tx, run: RunState, files: Mapping[str, str] | None) -> None:
@@ -78,7 +61,7 @@ async def add(tx: Tx, run: RunState, files: Mapping[str, str] | None) -> None:
 
 
 async def starting_files(tx: Tx, run_id: str) -> dict[str, str]:
-    return await tx.scalar(select(runs.c.files).where(runs.c.id == run_id)) or {}
+    return await tx.scalar(sa.select(runs.c.files).where(runs.c.id == run_id)) or {}
 
 
 async def set_waiting_on(tx: Tx, run_id: str, cause: WaitingOn) -> None:
@@ -98,13 +81,13 @@ async def mark_dispatched(tx: Tx, run_id: str, position: int) -> bool:
 
 async def running_children(tx: Tx, run_id: str) -> list[str]:
     return list(
-        await tx.scalars(select(runs.c.id).where(runs.c.parent_id == run_id, runs.c.status == "running"))
+        await tx.scalars(sa.select(runs.c.id).where(runs.c.parent_id == run_id, runs.c.status == "running"))
     )
 
 
 async def ended_among(tx: Tx, run_ids: Sequence[str]) -> list[str]:
     return list(
-        await tx.scalars(select(runs.c.id).where(among(runs.c.id, run_ids), runs.c.status != "running"))
+        await tx.scalars(sa.select(runs.c.id).where(among(runs.c.id, run_ids), runs.c.status != "running"))
     )
 
 
@@ -122,11 +105,11 @@ async def page(tx: Tx, actor: Actor, agent_id: str, query: RunQuery) -> Page[Run
 async def statistics(tx: Tx, actor: Actor, agent_id: str) -> dict[int, RunStatistics]:
     """By version, of the runs that the actor sees."""
     endings = ("completed", "failed", "turn_limit", "cancelled")
-    query = select(
+    query = sa.select(
         runs.c.agent_version,
-        func.count().label("total"),
-        *(func.count().filter(runs.c.status == ending).label(ending) for ending in endings),
-        func.avg(runs.c.turns).filter(runs.c.status != "running").label("mean_turns"),
+        sa.func.count().label("total"),
+        *(sa.func.count().filter(runs.c.status == ending).label(ending) for ending in endings),
+        sa.func.avg(runs.c.turns).filter(runs.c.status != "running").label("mean_turns"),
     ).where(runs.c.agent_id == agent_id, runs.c.listed, visible(runs.c.org_unit_id, actor))
     rows = await tx.execute(query.group_by(runs.c.agent_version))
     return {row.agent_version: RunStatistics.model_validate(row._asdict()) for row in rows}

@@ -4,18 +4,19 @@ from sqlalchemy import Column, ForeignKey, Integer, Table, Text, bindparam, func
 from sqlalchemy.dialects.postgresql import insert
 
 from domain.runs.transcripts import Entry, NewEntry
-from store.base import Tx, among, created_column, fetch_all, json_column, metadata, text_column
+from store import schema
+from store.base import Tx, among, fetch_all
 
 entries = Table(
     "transcript_entries",
-    metadata,
+    schema.metadata,
     Column("run_id", Text, ForeignKey("runs.id"), primary_key=True),
     Column("position", Integer, primary_key=True),
-    text_column("role"),
-    text_column("content"),
-    json_column("tool_calls"),
-    *(text_column(name, nullable=True) for name in ("tool_call_id", "tool", "status", "child_id")),
-    created_column(),
+    schema.text("role"),
+    schema.text("content"),
+    schema.json("tool_calls"),
+    *(schema.text(name, nullable=True) for name in ("tool_call_id", "tool", "status", "child_id")),
+    schema.created(),
 )
 
 _add = insert(entries).on_conflict_do_nothing().returning(entries.c.position)

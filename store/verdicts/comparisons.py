@@ -8,19 +8,9 @@ from domain.evaluations.usage import Usage
 from domain.paging import Page, Paging
 from domain.verdicts.comparisons import FINDINGS, SIDES, Comparison, SideName
 from domain.verdicts.evidence import Pair, Tally
+from store import schema
 from store.agents.agents import of_own_agent
-from store.base import (
-    Tx,
-    agent_column,
-    among,
-    counter_column,
-    fetch_page,
-    from_stored,
-    json_column,
-    metadata,
-    text_column,
-    visible,
-)
+from store.base import Tx, among, fetch_page, from_stored, visible
 from store.evaluations.evaluations import evaluations
 from store.evaluations.results import results
 from store.evaluations.usage import usage_json
@@ -28,16 +18,16 @@ from store.jobs import JobTable, job_columns
 
 comparisons = Table(
     "comparisons",
-    metadata,
+    schema.metadata,
     *job_columns(),
-    agent_column(),
-    text_column("kind"),
-    text_column("proposal_id", nullable=True),
-    *map(json_column, (*SIDES, "base_variant", "candidate_variant", "judge", *FINDINGS, "counts")),
-    text_column("suite_revision"),
+    schema.agent(),
+    schema.text("kind"),
+    schema.text("proposal_id", nullable=True),
+    *map(schema.json, (*SIDES, "base_variant", "candidate_variant", "judge", *FINDINGS, "counts")),
+    schema.text("suite_revision"),
     # Set only if the evaluations of both sides have this one.
-    text_column("comparable_key", nullable=True),
-    *map(counter_column, ("cases", "skipped_checks", "repeats", "budget")),
+    schema.text("comparable_key", nullable=True),
+    *map(schema.counter, ("cases", "skipped_checks", "repeats", "budget")),
     Column("concurrency", Integer),
     Column("verdict", Text),
     Column("broadly", Text),

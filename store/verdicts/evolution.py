@@ -1,13 +1,19 @@
 """Queries across an agent's versions, their evaluations and their comparisons."""
 
-from sqlalchemy import select
+from collections.abc import Sequence
 
+from sqlalchemy import func, select, true
+from sqlalchemy.dialects.postgresql import distinct_on
+
+from domain.access.actors import Actor
 from domain.agents.versions import Version
 from domain.evaluations.evaluations import Evaluation
-from domain.verdicts.evolution import Measurement, VersionVerdict
+from domain.verdicts.evolution import Measurement, Point, Standing, VersionVerdict
+from store.agents.agents import agents
 from store.agents.versions import versions
-from store.base import Tx, fetch_all
+from store.base import Tx, among, fetch_all, visible
 from store.evaluations.evaluations import evaluations
+from store.proposals.proposals import proposals, seen_by
 from store.verdicts.comparisons import comparisons
 
 _e, _c = evaluations.c, comparisons.c
@@ -76,3 +82,46 @@ async def overtakers_of(tx: Tx, evaluation: Evaluation) -> list[str]:
         _e.finished_at > evaluation.created_at,
     )
     return list(await tx.scalars(query.order_by(_e.seq)))
+
+
+_TREND = 12
+
+
+async def points(tx: Tx, actor: Actor, agent_ids: Sequence[str]) -> list[Point]:
+    """Of each agent's last measured versions, oldest first."""
+    latest = (
+        select(*(_e[name] for name in Measurement.model_fields), _e.agent_id, _e.comparison_id)
+        .ext(distinct_on(_e.agent_version))
+        .where(_e.agent_id == agents.c.id, is_measurement, _e.passed + _e.failed > 0)
+        .order_by(_e.agent_version.desc(), _e.seq.desc())
+        .limit(_TREND)
+        .lateral()
+    )
+    query = (
+        select(latest, _c.verdict)
+        .select_from(agents)
+        .join(latest, true())
+        .outerjoin(comparisons, _c.id == latest.c.comparison_id)
+        .where(among(agents.c.id, agent_ids), visible(agents.c.org_unit_id, actor))
+    )
+    return await fetch_all(tx, Point, query.order_by(latest.c.agent_version))
+
+
+async def pending_proposals(tx: Tx, actor: Actor) -> dict[str, int]:
+    """How many wait for a decision, by agent."""
+    query = seen_by(actor).with_only_columns(proposals.c.agent_id, func.count())
+    rows = await tx.execute(query.where(proposals.c.status == "pending").group_by(proposals.c.agent_id))
+    return {row[0]: row[1] for row in rows}
+
+
+async def standings(tx: Tx, actor: Actor, proposal_ids: Sequence[str]) -> list[Standing]:
+    query = seen_by(actor).outerjoin(comparisons, _c.id == proposals.c.comparison_id)
+    query = query.with_only_columns(
+        proposals.c.id,
+        agents.c.name.label("agent_name"),
+        agents.c.definition_version.label("agent_version"),
+        _c.status.label("comparison_status"),
+        _c.verdict,
+        _c.cases,
+    )
+    return await fetch_all(tx, Standing, query.where(among(proposals.c.id, proposal_ids)))

@@ -13,11 +13,6 @@ SOURCE = "en"
 LANGUAGES = {SOURCE: "English", "ru": "Русский"}
 
 
-def phrase(text: str) -> str:
-    """Marks a text for the catalogues. It is translated where it is shown."""
-    return text
-
-
 def catalogue_file(language: str) -> Path:
     return Path(__file__).parent / "locales" / f"{language}.po"
 

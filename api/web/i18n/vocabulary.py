@@ -1,6 +1,6 @@
 """What the pages call the service's own names, and the English sentences that it stores."""
 
-from api.web.i18n.languages import phrase
+from domain.messages import phrase
 
 JUST_NOW = phrase("just now")
 

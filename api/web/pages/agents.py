@@ -5,16 +5,16 @@ from fastapi import APIRouter, Response
 from api.web.context import Context, OwnAgent, TheAgent
 from api.web.forms import agent_form
 from api.web.forms.posted import fingerprint, merged, touched
-from api.web.i18n.languages import phrase
 from api.web.rendering import agent_url
 from domain.agents.agents import AgentEdit, AgentFields, AgentQuery
 from domain.agents.definitions import TOOL_CAPABILITY
 from domain.agents.lint import lint
 from domain.agents.starters import STARTERS, FromStarter
 from domain.base import Text
+from domain.messages import phrase
 from domain.paging import Cursor, Paging
 from services.agents import agents, starters
-from services.runs import mcp_servers, skills
+from services.runs import resources
 from services.suites import suites
 from services.verdicts import overview
 
@@ -71,8 +71,8 @@ async def edit_form(ctx: Context, agent: OwnAgent) -> Response:
         agent=agent,
         values=values,
         seen=fingerprint(values),
-        skills=(await ctx.read(skills.resources.page, everything)).items,
-        servers=(await ctx.read(mcp_servers.resources.page, everything)).items,
+        skills=(await ctx.read(resources.skills.page, everything)).items,
+        servers=(await ctx.read(resources.mcp_servers.page, everything)).items,
         tools=TOOL_CAPABILITY,
         **_preview_values(agent),
     )

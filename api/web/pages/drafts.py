@@ -5,13 +5,13 @@ from fastapi import APIRouter, Response
 from api.web.context import Context, OwnAgent, PageContext
 from api.web.forms import agent_form
 from api.web.forms.posted import Values, fingerprint, touched
-from api.web.i18n.languages import phrase
 from api.web.rendering import agent_url, url
 from domain.agents.agents import AgentFields, NewAgent
 from domain.agents.drafts import Draft, NewDraft
 from domain.agents.rebuilds import Acceptance
 from domain.errors import Invalid
-from services.agents import agents, drafts, rebuilds
+from domain.messages import phrase
+from services.agents import agents, drafts
 
 router = APIRouter()
 
@@ -104,5 +104,5 @@ async def rebuild(ctx: Context, agent: OwnAgent, draft_id: str) -> Response:
 @router.post("/agents/{agent_id}/rebuilds/{draft_id}")
 async def accept_rebuild(ctx: Context, agent_id: str, draft_id: str) -> Response:
     choice = Acceptance.model_validate({"fields": ctx.form.each("fields")} | ctx.form.given("hand_written"))
-    await ctx.write(rebuilds.accept, agent_id, draft_id, choice)
+    await ctx.write(drafts.accept_rebuild, agent_id, draft_id, choice)
     return ctx.go(agent_url(agent_id), phrase("Saved."))

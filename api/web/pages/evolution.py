@@ -6,17 +6,17 @@ from fastapi import APIRouter, Response
 
 from api.caller import VersionNumber, VersionQuery
 from api.web.context import Context, TheAgent
-from api.web.i18n.languages import phrase
 from api.web.pages.chart import chart
 from api.web.rendering import agent_url
 from domain.agents.agents import AgentEdit
 from domain.agents.releases import Promotion, Rollback
 from domain.agents.versions import changes
+from domain.messages import phrase
 from domain.paging import Cursor, Page, Paging
 from services.agents import agents, releases, versions
 from services.proposals import improvements
 from services.suites import suites
-from services.verdicts import evolution
+from services.verdicts import overview
 
 router = APIRouter(prefix="/agents/{agent_id}")
 
@@ -25,7 +25,7 @@ _VERSIONS_ON_A_PAGE = 20
 
 @router.get("/evolution")
 async def evolution_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
-    everything = (await ctx.read(evolution.get, agent.id)).versions
+    everything = (await ctx.read(overview.evolution_of, agent.id)).versions
     steps = [step for step in everything if not cursor or step.version < int(cursor)][:_VERSIONS_ON_A_PAGE]
     latest = (await ctx.read(improvements.page, agent.id, Paging(limit=1))).items
     saved = await ctx.read(versions.page, agent.id, Paging(cursor=cursor, limit=_VERSIONS_ON_A_PAGE + 1))

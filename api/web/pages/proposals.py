@@ -2,11 +2,11 @@ from fastapi import APIRouter, Response
 
 from api.web.context import Context, PageContext, TheAgent
 from api.web.forms.posted import fingerprint, merged
-from api.web.i18n.languages import phrase
 from api.web.rendering import agent_url
 from domain.agents.agents import Agent
 from domain.agents.versions import changes
 from domain.base import replace
+from domain.messages import phrase
 from domain.paging import Cursor
 from domain.proposals.proposals import (
     Action,

@@ -1,9 +1,9 @@
 from fastapi import APIRouter, Response
 
 from api.web.context import Context, TheAgent
-from api.web.i18n.languages import phrase
 from api.web.rendering import agent_url
 from domain.errors import Invalid
+from domain.messages import phrase
 from domain.paging import Cursor, Paging
 from domain.runs.runs import NewRun, RunQuery
 from domain.runs.saved_runs import SaveRun
@@ -21,7 +21,7 @@ async def run_list(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) 
         "runs/runs.html",
         agent=agent,
         found=await ctx.read(runs.page, agent.id, RunQuery(cursor=cursor, limit=25)),
-        workspaces=(await ctx.read(workspaces.resources.page, Paging(limit=1000))).items,
+        workspaces=(await ctx.read(workspaces.registered.page, Paging(limit=1000))).items,
     )
 
 

@@ -1,8 +1,8 @@
 from fastapi import APIRouter, Request, Response
 
 from api.web.context import LANGUAGE_COOKIE, Browser, Context, csrf_token
-from api.web.i18n.languages import phrase
 from domain.access.sign_in import is_own_page, new_secret
+from domain.messages import phrase
 from services.access import sign_in
 
 router = APIRouter()

@@ -8,11 +8,11 @@ from api.routes.suites import export_suite
 from api.web.context import Context, OwnAgent, TheAgent
 from api.web.forms import case_form, trajectory_form
 from api.web.forms.posted import fingerprint, merged
-from api.web.i18n.languages import phrase
 from api.web.rendering import agent_url
 from domain.agents.definitions import TOOL_CAPABILITY
 from domain.base import Text, replace
 from domain.errors import Invalid
+from domain.messages import phrase
 from domain.paging import Cursor
 from domain.suites.imports.options import ImportOptions, SuiteFormat
 from domain.suites.suites import CaseQuery
