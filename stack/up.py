@@ -15,7 +15,8 @@ from activities.llm.config import load_providers
 from domain.errors import Conflict
 from domain.evaluations.providers import DEFAULT_PROVIDER
 from services.runtime.paths import cache_dir
-from stack.local_model import MODEL, REPOSITORY, running_local_model
+from services.runtime.settings import read_settings
+from stack.local_model import MODELS, running_local_model
 from stack.locks import hold_data_dir
 from stack.ports import HOST, reserved_port
 from stack.postgres import running_postgres
@@ -104,17 +105,17 @@ class Stack:
         environment = _child_environment(folder)
         environment.setdefault("EVALUABLE_LOG_FORMAT", "text")
         providers = load_providers()
-        self._local_model = DEFAULT_PROVIDER not in providers
+        self._local_model = None if DEFAULT_PROVIDER in providers else MODELS[read_settings().local_model]
 
         if sys.platform == "linux":
             environment.setdefault("EVALUABLE_BWRAP", str(await program("bwrap")))
         self._postgres = await start(running_postgres(folder))
         if self._local_model:
-            ollama = await start(running_local_model(folder))
+            ollama = await start(running_local_model(folder, self._local_model))
             self._children.append(ollama)
             if all(provider.api_key_env != "OPENAI_API_KEY" for provider in providers.values()):
                 environment.pop("OPENAI_API_KEY", None)
-            environment |= {"EVALUABLE_MODEL": MODEL, "OPENAI_BASE_URL": ollama.base_url}
+            environment |= {"EVALUABLE_MODEL": self._local_model.name, "OPENAI_BASE_URL": ollama.base_url}
         self._temporal = await start(
             Temporal(folder, await program("temporal"), state.temporal_port, state.ui_port)
         )
@@ -174,7 +175,8 @@ class Stack:
         ]
         if self._local_model:
             lines += [
-                f"  Model        {REPOSITORY}, on this machine. It is small, and only for trying things out.",
+                f"  Model        {self._local_model.repository}, on this machine. "
+                "It is small, and only for trying things out.",
                 "               For real work set EVALUABLE_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY.",
             ]
         print(*lines, "Press Ctrl-C to stop.", sep="\n", flush=True)

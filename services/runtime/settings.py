@@ -24,6 +24,7 @@ class Settings(BaseSettings, env_prefix="EVALUABLE_", env_ignore_empty=True):
     log_format: Annotated[Literal["json", "text"] | None, _ANY_CASE] = None
     providers: Path | None = None
     model: str | None = None
+    local_model: Annotated[Literal["small", "large"], _ANY_CASE] = "small"
     openai_base_url: str = Field(default="https://api.openai.com/v1", validation_alias="OPENAI_BASE_URL")
     judge_provider: str | None = None
     judge_model: str | None = None

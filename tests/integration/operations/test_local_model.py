@@ -11,3 +11,9 @@ def test_with_no_model_set_the_local_one_answers_and_the_users_key_stays_out(tmp
         definition = {"prompt_override": "You are a helpful assistant."}
         agent = stack.http.new_agent(suite, definition=definition, temperature=0, max_tokens=16)
         assert stack.http.evaluate(agent)["passed"] == 1
+
+
+def test_an_unknown_local_model_is_refused_with_the_choices(tmp_path):
+    done = Stack(tmp_path, {"EVALUABLE_LOCAL_MODEL": "huge"}).cli("up", timeout=60)
+    assert done.returncode != 0
+    assert "EVALUABLE_LOCAL_MODEL: Input should be 'small' or 'large'" in done.stderr
