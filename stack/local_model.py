@@ -83,6 +83,8 @@ class Ollama(ChildProcess):
             "OLLAMA_HOST": f"{HOST}:{port}",
             "OLLAMA_MODELS": str(model.store),
             "OLLAMA_KEEP_ALIVE": "30m",
+            # A slot for each side of a comparison. In one, each prompt evicts the other from the cache.
+            "OLLAMA_NUM_PARALLEL": "2",
             "OLLAMA_NO_CLOUD": "1",
         }
         super().__init__("ollama", folder, [path, "serve"], self.environment)
