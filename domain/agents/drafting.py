@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from pydantic_core import PydanticUseDefault
 
 from domain import limits
+from domain.agents import own_words
 from domain.agents.agents import MeaningField
 from domain.agents.definitions import CAPABILITIES, Capabilities, Capability, Rules, SandboxProfile
 from domain.agents.draft_examples import ENGLISH, RUSSIAN
@@ -36,17 +37,6 @@ _ASK = (
     "The field is one of the first five keys."
 )
 
-# A model may miss an explicit prohibition, so these patterns catch them. They only turn capabilities off.
-_NEVER = r"(?:\b(?:not|never|cannot)|n['’]t) (?:\w+ )?"
-_RULED_OUT: dict[Capability, str] = {
-    "modify_files": _NEVER + r"(?:change|modify|edit|write)s? (?:any |the )?files|read[- ]only|only reads?\b"
-    r"|только (?:для |на )?чтени|только читает|\b(?:не|нельзя) (?:\w+ )?(?:из)?меня\w+ файлы",
-    "run_commands": _NEVER + r"(?:run|execute)s? (?:any )?commands|\bno (?:shell|commands)"
-    r"|\b(?:не|нельзя) (?:\w+ )?(?:запуска|выполня)\w+ команд",
-    "network": r"\b(?:no|without) (?:access to )?(?:the )?(?:network|internet)"
-    r"|\b(?:без|нет) (?:доступа (?:к|в) )?(?:сет[иь]|интернет)",
-}
-
 
 def messages(brief: str, final: bool) -> list[dict[str, Any]]:
     """A small model follows examples far better than rules, and answers in the language that they are in."""
@@ -56,10 +46,6 @@ def messages(brief: str, final: bool) -> list[dict[str, Any]]:
         answer = draft | {"questions": []} if final else draft
         chat += [("user", description), ("assistant", json.dumps(answer, ensure_ascii=False))]
     return [{"role": role, "content": content} for role, content in [*chat, ("user", brief)]]
-
-
-def ruled_out(description: str) -> list[Capability]:
-    return [name for name, words in _RULED_OUT.items() if re.search(words, description, re.IGNORECASE)]
 
 
 def _object(**properties: object) -> dict[str, object]:
@@ -124,15 +110,20 @@ class DraftReply(Record):
         ]
         questions = [] if final else [Question.model_validate(each) for each in asked[:3]]
         granted = {name: self.capabilities[name] for name in CAPABILITIES if name in self.capabilities}
-        denied = dict.fromkeys(["delegation", *ruled_out(description)], False)
-        capabilities = Capabilities.model_validate(granted | denied)
+        wanted = own_words.asked_for(description)
+        denied = dict.fromkeys(["delegation", *own_words.ruled_out(description)], False)
+        capabilities = Capabilities.model_validate(granted | dict.fromkeys(wanted, True) | denied)
+        purpose = own_words.purpose(self.description, description)
+        rules = [
+            rule for rule in own_words.rules(self.constraints, description) if not _copied(rule, description)
+        ]
         content = DraftContent(
-            name=clip(self.name or " ".join(self.description.split()[:5]), limits.NAME_CHARACTERS),
-            description=self.description,
+            name=clip(own_words.name(self.name, purpose), limits.NAME_CHARACTERS),
+            description=purpose,
             capabilities=capabilities,
-            constraints=[rule for rule in dict.fromkeys(self.constraints) if not _copied(rule, description)],
-            completion=list(dict.fromkeys(self.completion)),
-            suggested=Suggested(model=model, sandbox=_sandbox(self.sandbox, capabilities)),
+            constraints=[*rules, *own_words.lost_rules(description, purpose, rules)],
+            completion=own_words.rules(self.completion, description),
+            suggested=Suggested(model=model, sandbox=_sandbox(self.sandbox, capabilities, wanted)),
             questions=questions,
             generator_model=model,
         )
@@ -142,26 +133,28 @@ class DraftReply(Record):
 def _copied(rule: str, description: str) -> bool:
     """Whether the model copied a rule from the examples that the user never asked for."""
     is_an_example = any(rule in draft["constraints"] for _, draft in (*ENGLISH, *RUSSIAN))
-    return is_an_example and not _stems(rule) <= _stems(description)
+    return is_an_example and not own_words.roots(rule) <= own_words.roots(description)
 
 
-def _sandbox(suggested: str, wanted: Capabilities) -> SandboxProfile | None:
-    """The model's suggestion, but never wider than the draft's own capabilities need."""
-    changes_things = wanted.modify_files or wanted.run_commands
-    needed = "privileged" if wanted.network else "standard" if changes_things else "restricted"
-    return _PROFILES[min(map(_PROFILES.index, (suggested, needed)))] if suggested in _PROFILES else None
+def _sandbox(suggested: str, granted: Capabilities, wanted: list[Capability]) -> SandboxProfile | None:
+    """The model's suggestion, but wide enough for what the user asked, and no wider than the draft needs."""
+    if suggested not in _PROFILES:
+        return None
+    most = _width([name for name in CAPABILITIES if granted.allows(name)])
+    return _PROFILES[max(_width(wanted), min(_PROFILES.index(suggested), most))]
+
+
+def _width(capabilities: list[Capability]) -> int:
+    """The position of the narrowest profile that allows them."""
+    return 2 if "network" in capabilities else int(bool({"modify_files", "run_commands"} & set(capabilities)))
 
 
 def _provenance(draft: DraftContent, description: str) -> dict[MeaningField, Provenance]:
     """A field is `stated` if most of its words are the user's. The model's own claim is not trusted."""
-    user_words, open_fields = _stems(description), {question.field for question in draft.questions}
+    user_words, open_fields = own_words.stems(description), {question.field for question in draft.questions}
     marks: dict[MeaningField, Provenance] = {}
     for field, value in draft.fields().meaning.items():
-        used = set() if field == "capabilities" else _stems(str(value))
+        used = set() if field == "capabilities" else own_words.stems(str(value))
         stated = bool(used) and len(used & user_words) >= 0.6 * len(used)
         marks[field] = "needs_answer" if field in open_fields else "stated" if stated else "inferred"
     return marks
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:5] for word in re.findall(r"\w{4,}", text.casefold())}

@@ -2,15 +2,18 @@ import json
 
 import jsonschema_rs
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from domain.agents.draft_examples import ENGLISH, RUSSIAN
-from domain.agents.drafting import SCHEMA, DraftReply, messages, ruled_out
+from domain.agents.drafting import SCHEMA, DraftReply, messages
 from domain.agents.lint import lint
+from domain.agents.own_words import asked_for, cleaned, ruled_out
 
 
-def tidied(description="Anything.", **reply):
-    return DraftReply(description="Does it.", **reply).tidied(description, False, "m")
+def tidied(description="Anything.", purpose="Does it.", **reply):
+    return DraftReply(description=purpose, **reply).tidied(description, False, "m")
 
 
 @pytest.mark.parametrize(("description", "draft"), [*ENGLISH, *RUSSIAN])
@@ -18,6 +21,8 @@ def test_each_example_fits_the_schema_and_passes_the_lint(description, draft):
     jsonschema_rs.validate(SCHEMA, draft)
     content = DraftReply(**draft).tidied(description, False, "m")
     assert content.suggested.sandbox == draft["sandbox"]
+    for field in "name", "description", "constraints", "completion":
+        assert getattr(content, field) == draft[field]
     assert lint(content.fields().edited({"sandbox_profile": draft["sandbox"]})) == []
 
 
@@ -63,3 +68,121 @@ def test_an_examples_rule_is_kept_only_if_the_user_asked_for_it():
 def test_a_purpose_without_words_is_no_draft(description):
     with pytest.raises(ValidationError, match="say in words"):
         DraftReply(description=description)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("'Python fixer'", "Python fixer"),
+        ("'Answers customers' questions.'", "Answers customers' questions."),
+        (", 'Cite sources.',", "Cite sources."),
+        ("'Don't guess.", "Don't guess."),
+        ('Cite sources."', "Cite sources."),
+        ("«Не гадать».", "Не гадать."),
+        ("?", ""),
+    ],
+)
+def test_stray_quotes_and_commas_go(written, meant):
+    assert cleaned(written) == meant
+
+
+@pytest.mark.parametrize(
+    "text", ['End with "Thank you."', "'Yes' or 'no'", '"Sorry" is never said.', ".env stays unread."]
+)
+def test_punctuation_that_means_something_stays(text):
+    assert cleaned(text) == text
+
+
+@pytest.mark.parametrize("strayed", ["'I can help you with your book request.'", "Plans menus."])
+def test_a_purpose_that_strays_gives_way_to_the_users_first_sentence(strayed):
+    draft = tidied("I need a support agent for a bookshop. Be brief.", strayed, name="?")
+    assert (draft.name, draft.description) == (
+        "Support agent for a bookshop.",
+        "A support agent for a bookshop.",
+    )
+    assert (draft.constraints, draft.provenance["description"]) == (["Be brief."], "stated")
+
+
+def test_a_paraphrase_and_inferred_rules_survive():
+    reply = {
+        "name": "Customer care",
+        "constraints": ["Reply in a single sentence.", "Do not invent prices or stock levels."],
+        "completion": ["I have addressed what was asked."],
+    }
+    purpose = "Resolves enquiries from people who buy books."
+    draft = tidied("Bookshop support. We are in Leeds. Only one sentence per reply.", purpose, **reply)
+    assert draft.model_dump(include={"description", *reply}) == reply | {"description": purpose}
+
+
+def test_what_is_made_up_goes_and_a_lost_limit_comes_back():
+    draft = tidied(
+        "Names authors. Never discuss prices.\n\nWho is it for?\nOnly students",
+        "Names authors.",
+        name="[author_name]",
+        constraints=["Never use more than a single word.", "Be polite."],
+        completion=["The author is [author_name].", "The customer asks: 'Who?'", "An author is named."],
+    )
+    assert (draft.name, draft.completion) == ("Names authors.", ["An author is named."])
+    assert draft.constraints == ["Be polite.", "Never discuss prices."]
+
+
+def test_what_the_user_asks_for_is_not_forbidden():
+    draft = tidied(
+        "Fixes bugs in our code. It should run the tests.",
+        capabilities=dict.fromkeys(("modify_files", "run_commands", "network"), False),
+        constraints=["Do not run commands.", "Keep the tests."],
+        sandbox="restricted",
+    )
+    granted = draft.capabilities
+    assert (granted.modify_files, granted.run_commands, granted.network) == (True, True, False)
+    assert (draft.constraints, draft.suggested.sandbox) == (["Keep the tests."], "standard")
+
+
+@pytest.mark.parametrize(
+    ("description", "wanted"),
+    [
+        ("Runs the tests and never edits the code.", ["run_commands"]),
+        ("Upgrades packages and runs the build, but doesn't deploy.", ["run_commands"]),
+        ("Searches the web for papers.", ["network"]),
+        ("Исправляет код и запускает тесты.", ["modify_files", "run_commands"]),
+        ("It must not edit files, run the tests or search the web.", []),
+        ("Explains how to fix the code and run the tests.", []),
+        ("To run scripts is forbidden.", []),
+        ("Fixes our code. Read-only.", []),
+        ("Не должен запускать тесты.", []),
+    ],
+)
+def test_only_a_plain_request_turns_a_capability_on(description, wanted):
+    assert asked_for(description) == wanted
+
+
+PIECES = [
+    *"'\"«».,?\n ",
+    "I ",
+    "never ",
+    "run the tests",
+    "no commands",
+    "fix code",
+    "one word",
+    "[a_b]",
+    "ß",
+]
+texts = st.lists(st.sampled_from(PIECES) | st.text("aя字1", max_size=5), max_size=12).map("".join)
+worded = texts.filter(lambda text: any(map(str.isalpha, text)))
+
+
+@given(texts)
+def test_cleaning_is_done_in_one_go_and_loses_no_letter(text):
+    assert cleaned(cleaned(text)) == cleaned(text)
+    assert list(filter(str.isalnum, cleaned(text))) == list(filter(str.isalnum, text))
+
+
+@given(texts, worded, texts, st.lists(texts, max_size=5))
+def test_any_reply_makes_an_agent_that_respects_the_prohibitions(description, purpose, name, rules):
+    draft = tidied(description, purpose, name=name, constraints=rules, completion=rules)
+    assert draft.fields().name
+    assert draft.description
+    assert not any(map(draft.capabilities.allows, ruled_out(description)))
+    assert all(map(draft.capabilities.allows, asked_for(description)))
+    for rule in *draft.constraints, *draft.completion:
+        assert rule == cleaned(rule) != ""

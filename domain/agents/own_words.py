@@ -1,0 +1,159 @@
+"""Holds a draft to the user's description. It mends only plain straying, so that a paraphrase survives."""
+
+import re
+from collections.abc import Iterable
+
+from domain.agents.definitions import Capability
+from domain.base import clip
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_NEVER = r"(?:\b(?:not|never|cannot)|n['’]t) (?:\w+ )?"
+_RULED_OUT: dict[Capability, re.Pattern[str]] = {
+    "modify_files": _pattern(
+        _NEVER + r"(?:change|modify|edit|write)s? (?:any |the )?files|read[- ]only|only reads?\b"
+        r"|только (?:для |на )?чтени|только читает|\b(?:не|нельзя) (?:\w+ )?(?:из)?меня\w+ файлы"
+    ),
+    "run_commands": _pattern(
+        _NEVER + r"(?:run|execute)s? (?:any )?commands|\bno (?:shell|commands)"
+        r"|\b(?:не|нельзя) (?:\w+ )?(?:запуска|выполня)\w+ команд"
+    ),
+    "network": _pattern(
+        r"\b(?:no|without) (?:access to )?(?:the )?(?:network|internet)"
+        r"|\b(?:без|нет) (?:доступа (?:к|в) )?(?:сет[иь]|интернет)"
+    ),
+}
+_ASKED_FOR: dict[Capability, re.Pattern[str]] = {
+    "modify_files": _pattern(
+        r"\b(?:fix(?:es)?|edits?|modif(?:y|ies)|refactors?|updates?) (?:\w+ ){0,4}(?:files?|code)\b"
+        r"|\b(?:исправля|редактиру|изменя)\w+ (?:\w+ ){0,3}(?:файл|код)"
+    ),
+    "run_commands": _pattern(
+        r"\b(?:(?:re)?runs?|executes?) (?:\w+ ){0,2}(?:tests?|build|linter|commands?|scripts?)\b"
+        r"|\b(?:запуска|выполня)\w+ (?:\w+ )?(?:тест|сборк|линтер|команд|скрипт)"
+    ),
+    "network": _pattern(
+        r"\b(?:search(?:es)?|browses?) (?:on )?the (?:web|internet)\b|\b(?:ищет|искать) в (?:сети|интернете)"
+    ),
+}
+# After one of these, an action may be forbidden, or be somebody else's.
+_HEDGE = _pattern(
+    r"n['’]t\b|\b(?:no|not|never|cannot|nor|without|avoid\w*|refus\w+|forbid\w*|prohibit\w*|instead|rather"
+    r"|how|why|whether|who|they|users?|(?:tell|explain|remind|suggest|ask|help|teach)\w*"
+    r"|не|нельзя|без|запрещ\w+|как)\b"
+)
+_FORBIDDEN = _pattern(
+    r"\b(?:is|are)(?: not| never|n['’]t)\b|\b(?:forbidden|prohibited|banned|нельзя|запрещ\w+)\b"
+)
+_LIMIT = _pattern(r"n['’]t\b|\b(?:never|always|must|only|do not|should not|не|нельзя|всегда|только)\b")
+_LENGTH = _pattern(r"\b(?:\d+|one|two|three|single) (word|sentence|line|paragraph|character)s?\b")
+_SPEECH = _pattern(r"(?:I|hello|hi|sure|я|привет|здравствуйте)[ ,!'’]")
+_MADE_UP = _pattern(r"\[\w+_\w+\]|\b(?:asks|says): ['\"“]")
+_REQUEST = _pattern(r"^(?:(?:I|we) (?:need|want|would like)|(?:мне |нам )?нуж(?:ен|на)) (?!to )")
+_FILLER = {"a", "an", "the", "and", "for", "that", "our", "your", "you", "with", "to", "of", "in", "agent"}
+_QUOTES = {"'": "'", '"': '"', "‘": "’", "“": "”", "«": "»"}
+_PURPOSE_CHARACTERS, _RULE_CHARACTERS, _RULES = 400, 240, 5
+
+
+def ruled_out(text: str) -> list[Capability]:
+    return [name for name, words in _RULED_OUT.items() if words.search(text)]
+
+
+def asked_for(description: str) -> list[Capability]:
+    """What the description plainly tells the agent to do. In doubt the model's choice stands."""
+    plain = [_HEDGE.split(each)[0] for each in _sentences(description) if not _FORBIDDEN.search(each)]
+    denied = ruled_out(description)
+    return [
+        name for name, words in _ASKED_FOR.items() if name not in denied and any(map(words.search, plain))
+    ]
+
+
+def cleaned(text: str) -> str:
+    """Without the quotes and commas that a small model leaves around a value."""
+    # A pass takes off one layer. The bound keeps a text of nothing but quotes cheap.
+    for _ in range(20):
+        before = text
+        text = re.sub(r"^(?:[\s,:;]|[.?!]\s)+", "", text.strip()).rstrip(",;")
+        opening = text[:1]
+        if closing := _QUOTES.get(opening):
+            # An apostrophe, in a word or after a plural, closes nothing if the text ends with a quote.
+            inner = text[1:].removesuffix(".") if text.endswith(f"{closing}.") else text[1:]
+            if inner.endswith(closing) and not re.search(rf"(?<!\w){opening}\w", inner[:-1]):
+                text = inner[:-1] + text[1 + len(inner) :]
+            elif not re.search(rf"{closing}(?!\w)", inner):
+                text = text[1:]
+        if text.endswith((".'", '."')) and not re.search(rf"(?<!\w){text[-1]}", text[:-1]):
+            text = text[:-1]
+        if text == before:
+            break
+    return text if any(map(str.isalnum, text)) else ""
+
+
+def purpose(drafted: str, description: str) -> str:
+    """The user's first sentence, if the model spoke as the agent or wrote about something else."""
+    drafted = cleaned(drafted)
+    first = next(iter(_sentences(description)), "")
+    is_related = roots(drafted) & roots(description)
+    if not first or (is_related and not _SPEECH.match(drafted) and not _made_up(drafted, description)):
+        return drafted
+    first = _REQUEST.sub("", first)
+    return clip(first[:1].upper() + first[1:], _PURPOSE_CHARACTERS)
+
+
+def name(drafted: str, purpose: str) -> str:
+    if (drafted := cleaned(drafted)) and not _MADE_UP.search(drafted):
+        return drafted
+    words = re.sub(r"^(?:An?|The) ", "", purpose).split()[:5]
+    while len(words) > 1 and words[-1].lower() in _FILLER:
+        words.pop()
+    short = " ".join(words).rstrip(",;")
+    return short[:1].upper() + short[1:]
+
+
+def rules(drafted: Iterable[str], description: str) -> list[str]:
+    """Without those that are made up, or that forbid what the user asked for."""
+    wanted = set(asked_for(description))
+    return [
+        rule
+        for rule in dict.fromkeys(map(cleaned, drafted))
+        if rule and not _made_up(rule, description) and not wanted.intersection(ruled_out(rule))
+    ]
+
+
+def lost_rules(description: str, purpose: str, constraints: list[str]) -> list[str]:
+    """The user's limits that the draft left out, word for word."""
+    kept = stems(" ".join([purpose, *constraints]))
+    # Later paragraphs are answers to questions, or a whole hand-written prompt.
+    later = _sentences(description.strip().partition("\n\n")[0])[1:]
+    lost = [
+        sentence
+        for sentence in dict.fromkeys(later)
+        if (_LIMIT.search(sentence) or not constraints)
+        and len(sentence) <= _RULE_CHARACTERS
+        and not sentence.endswith(("?", ":"))
+        and 2 * len(stems(sentence) & kept) < len(stems(sentence))
+    ]
+    return lost[: max(0, _RULES - len(constraints))]
+
+
+def stems(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"\w{4,}", text.casefold())}
+
+
+def roots(text: str) -> set[str]:
+    """Looser than stems, so that "fix" meets "fixes" and "give" meets "giving"."""
+    return {word[:3] for word in re.findall(r"\w{3,}", text.casefold()) if word not in _FILLER}
+
+
+def _made_up(text: str, description: str) -> bool:
+    """Whether it has a placeholder, a line of dialogue or a limit on length that is not the user's."""
+    found = [*_MADE_UP.findall(text), *_LENGTH.findall(text)]
+    return any(each.casefold() not in description.casefold() for each in found)
+
+
+def _sentences(text: str) -> list[str]:
+    parts = re.split(r"(?<=[.!?])(?<!\b\w\.\w\.)\s+|\n", text)
+    return [sentence for part in parts if (sentence := cleaned(part.strip().removeprefix("- ")))]
