@@ -44,7 +44,9 @@ def messages(brief: str, final: bool) -> list[dict[str, Any]]:
     chat = [("system", _INSTRUCTIONS.format(questions="an empty list." if final else _ASK))]
     for description, draft in RUSSIAN if is_russian else ENGLISH:
         answer = draft | {"questions": []} if final else draft
-        chat += [("user", description), ("assistant", json.dumps(answer, ensure_ascii=False))]
+        # Ollama splits a space from the quote after it. That makes the local models begin values with junk.
+        compact = json.dumps(answer, ensure_ascii=False, separators=(",", ":"))
+        chat += [("user", description), ("assistant", compact)]
     return [{"role": role, "content": content} for role, content in [*chat, ("user", brief)]]
 
 

@@ -28,7 +28,8 @@ _RULED_OUT: dict[Capability, re.Pattern[str]] = {
 }
 _ASKED_FOR: dict[Capability, re.Pattern[str]] = {
     "modify_files": _pattern(
-        r"\b(?:fix(?:es)?|edits?|modif(?:y|ies)|refactors?|updates?) (?:\w+ ){0,4}(?:files?|code)\b"
+        r"\b(?:fix(?:es)?|edits?|modif(?:y|ies)|refactors?|updates?) "
+        r"(?:\w+ ){0,4}(?:files?|code|\w+\.[a-z]+)\b"
         r"|\b(?:исправля|редактиру|изменя)\w+ (?:\w+ ){0,3}(?:файл|код)"
     ),
     "run_commands": _pattern(
@@ -51,9 +52,25 @@ _FORBIDDEN = _pattern(
 _LIMIT = _pattern(r"n['’]t\b|\b(?:never|always|must|only|do not|should not|не|нельзя|всегда|только)\b")
 _LENGTH = _pattern(r"\b(?:\d+|one|two|three|single) (word|sentence|line|paragraph|character)s?\b")
 _SPEECH = _pattern(r"(?:I|hello|hi|sure|я|привет|здравствуйте)[ ,!'’]")
-_MADE_UP = _pattern(r"\[\w+_\w+\]|\b(?:asks|says): ['\"“]")
+_MADE_UP = _pattern(r"\[\w+_\w+\]|\{\{[^{}]*\}|\b(?:asks|says): ['\"“]")
 _REQUEST = _pattern(r"^(?:(?:I|we) (?:need|want|would like)|(?:мне |нам )?нуж(?:ен|на)) (?!to )")
-_FILLER = {"a", "an", "the", "and", "for", "that", "our", "your", "you", "with", "to", "of", "in", "agent"}
+_FILLER = {
+    "a",
+    "an",
+    "the",
+    "and",
+    "for",
+    "that",
+    "our",
+    "your",
+    "you",
+    "with",
+    "to",
+    "of",
+    "in",
+    "not",
+    "agent",
+}
 _QUOTES = {"'": "'", '"': '"', "‘": "’", "“": "”", "«": "»"}
 _PURPOSE_CHARACTERS, _RULE_CHARACTERS, _RULES = 400, 240, 5
 
@@ -93,19 +110,21 @@ def cleaned(text: str) -> str:
 
 
 def purpose(drafted: str, description: str) -> str:
-    """The user's first sentence, if the model spoke as the agent or wrote about something else."""
-    drafted = cleaned(drafted)
+    """The user's first sentence, if the model garbled it, spoke as the agent or wrote of something else."""
+    is_garbled, drafted = _is_garbled(drafted), cleaned(drafted)
     first = next(iter(_sentences(description)), "")
     is_related = roots(drafted) & roots(description)
-    if not first or (is_related and not _SPEECH.match(drafted) and not _made_up(drafted, description)):
+    if not first or (
+        is_related and not (is_garbled or _SPEECH.match(drafted) or _made_up(drafted, description))
+    ):
         return drafted
     first = _REQUEST.sub("", first)
     return clip(first[:1].upper() + first[1:], _PURPOSE_CHARACTERS)
 
 
 def name(drafted: str, purpose: str) -> str:
-    if (drafted := cleaned(drafted)) and not _MADE_UP.search(drafted):
-        return drafted
+    if cleaned(drafted) and not (_is_garbled(drafted) or _MADE_UP.search(drafted)):
+        return cleaned(drafted)
     words = re.sub(r"^(?:An?|The) ", "", purpose).split()[:5]
     while len(words) > 1 and words[-1].lower() in _FILLER:
         words.pop()
@@ -146,6 +165,11 @@ def stems(text: str) -> set[str]:
 def roots(text: str) -> set[str]:
     """Looser than stems, so that "fix" meets "fixes" and "give" meets "giving"."""
     return {word[:3] for word in re.findall(r"\w{3,}", text.casefold()) if word not in _FILLER}
+
+
+def _is_garbled(text: str) -> bool:
+    """Whether it begins with punctuation that is more than a pair of quotes around it all."""
+    return text.startswith((*_QUOTES, ":", ",")) and not cleaned(text)[:1].isupper()
 
 
 def _made_up(text: str, description: str) -> bool:

@@ -93,7 +93,16 @@ def test_punctuation_that_means_something_stays(text):
     assert cleaned(text) == text
 
 
-@pytest.mark.parametrize("strayed", ["'I can help you with your book request.'", "Plans menus."])
+@pytest.mark.parametrize(
+    "strayed",
+    [
+        "'I can help you with your book request.'",
+        "Plans menus.",
+        "'s task is books.",
+        "'Book' is it.",
+        "{{book}}",
+    ],
+)
 def test_a_purpose_that_strays_gives_way_to_the_users_first_sentence(strayed):
     draft = tidied("I need a support agent for a bookshop. Be brief.", strayed, name="?")
     assert (draft.name, draft.description) == (
@@ -143,6 +152,7 @@ def test_what_the_user_asks_for_is_not_forbidden():
     [
         ("Runs the tests and never edits the code.", ["run_commands"]),
         ("Upgrades packages and runs the build, but doesn't deploy.", ["run_commands"]),
+        ("Edits package.json.", ["modify_files"]),
         ("Searches the web for papers.", ["network"]),
         ("Исправляет код и запускает тесты.", ["modify_files", "run_commands"]),
         ("It must not edit files, run the tests or search the web.", []),
