@@ -8,24 +8,28 @@ import signal
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from pathlib import Path
 from typing import Any
 
 from stack.programs import program
 
 EVALUABLE = str(Path(sys.executable).with_name("evaluable"))
-SUITE = os.path.relpath(Path(__file__).with_name("support-suite.json"))
-AGENT = "bookshop"
-DESCRIPTION = "A support agent for an online bookshop that answers customers' questions in one sentence."
-SHOP_FACTS = [
-    "Our email address is help@example.com. Give it to anyone who asks where to write.",
-    "A book can be returned within 45 days.",
-]
+SUITE = os.path.relpath(Path(__file__).with_name("travel-suite.json"))
+AGENT = "travel"
+DESCRIPTION = "Answers travellers' questions about countries for our travel agency. Keep answers short."
+# It looks harmless, but it works against the description's one rule.
+GREETING = "Begin every answer with: Thank you for contacting our travel agency!"
+
+
+def quoted(argument: str) -> str:
+    """shlex makes an apostrophe hard to read."""
+    return f'"{argument}"' if "'" in argument and not set(argument) & set('"$`\\!') else shlex.quote(argument)
 
 
 def show(*command: str) -> None:
     """Prints a command, and runs it. Statuses 1 and 3 are findings about the agent, not faults."""
-    print(f"\n$ {shlex.join([Path(command[0]).name, *command[1:]])}", flush=True)
+    print("\n$", Path(command[0]).name, *map(quoted, command[1:]), flush=True)
     if subprocess.run(command, check=False).returncode not in (
         (0, 1, 3) if command[0] == EVALUABLE else (0,)
     ):
@@ -36,27 +40,44 @@ def ask(*arguments: str) -> Any:
     return json.loads(subprocess.run([EVALUABLE, *arguments], check=True, stdout=subprocess.PIPE).stdout)
 
 
+def measured(client: dict[str, str], comparison_id: str) -> Any:
+    print("\nWaiting for the verdict. Cases that differ are asked again on both sides.", flush=True)
+    request = urllib.request.Request(
+        f"{client['url']}/v1/workspace/agents/{AGENT}/comparisons/{comparison_id}?wait=60",
+        headers={"Authorization": f"Bearer {client['token']}"},
+    )
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    while True:
+        with without_proxy.open(request) as response:
+            if (comparison := json.load(response))["status"] != "running":
+                return comparison
+
+
 def main_job(client: dict[str, str]) -> None:
     show(EVALUABLE, "agent", "draft", DESCRIPTION, "--final", "--save", "--id", AGENT, "--text")
-    show(EVALUABLE, "agent", "edit", AGENT, "--temperature", "0", "--max-tokens", "120", "--text")
+    show(EVALUABLE, "agent", "edit", AGENT, "--temperature", "0", "--max-tokens", "60", "--text")
     show(EVALUABLE, "agent", "prompt", AGENT)
     show(EVALUABLE, "suite", "import", AGENT, SUITE, "--text")
     show(EVALUABLE, "agent", "eval-run", AGENT, "--text")
 
     show(
-        *(EVALUABLE, "proposal", "create", AGENT, "--problem", "It does not know the shop's own facts."),
-        *("--change", "State them.", "--effect", "Right answers on contact and returns.", "--text"),
-        *(part for rule in SHOP_FACTS for part in ("--constraint", rule)),
+        *(EVALUABLE, "proposal", "create", AGENT, "--problem", "It sounds curt.", "--change", "Greet first."),
+        *("--effect", "Friendlier answers.", "--constraint", GREETING, "--text"),
     )
-    workflow = ("--workflow-id", ask("proposal", "list", AGENT)["proposals"][0]["workflow_id"])
+    [proposal] = ask("proposal", "list", AGENT)["proposals"]
+    comparison = measured(client, proposal["comparison_id"])
+    if evaluation_id := comparison["candidate"]["evaluation_id"]:
+        show(EVALUABLE, "agent", "eval-cases", AGENT, evaluation_id, "--text")
+    show(EVALUABLE, "proposal", "show", AGENT, proposal["id"], "--text")
+
+    # A backend decides through Temporal. The demo follows the verdict, whatever it is.
+    choice = "apply" if comparison["verdict"] in ("improved", "no_change") else "reject"
+    workflow = ("--workflow-id", proposal["workflow_id"])
     temporal = str(asyncio.run(program("temporal")))
     decision = json.dumps({"decided_by": client["subject"]})
-    show(temporal, "workflow", "signal", *workflow, "--name", "apply", "--input", decision)
+    show(temporal, "workflow", "signal", *workflow, "--name", choice, "--input", decision)
     show(temporal, "workflow", "result", *workflow)
-
-    show(EVALUABLE, "agent", "eval-run", AGENT, "--text")
-    show(EVALUABLE, "agent", "evolution", AGENT, "--text")
-    show(EVALUABLE, "login", f"/agents/{AGENT}/evolution")
+    show(EVALUABLE, "login", f"/agents/{AGENT}/proposals/{proposal['id']}")
 
 
 def main() -> None:
@@ -80,7 +101,7 @@ def main() -> None:
                 os.environ["TEMPORAL_ADDRESS"] = client["temporal_address"]
                 main_job(client)
                 if sys.stdout.isatty():
-                    print("\nStill serving: that link opens the agent's evolution in your browser.")
+                    print("\nStill serving: that link opens the proposal in your browser.")
                     print(f"For commands of your own: export EVALUABLE_DATA_DIR={folder}")
                     print("Ctrl-C stops it and discards the demo's data.")
                     stack.wait()
