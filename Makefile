@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench chromium translations
+.PHONY: install demo test test-real lint bench chromium translations
 
 install: $(BIN)/evaluable
 
@@ -36,6 +36,9 @@ translations: install
 
 test: lint chromium
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+test-real: .venv/dev-installed
+	$(BIN)/pytest tests/real --capture=no --verbose --durations=0
 
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.engine

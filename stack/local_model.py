@@ -24,6 +24,7 @@ PARAMETER num_predict 1024
 """
 # The model was trained on calls in this form, but its own chat template has no tools.
 # Ollama finds the calls in an answer by the text that follows `if .ToolCalls`.
+# Without the line after a result, the model repeats its call until the turns run out.
 _WITH_TOOLS = """\
 PARAMETER stop <|im_end|>
 TEMPLATE \"""{{ if or .System .Tools }}<|im_start|>system
@@ -41,7 +42,9 @@ When you have the result, or need no tool, answer in plain words.{{ end }}<|im_e
 {{ .Content }}<|im_end|>
 {{ else if eq .Role "tool" }}<|im_start|>user
 The tool's result:
-{{ .Content }}<|im_end|>
+{{ .Content }}
+
+If that is enough, tell me the answer in a plain English sentence.<|im_end|>
 {{ else if eq .Role "assistant" }}<|im_start|>assistant
 {{ .Content }}{{ if .ToolCalls }}<tool_call>[
 {{- range $number, $call := .ToolCalls }}{{ if $number }}, {{ end -}}
