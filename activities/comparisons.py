@@ -1,14 +1,11 @@
-from contextlib import suppress
-
 from activities.base import Activities, implements, own_job
 from activities.llm.faults import ProviderRefused
-from domain.agents.definitions import ModelSettings
-from domain.agents.variants import Variant
+from domain.base import replace
+from domain.errors import Invalid
 from domain.verdicts.comparisons import (
     BEGIN_COMPARISON,
     CANCEL_COMPARISON,
     PLAN_ROUND,
-    SIDES,
     CompareVersionsInput,
     Comparison,
     Round,
@@ -30,7 +27,7 @@ class ComparisonActivities(Activities):
             try:
                 if comparison.status == "running":
                     await self._pin(tx, comparison)
-            except ProviderRefused as error:
+            except (ProviderRefused, Invalid) as error:
                 await comparisons.end(tx, comparison.id, "failed", error.message)
             return await resampling.plan(tx, Round(comparison_id=comparison.id, number=0))
 
@@ -44,13 +41,9 @@ class ComparisonActivities(Activities):
         return await self._record_cancellation(comparisons.lifecycle, comparison_id)
 
     async def _pin(self, tx: Tx, comparison: Comparison) -> None:
-        sides = {side: self._resolve(await resampling.variant_of(tx, comparison.id, side)) for side in SIDES}
+        asked = await resampling.pinned(tx, comparison.id)
+        base, candidate = map(self._models.resolve, asked.variants.values())
         # One judge for both sides, even where it would follow the judged model.
-        judge = self._models.resolve_judge(comparison.judge, sides["base"].variant.settings)
-        await resampling.pin(tx, comparison, sides, judge)
-
-    def _resolve(self, variant: Variant) -> resampling.Resolved:
-        settings, default_model = self._models.resolve(variant.settings), None
-        with suppress(ProviderRefused):
-            default_model = self._models.resolve(ModelSettings(provider=settings.provider)).model
-        return resampling.Resolved(variant.overridden_by(settings), default_model)
+        judge = self._models.resolve_judge(asked.judge, base)
+        resolved = replace(asked, base_variant=base, candidate_variant=candidate, judge=judge)
+        await resampling.pin(tx, comparison, resolved, self._models.defaults)

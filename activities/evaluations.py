@@ -25,7 +25,7 @@ from domain.runs.runs import ChildRun
 from services.evaluations import evaluations, samples
 from services.runtime import outbox
 from services.runtime.backend import Backend, Tx
-from services.verdicts import comparisons
+from services.verdicts import confirmation
 
 _FIRST_WINDOW = 48
 _IDLE_SAMPLERS = 16
@@ -99,7 +99,7 @@ class EvaluationActivities(Activities):
             cause = WORKFLOW_CANCELLED if finish.ending else None
             evaluation = await evaluations.end(tx, finish.evaluation_id, finish.ending or "completed", cause)
             if await outbox.remove(tx, evaluation.id):
-                await comparisons.confirm(tx, evaluation)
+                await confirmation.confirm(tx, evaluation)
                 evaluation = await evaluations.load(tx, evaluation.id)
         self._samplers.pop(evaluation.id, None)
         if evaluation.status != "completed":
@@ -107,10 +107,10 @@ class EvaluationActivities(Activities):
         return evaluation
 
     async def _pin_models(self, tx: Tx, evaluation: Evaluation) -> None:
-        variant = await samples.variant_of(tx, evaluation.id)
-        settings = self._models.resolve(variant.settings)
-        judge = self._models.resolve_judge(evaluation.judge, settings)
-        await samples.pin_models(tx, evaluation, variant.overridden_by(settings), judge)
+        variant = self._models.resolve(await samples.variant_of(tx, evaluation.id))
+        await samples.pin_models(
+            tx, evaluation, variant, self._models.resolve_judge(evaluation.judge, variant)
+        )
 
     async def _open(self, evaluation_ids: list[str]) -> list[Sampler]:
         idle = [key for key, each in self._samplers.items() if not each.is_busy and key not in evaluation_ids]

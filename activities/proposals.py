@@ -1,7 +1,10 @@
+from temporalio import activity
+
 from activities.base import Activities, implements, this_workflow
 from domain.errors import Invalid, Refusal, Unavailable
 from domain.proposals.proposals import (
     BEGIN_REVIEW,
+    DECIDED,
     HANDLE_SIGNAL,
     NewProposal,
     Proposal,
@@ -32,7 +35,7 @@ class ProposalActivities(Activities):
         async with self._backend.transaction() as tx:
             proposal, refused = await proposals.load(tx, signal.proposal_id), None
             try:
-                if proposal.status == "pending" or signal.is_update:
+                if proposal.status == "pending" or (signal.is_update and not _is_own_retry(proposal, signal)):
                     async with tx.begin_nested():
                         await _decide(tx, proposal, signal)
             except Unavailable:
@@ -46,10 +49,20 @@ class ProposalActivities(Activities):
             return await proposals.review(tx, proposal.id, refused)
 
 
+def _is_own_retry(proposal: Proposal, signal: Signal) -> bool:
+    """An earlier attempt may have committed the decision, and then have been lost."""
+    asked = signal.decision and (
+        DECIDED.get(signal.action),
+        signal.decision.decided_by,
+        signal.decision.reason,
+    )
+    return activity.info().attempt > 1 and asked == (proposal.status, proposal.decided_by, proposal.reason)
+
+
 async def _decide(tx: Tx, proposal: Proposal, signal: Signal) -> None:
     if signal.action == "settled":
         return
     if signal.decision is None:
-        raise Invalid("The signal needs one JSON object with decided_by and, if you like, reason.")
+        raise Invalid("Send one JSON object with decided_by and an optional reason.")
     actor = await users.actor_named(tx, signal.decision.decided_by)
-    await proposals.decide(tx, actor, proposal.agent_id, proposal.id, signal.action, signal.decision.reason)
+    await proposals.decide(tx, actor, proposal.agent_id, proposal.id, signal.action, signal.decision)

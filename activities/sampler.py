@@ -46,7 +46,8 @@ class Sampler:
         self._context, self._backend, self._plan = context, context.backend, context.plan
         self.evaluation, self.settings = context.evaluation, context.plan.variant.settings
         self._targets = [target(context) for target in TARGETS]
-        self._graders = [grader(context) for grader in GRADERS]
+        # Those that call a model come last: storing the answer frees a run's workspace.
+        self._graders = [grader(context) for grader in sorted(GRADERS, key=lambda each: each.calls_a_model)]
         self._loads = Batcher(self._load, LINGER_SECONDS)
         self._saves = Batcher(self._save, LINGER_SECONDS)
         self._under_way: set[asyncio.Timeout] = set()
@@ -88,7 +89,8 @@ class Sampler:
                 return run
             result, conduct = await target.produce(case, result)
             for grader in self._graders:
-                if not result.status and grader.is_due(case, result):
+                is_done = result.status or any(check.type in grader.types for check in result.checks)
+                if not is_done and grader.is_due(case, result):
                     if grader.calls_a_model:
                         await self._saves.submit(result)
                     result = await grader.grade(case, Output(result, conduct))

@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from activities.llm.client import Models
 from activities.llm.endpoint import Request
 from activities.llm.slots import Slots
 from activities.tools.folders import Folders
 from domain.agents.definitions import ModelSettings
-from domain.base import digest
-from domain.evaluations.judge import judge_identity
+from domain.evaluations.judge import judge_digest
 from domain.evaluations.results import Output, Result
 from domain.evaluations.usage import Account, Purpose
 from domain.runs.runs import ChildRun
@@ -29,7 +28,7 @@ class Context:
     def __init__(self, backend: Backend, models: Models, folders: Folders, plan: Plan) -> None:
         self.backend, self.models, self.folders, self.plan = backend, models, folders, plan
         self.evaluation = evaluation = plan.evaluation
-        self.judge_digest = digest(*judge_identity(evaluation.judge))
+        self.judge_digest = judge_digest(evaluation.judge)
         size = evaluation.concurrency
         self._slots = Slots(models.leases, f"evaluation {evaluation.id}", size) if size else None
 
@@ -66,6 +65,8 @@ class Target(ABC):
 
 
 class Grader(ABC):
+    types: ClassVar[frozenset[str]]
+    """Of the checks that it adds. On a retry it is skipped if the result has one of them."""
     calls_a_model = False
     """If so the result is stored first, so that a retry does not pay for the answer again."""
 

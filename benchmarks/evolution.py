@@ -19,7 +19,7 @@ from services.agents import agents, variants
 from services.evaluations import evaluations, samples
 from services.runtime.backend import Backend
 from services.suites import suites
-from services.verdicts import comparisons
+from services.verdicts import confirmation
 from tests.scripted_model import DEFAULT_MODEL, ScriptedModel
 from tests.stack import Stack, cases, eventually, ok
 
@@ -46,7 +46,7 @@ async def _record_evaluations(backend, agent_id):
             passes = [result.model_copy(update={"status": "passed"}) for _, result in loaded]
             await samples.save(tx, evaluation.id, passes)
             evaluation = await evaluations.end(tx, evaluation.id, "completed")
-        await comparisons.confirm(tx, evaluation)
+        await confirmation.confirm(tx, evaluation)
 
 
 async def _make_history(stack):

@@ -29,6 +29,7 @@ from cli.output import (
 )
 
 _FAILURES_SHOWN = 10
+_FOLLOW_UPS = ("drift_check", "comparison")
 _REPORT_FORMATS = click.Choice(["json", "csv", "junit", "markdown"])
 _DEFECTS = {"cut_off": "cut off by the token limit", "empty": "empty answer"}
 
@@ -76,12 +77,14 @@ def _summary(client: Client, run: Json) -> str:
         if count:
             results = client.each(route, "cases", _FAILURES_SHOWN, status=status)
             lines += [f"  {status}: {result['name']}: {_why(result)}" for result in results]
+    lines.append(run["drift_check"] and verdicts.describe(run["drift_check"], "Against its last evaluation"))
     lines.append(run["comparison"] and verdicts.describe(run["comparison"]))
     return "\n".join(filter(None, lines))
 
 
 def _exit_status(run: Json, min_pass_rate: float | None) -> ExitStatus:
-    by_verdict = verdicts.exit_status(run["comparison"]) if run["comparison"] else ExitStatus.GOOD
+    statuses = [verdicts.exit_status(run[each]) for each in _FOLLOW_UPS if run[each]]
+    by_verdict = min(filter(None, statuses), default=ExitStatus.GOOD)
     if run["status"] != "completed":
         return by_verdict or ExitStatus.INCOMPLETE
     return ExitStatus.GATE_FAILED if run["pass_rate"] < (min_pass_rate or 0) else by_verdict
@@ -127,7 +130,8 @@ def eval_run(
     if detach:
         return show(run, run["id"])
     run = follow(client, route + path(run["id"]), run, _progress)
-    run["comparison"] = run["comparison_id"] and verdicts.wait_for(client, agent_id, run["comparison_id"])
+    for each in _FOLLOW_UPS:
+        run[each] = run[f"{each}_id"] and verdicts.wait_for(client, agent_id, run[f"{each}_id"])
     if not report or output != "-":
         show(run, lambda: _summary(client, run))
     if report:

@@ -29,15 +29,16 @@ def wait_for(client: Client, agent_id: str, comparison_id: str) -> Json:
     return follow(client, route, client.get(route), progress)
 
 
-def verdict_text(verdict: str | None, cases: int) -> str:
-    """No change means little without the number of cases, so it is shown with it."""
-    return f"no change found in {cases} cases" if verdict == "no_change" else verdict or "running"
+def _headline(comparison: Json) -> str:
+    return f"{comparison['headline']}{', outdated' * comparison['outdated']}"
 
 
-def describe(comparison: Json) -> str:
+def describe(comparison: Json, title: str = "Verdict") -> str:
     if comparison["status"] == "running":
         return f"Comparison {comparison['id']} is measuring it on {comparison['cases']} cases."
-    lines = [f"Verdict: {verdict_text(comparison['verdict'], comparison['cases'])}", comparison["error"]]
+    lines = [f"{title}: {_headline(comparison)}", comparison["error"]]
+    lines.append(comparison["verdict"] == "incomplete" and f"  {comparison['explanation']}")
+    lines.append(comparison["outdated"] and f"  Changed since: {', '.join(comparison['changed'])}.")
     for side in ("base", "candidate"):
         lines.append(
             f"  {side}: {_title(comparison[side])}, pass rate {percent(comparison[side]['pass_rate'])}"
@@ -83,8 +84,21 @@ def compare(agent_id: str, base: Json, candidate: Json, **options: object) -> No
     base, candidate = base | pop_model(options, "base"), candidate | pop_model(options, "candidate")
     judge = pop_model(options, "judge")
     request = given(**options, base=base, candidate=candidate, judge=judge)
-    started = client.post(path("agents", agent_id, "comparisons"), request)
-    comparison = wait_for(client, agent_id, started["id"])
+    _gate(client, client.post(path("agents", agent_id, "comparisons"), request))
+
+
+@click.command("compare-again")
+@click.argument("agent_id")
+@click.argument("comparison_id")
+@json_option
+def compare_again(agent_id: str, comparison_id: str) -> None:
+    """Repeat a comparison that is outdated or did not finish, on today's sides, suite and judge."""
+    client = Client()
+    _gate(client, client.post(path("agents", agent_id, "comparisons", comparison_id, "repeat")))
+
+
+def _gate(client: Client, started: Json) -> None:
+    comparison = wait_for(client, started["agent_id"], started["id"])
     show(comparison, describe(comparison))
     sys.exit(exit_status(comparison))
 
@@ -99,7 +113,7 @@ def comparisons(agent_id: str, limit: int) -> None:
         "Id": "id",
         "Base": lambda each: _title(each["base"]),
         "Candidate": lambda each: _title(each["candidate"]),
-        "Verdict": lambda each: verdict_text(each["verdict"], each["cases"]),
+        "Verdict": _headline,
         "Broken": lambda each: each["counts"]["broken"],
         "Started": created,
     }
@@ -119,13 +133,18 @@ def _pass_rate(row: Json) -> str:
     """On several lines, so that the table fits a narrow terminal."""
     interval = " ({} to {})".format(*map(percent, row["interval"])) if row["interval"] else ""
     notes = [row["model"], *(mark for mark in ("dropped", "incomplete") if row[mark])]
+    notes += ["being evaluated"] * bool(row["running_evaluation_id"])
+    notes += [f"({percent(each['pass_rate'])} on {each['model']})" for each in row["experiments"]]
     return "\n".join([percent(row["pass_rate"]) + interval, *filter(None, notes)])
 
 
 def _verdict(row: Json) -> str:
     if not row["comparison_id"]:
-        return ""
-    return f"{verdict_text(row['verdict'], row['cases'])}\nagainst {row['compared_with']}"
+        earlier = row["not_comparable_with"]
+        return f"not compared: {earlier} had another suite, model or judge" if earlier else ""
+    verdict = row["verdict"] if row["measured"] else "not measured" if row["verdict"] else "running"
+    verdict = f"no change found in {row['verdict_cases']} cases" if verdict == "no_change" else verdict
+    return f"{verdict}{', outdated' * row['outdated']}\nagainst {row['against']}"
 
 
 @click.command()
@@ -143,4 +162,4 @@ def evolution(agent_id: str) -> None:
     show_table("versions", Client().get(path("agents", agent_id, "evolution"))["versions"], columns)
 
 
-COMMANDS = [compare, comparisons, compare_cancel]
+COMMANDS = [compare, compare_again, comparisons, compare_cancel]

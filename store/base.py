@@ -65,7 +65,7 @@ def from_stored(model: type[Row], data: object) -> Row:
 
 
 def _from_row(model: type[Row], row: Any) -> Row:
-    """A `details` column holds fields in full, such as an error whose own column has only its English."""
+    """Keys in a `details` column override other columns, such as `error` as a code and values."""
     fields = row._asdict()
     return from_stored(model, fields | details if (details := fields.get("details")) else fields)
 

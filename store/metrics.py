@@ -1,9 +1,10 @@
 from sqlalchemy import func, select
 
 from domain.metrics import OpenJobs, Spending, Totals
+from store import workers
 from store.base import Tx, fetch_all
 from store.evaluations.usage import usage
-from store.outbox import live_workers, outbox
+from store.outbox import outbox
 
 _open_jobs = select(
     outbox.c.workflow,
@@ -20,7 +21,7 @@ _spending = select(
 
 async def totals(tx: Tx) -> Totals:
     return Totals(
-        workers=len(await live_workers(tx)),
+        workers=len(await workers.alive(tx)),
         jobs=await fetch_all(tx, OpenJobs, _open_jobs),
         spending=await fetch_all(tx, Spending, _spending),
     )

@@ -1,4 +1,4 @@
-"""The outbox of workflows, idempotency keys, and which workers are alive."""
+"""The outbox of workflows, and idempotency keys."""
 
 from datetime import timedelta
 
@@ -33,10 +33,6 @@ request_keys = Table(
     schema.created(),
 )
 
-workers = Table("workers", schema.metadata, Column("id", Text, primary_key=True), schema.created("seen_at"))
-
-_SILENCE = timedelta(seconds=10)
-
 
 async def add(tx: Tx, entry: OutboxEntry) -> None:
     await tx.execute(insert(outbox), entry.model_dump())
@@ -61,22 +57,8 @@ async def open_for(tx: Tx, age: timedelta) -> list[OutboxEntry]:
 
 
 async def claim_key(tx: Tx, key: str, request: str, record_id: str) -> tuple[str, str]:
-    """The request and record that hold the key: these, unless others came first."""
+    """Stores the key if it is new. Returns the request's digest and the record's id stored under it."""
     query = insert(request_keys).values(key=key, request=request, record_id=record_id)
     query = query.on_conflict_do_update(index_elements=["key"], set_={"key": key})
     holder = (await tx.execute(query.returning(request_keys))).one()
     return holder.request, holder.record_id
-
-
-async def note_worker(tx: Tx, worker_id: str) -> None:
-    query = insert(workers).values(id=worker_id)
-    await tx.execute(query.on_conflict_do_update(index_elements=["id"], set_={"seen_at": func.now()}))
-
-
-async def forget_worker(tx: Tx, worker_id: str) -> None:
-    long_gone = workers.c.seen_at < func.now() - timedelta(days=1)
-    await tx.execute(delete(workers).where((workers.c.id == worker_id) | long_gone))
-
-
-async def live_workers(tx: Tx) -> list[str]:
-    return list(await tx.scalars(select(workers.c.id).where(workers.c.seen_at > func.now() - _SILENCE)))

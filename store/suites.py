@@ -164,3 +164,10 @@ async def ids_tagged(tx: Tx, agent_id: str, tags: list[str]) -> set[int]:
 async def _bodies(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, str]:
     query = sa.select(cases.c.id, cases.c.body).where(cases.c.agent_id == agent_id, among(cases.c.id, ids))
     return {row.id: row.body for row in await tx.execute(query)}
+
+
+async def ids_critical(tx: Tx, agent_id: str) -> set[int]:
+    """Of every revision. The search for the text spares most bodies from being parsed."""
+    body = cases.c.body
+    is_marked = sa.case((body.contains('"critical":true'), body.cast(JSONB).has_key("critical")))
+    return set(await tx.scalars(sa.select(cases.c.id).where(cases.c.agent_id == agent_id, is_marked)))

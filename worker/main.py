@@ -18,16 +18,17 @@ from activities.llm.client import Models
 from activities.llm.config import load_providers
 from domain.base import new_id
 from domain.errors import TemporalRefused, Unavailable
-from services.runtime import outbox, readiness
+from services.runtime import readiness
 from services.runtime.backend import Backend
-from services.runtime.reconciler import reconcile
+from services.runtime.reconciler import TURN_SECONDS, reconcile
+from store import workers
 from worker import registry
 
 log = logging.getLogger(__name__)
 
 
 async def serve() -> None:
-    # Ids sort by start, so the newest worker reconciles, and takes over from a killed one at once.
+    # Ids sort by start, which tells the API whose default models are the newest.
     providers, worker_id = load_providers(), f"{time.time_ns()}-{new_id()}"
     async with Backend.connect() as backend, aclosing(Models(backend, providers)) as models:
         worker = _worker(await readiness.wait_until_ready(backend), backend, models)
@@ -37,7 +38,7 @@ async def serve() -> None:
 
         async def report_presence() -> None:
             async with backend.transaction() as tx:
-                await outbox.note_worker(tx, worker_id)
+                await workers.note(tx, worker_id, models.defaults)
 
         # What start-up made lives for good, so the collector need not walk it again and again.
         gc.freeze()
@@ -45,7 +46,7 @@ async def serve() -> None:
         async with worker:
             chores = asyncio.gather(
                 _every(3, report_presence),
-                _every(3, lambda: reconcile(backend, worker_id, registry.LIFECYCLES)),
+                _every(TURN_SECONDS, lambda: reconcile(backend, worker_id, registry.LIFECYCLES)),
             )
             log.info("The worker is polling the task queue %s.", backend.settings.task_queue)
             await stop.wait()
@@ -54,7 +55,7 @@ async def serve() -> None:
                 await chores
         with suppress(Unavailable):
             async with backend.transaction() as tx:
-                await outbox.forget_worker(tx, worker_id)
+                await workers.retire(tx, worker_id)
 
 
 def _worker(temporal: Client, backend: Backend, models: Models) -> Worker:

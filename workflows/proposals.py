@@ -80,12 +80,14 @@ class ReviewProposal:
         await workflow.wait_condition(lambda: request.outcome is not None)
         assert request.outcome
         if request.outcome.ignored:
-            raise ApplicationError(request.outcome.ignored, type=request.outcome.ignored_code)
+            raise ApplicationError(
+                request.outcome.ignored, type=request.outcome.ignored_code, non_retryable=True
+            )
         return request.outcome
 
 
 def _instructions(review: Review) -> str:
-    ignored = f"\n\nThe last signal was ignored: {review.ignored}" if review.ignored else ""
+    ignored = f"\n\nThe last decision was refused: {review.ignored}" if review.ignored else ""
     return (
         "Waiting for the signal `apply` or `reject`, or the update of that name, "
         'with `{"decided_by": "SUBJECT", "reason": "…"}`.\n\n'

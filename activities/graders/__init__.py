@@ -1,4 +1,4 @@
-"""Graders that need a worker, in the order in which they run. The checks that need no I/O run after them."""
+"""Graders that need a worker. The checks that need no I/O run after them."""
 
 from activities.graders.conduct import ConductGrader
 from activities.graders.judge import Judge

@@ -8,8 +8,10 @@ from domain.suites.trajectories import Trajectory, grade_conduct
 class ConductGrader(Grader):
     """Checks a run's turns, tokens and tool calls."""
 
+    types = frozenset(Trajectory.model_fields) - {"verify"}
+
     def is_due(self, case: Case, result: Result) -> bool:
-        return case.kind == "trajectory" and not result.checks
+        return case.kind == "trajectory"
 
     async def grade(self, case: Case, output: Output) -> Result:
         if output.conduct is None:

@@ -12,6 +12,7 @@ from domain.suites.checks import check_result
 class Judge(Grader):
     """Asks a model whether the answer meets each rubric."""
 
+    types = frozenset({"judge"})
     calls_a_model = True
 
     def is_due(self, case: Case, result: Result) -> bool:

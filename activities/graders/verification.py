@@ -13,9 +13,10 @@ from services.runs import runs, workspaces
 class Verifier(Grader):
     """Runs a trajectory case's command in the workspace that the run left."""
 
+    types = frozenset({"verify"})
+
     def is_due(self, case: Case, result: Result) -> bool:
-        is_done = any(check.type == "verify" for check in result.checks)
-        return bool(case.trajectory and case.trajectory.verify and not is_done)
+        return bool(case.trajectory and case.trajectory.verify)
 
     async def grade(self, case: Case, output: Output) -> Result:
         assert case.trajectory

@@ -8,8 +8,7 @@ from activities.llm.endpoint import Endpoint, Request
 from activities.llm.faults import ProviderRefused, Transient, require_finished, retry_or_give_up
 from activities.llm.gate import Gate
 from domain.agents.definitions import ModelSettings
-from domain.base import replace
-from domain.evaluations.providers import DEFAULT_PROVIDER, Provider, Reply
+from domain.evaluations.providers import ModelDefaults, Provider, Reply, SettingsT
 from domain.evaluations.usage import Charge
 from services.evaluations import usage
 from services.proposals import improvements
@@ -21,31 +20,29 @@ class Models:
         self._backend = backend
         self.leases = Leases(backend.database_url)
         self._endpoints = {name: Endpoint(name, each, self.leases) for name, each in providers.items()}
+        judge = ModelSettings(provider=backend.settings.judge_provider, model=backend.settings.judge_model)
+        self.defaults = ModelDefaults(
+            models={name: each.model for name, each in providers.items()}, judge=judge
+        )
         self._charges = Batcher(self._record_charges, LINGER_SECONDS)
         self._spending = Batcher(self._read_spending, LINGER_SECONDS)
 
-    def resolve(self, settings: ModelSettings) -> ModelSettings:
+    def resolve(self, settings: SettingsT) -> SettingsT:
         """Fills in the default provider and its model."""
-        name = settings.provider or DEFAULT_PROVIDER
-        if name not in self._endpoints:
+        resolved = self.defaults.resolve(settings)
+        if (name := resolved.provider) not in self._endpoints:
             known = ", ".join(self._endpoints) or "none (set EVALUABLE_MODEL)"
             raise ProviderRefused(
                 "The workers have no provider “{name}”. They have: {known}.", name=name, known=known
             )
-        if not (model := settings.model or self._endpoints[name].provider.model):
+        if not resolved.model:
             raise ProviderRefused(
                 "The provider “{name}” has no default model, so one must be named.", name=name
             )
-        return replace(settings, provider=name, model=model)
+        return resolved
 
-    def resolve_judge(self, settings: ModelSettings, judged: ModelSettings) -> ModelSettings:
-        """The default judge does not follow the judged model, so that two models face the same one."""
-        configured, fallback = self._backend.settings, self._endpoints.get(DEFAULT_PROVIDER)
-        if not (settings.provider or settings.model):
-            settings = replace(settings, provider=configured.judge_provider, model=configured.judge_model)
-        if not (settings.provider or settings.model or (fallback and fallback.provider.model)):
-            settings = replace(settings, provider=judged.provider, model=judged.model)
-        return self.resolve(settings)
+    def resolve_judge(self, asked: ModelSettings, judged: ModelSettings) -> ModelSettings:
+        return self.resolve(self.defaults.resolve_judge(asked, judged))
 
     def gate(self, resolved: ModelSettings) -> Gate:
         return self._endpoints[str(resolved.provider)].gate(str(resolved.model))

@@ -37,13 +37,13 @@ class Gate:
         self._timer: asyncio.TimerHandle | None = None
         self._queue_moved_at = self._active_at = 0.0
         self.answered_at = time.time()
-        """Or when this worker began. By the wall clock, to compare with times from other workers."""
+        """When the provider last answered, or the gate was made. Wall-clock, as workers compare it."""
         self.failing: set[object] = set()
         """The calls that have failed since the last answer."""
 
     @property
     def room(self) -> int:
-        """How many calls it expects to have use for shortly."""
+        """The expected number of concurrent calls, which sizes an evaluation's window."""
         return self._workable if self._refusals.refused_at is None else self._refusals.calls
 
     @property

@@ -5,6 +5,7 @@ from domain.evaluations.providers import CallContext
 from domain.evaluations.results import Answer, Grade, Output, Result, request_digest
 from domain.runs.transcripts import model_messages, opening
 from domain.suites.cases import Case, as_messages
+from domain.verdicts.wording import inert_line
 from services.evaluations import samples
 
 
@@ -23,7 +24,9 @@ class ModelCall(Target):
         if result.answer is not None:
             return Output(result)
         variant = self.context.plan.variant
-        messages = model_messages(opening(variant, case.vars, as_messages(case.input)), variant.capabilities)
+        line = inert_line(self.context.evaluation.wording_seed, result)
+        entries = opening(variant, case.vars, as_messages(case.input), last_line=line)
+        messages = model_messages(entries, variant.capabilities)
         result = replace(result, request_digest=request_digest(variant, messages, case, result.repeat))
         if self.context.evaluation.reuse and (stored := await self._lookups.submit(result.request_digest)):
             return Output(self._reusing(stored, result))

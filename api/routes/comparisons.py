@@ -35,6 +35,12 @@ async def cancel_comparison(caller: SignedIn, agent_id: str, comparison_id: str)
     return await caller.write(comparisons.cancel, agent_id, comparison_id)
 
 
+@router.post("/comparisons/{comparison_id}/repeat", status_code=202, responses={200: {"model": Comparison}})
+async def repeat_comparison(job: JobRequest, comparison_id: str) -> Comparison:
+    """Starts a new comparison that asks the same about today's sides, suite and judge."""
+    return await job.submit(comparisons.repeat, comparison_id, comparisons.get)
+
+
 @router.get("/evolution")
 async def get_evolution(caller: SignedIn, agent_id: str) -> Evolution:
     return await caller.read(overview.evolution_of, agent_id)

@@ -43,18 +43,17 @@ async def get_proposal(caller: SignedIn, agent_id: str, proposal_id: str) -> Pro
 async def apply_proposal(
     caller: SignedIn, agent_id: str, proposal_id: str, why: Reason | None = None
 ) -> Applied:
-    return await caller.write(proposals.decide, agent_id, proposal_id, "apply", why.reason if why else None)
+    return await caller.write(proposals.decide, agent_id, proposal_id, "apply", why or Reason())
 
 
 @router.post(_OF_AGENT + "/{proposal_id}/reject")
 async def reject_proposal(
     caller: SignedIn, agent_id: str, proposal_id: str, why: Reason | None = None
 ) -> Proposal:
-    reason = why.reason if why else None
-    return (await caller.write(proposals.decide, agent_id, proposal_id, "reject", reason)).proposal
+    return (await caller.write(proposals.decide, agent_id, proposal_id, "reject", why or Reason())).proposal
 
 
 @router.post(_OF_AGENT + "/{proposal_id}/rebase")
 async def rebase_proposal(caller: SignedIn, agent_id: str, proposal_id: str) -> Proposal:
-    """Carries its additions and removals onto the current version."""
+    """Carries its changes onto the current version, and measures it unless its verdict is current."""
     return await caller.write(proposals.rebase, agent_id, proposal_id)

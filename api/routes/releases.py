@@ -10,13 +10,16 @@ router = APIRouter(prefix="/agents/{agent_id}", tags=["releases"])
 
 class ReleaseList(Listing):
     releases: list[Release]
+    rollback_to: Release | None
+    """The release that a rollback would serve again."""
 
 
 @router.get("/releases")
 async def list_releases(caller: SignedIn, agent_id: str, paging: PageQuery) -> ReleaseList:
     """The first is live, while the agent is protected."""
     page = await caller.read(releases.page, agent_id, paging)
-    return ReleaseList(releases=page.items, next_cursor=page.next_cursor)
+    target = await caller.read(releases.rollback_target, agent_id)
+    return ReleaseList(releases=page.items, rollback_to=target, next_cursor=page.next_cursor)
 
 
 @router.post("/releases", status_code=201)

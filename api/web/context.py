@@ -15,7 +15,7 @@ from api.web.i18n.languages import choose_language
 from api.web.i18n.translator import translator
 from api.web.rendering import environment
 from domain.agents.agents import Agent
-from domain.base import Model, digest
+from domain.base import digest
 from domain.errors import Forbidden, Unauthorized
 from domain.jobs import Origin
 from services.access import sign_in
@@ -108,7 +108,7 @@ class PageContext(Caller):
     browser: Browser
     form: Form
 
-    def origin(self, request: Model) -> Origin:
+    def origin(self, request: object) -> Origin:
         """An idempotency key, so that submitting the same form twice starts one job."""
         once = self.form.text("once")
         return Origin(key=digest(once, request) if once else None)

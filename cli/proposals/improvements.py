@@ -5,7 +5,6 @@ import click
 from cli.client import Client, Json, given, path
 from cli.options import detach_option, json_option, judge_options, limit_option, pop_model
 from cli.output import Columns, ExitStatus, created, follow, show, show_list
-from cli.verdicts import verdict_text
 
 
 def _calls(improvement: Json) -> str:
@@ -26,7 +25,7 @@ def _describe(improvement: Json) -> str:
     lines = [
         improvement["explanation"],
         *(_candidate(each, len(improvement["shown"])) for each in improvement["candidates"]),
-        verdict and f"  Verdict on {held_back} held-back cases: {verdict_text(verdict, held_back)}",
+        verdict and f"  Verdict on {held_back} held-back cases: {verdict.replace('_', ' ')}",
         f"  Improvement {improvement['id']} made {_calls(improvement)}.",
         proposal_id and f"Read it with: evaluable proposal show {improvement['agent_id']} {proposal_id}",
     ]

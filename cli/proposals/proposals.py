@@ -8,6 +8,10 @@ from cli.client import Client, Json, given, path
 from cli.options import json_option, limit_option
 from cli.output import show, show_list
 
+_seen_option = click.option(
+    "--comparison", "comparison_id", help="Refuse unless this is still the proposal's comparison."
+)
+
 
 @click.group()
 def proposal() -> None:
@@ -82,11 +86,12 @@ def create(
 @proposal.command()
 @click.argument("agent_id")
 @click.argument("proposal_id")
-@click.option("--reason")
+@click.option("--reason", help="Needed when the verdict is regressed or mixed.")
+@_seen_option
 @json_option
-def apply(agent_id: str, proposal_id: str, reason: str | None) -> None:
+def apply(agent_id: str, proposal_id: str, **why: object) -> None:
     """Apply a proposal, which makes a new version."""
-    applied = Client().post(_route(agent_id, proposal_id, "apply"), given(reason=reason))
+    applied = Client().post(_route(agent_id, proposal_id, "apply"), given(**why))
     show(applied, f"Applied as version {applied['agent']['definition_version']}.")
 
 
@@ -94,10 +99,11 @@ def apply(agent_id: str, proposal_id: str, reason: str | None) -> None:
 @click.argument("agent_id")
 @click.argument("proposal_id")
 @click.option("--reason")
+@_seen_option
 @json_option
-def reject(agent_id: str, proposal_id: str, reason: str | None) -> None:
+def reject(agent_id: str, proposal_id: str, **why: object) -> None:
     """Reject a proposal."""
-    show(Client().post(_route(agent_id, proposal_id, "reject"), given(reason=reason)), "Rejected.")
+    show(Client().post(_route(agent_id, proposal_id, "reject"), given(**why)), "Rejected.")
 
 
 @proposal.command()
@@ -105,7 +111,7 @@ def reject(agent_id: str, proposal_id: str, reason: str | None) -> None:
 @click.argument("proposal_id")
 @json_option
 def rebase(agent_id: str, proposal_id: str) -> None:
-    """Carry a stale proposal onto the current version."""
+    """Carry a stale proposal onto the current version, or measure it again if its verdict is outdated."""
     client = Client()
     record = client.post(_route(agent_id, proposal_id, "rebase"))
     show(record, lambda: _describe(client, record))

@@ -51,11 +51,11 @@ def _settings(variant: Variant) -> dict[str, Any]:
 
 def summary(edit: Preview, comparison: Comparison, faults: Sequence[ResultWithCase]) -> str:
     """Markdown. User and model text goes in code spans, so it cannot create links or mentions."""
-    verdict = "no change found" if comparison.verdict == "no_change" else comparison.verdict
     settings = [f"- `{each.field}`: {_value(each.before)} → {_value(each.after)}" for each in edit.changes]
     advice = [f"- `{each.field}`: {code_span(each.message)}" for each in edit.advice[:CASES_SHOWN]]
     blocks = [
-        f"## {code_span(comparison.agent_id)}: {verdict} in {comparison.cases} cases",
+        f"## {code_span(comparison.agent_id)}: {comparison.headline}",
+        comparison.verdict == "incomplete" and comparison.explanation,
         comparison.error and code_span(comparison.error),
         "| | Model | Pass rate (95% interval) |\n|---|---|---|\n"
         + _row(f"Live, version {comparison.base.version}", comparison.base)

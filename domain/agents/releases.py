@@ -1,7 +1,10 @@
 """Releases: what a protected agent serves, whatever has been saved since."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
+
+from pydantic import Field
 
 from domain.agents.agents import Agent
 from domain.agents.variants import Variant
@@ -27,16 +30,19 @@ class NewRelease(Record):
     action: ReleaseAction
     variant: Variant
     previous: int | None
-    """The release that a rollback from this one returns to."""
+    """The release before, not counting those that were rolled back."""
     reason: str = ""
     verdict: Verdict | None = None
     comparison_id: str | None = None
+    dropped_cases: list[str] = Field(default_factory=list)
+    """Up to 100 cases that the release before passed, and that had left the suite or changed."""
 
 
 class Release(NewRelease):
     agent_id: str
     number: int
     version: int
+    suite_revision: str | None
     author: str
     created_at: datetime
 
@@ -60,3 +66,14 @@ def require_verdict_or_reason(verdict: Verdict | None, reason: str) -> None:
         verdict=verdict,
         code="reason_required",
     )
+
+
+def require_reason_for_dropping(cases: Sequence[str], reason: str) -> None:
+    if cases and not reason:
+        raise Conflict(
+            "reason: cases that the live release passed were removed or changed since, and this version has "
+            "not passed them ({count}): {names}. Put them back and compare, or give a reason.",
+            count=len(cases),
+            names=", ".join(f"“{name}”" for name in cases[:10]) + ", …" * (len(cases) > 10),
+            code="reason_required",
+        )

@@ -1,8 +1,10 @@
 """A variant: everything that decides how an agent behaves, pinned so that later edits do not touch it."""
 
+from pydantic import Field
+
 from domain.agents.agents import Agent, AgentFields
 from domain.agents.compiler import Source, placeholders
-from domain.agents.definitions import Bindings, Capabilities, ModelSettings, effective_capabilities
+from domain.agents.definitions import Bindings, Capabilities, effective_capabilities
 from domain.agents.versions import Version
 from domain.base import Record, replace
 
@@ -15,17 +17,24 @@ class Variant(Bindings, Record):
     source: Source
     prompt: str
     variables: list[str]
+    skill_texts: dict[str, str] = Field(default_factory=dict)
+    """By name. Runs and evaluations add them to the system message, after the prompt."""
     capabilities: Capabilities
     """Effective when it was pinned. A run cuts them down further to what the agent may do by then."""
 
-    def acts_like(self, other: "Variant") -> bool:
-        """On the same model. Variables and bindings can change without making a version."""
-        own, others = (
-            each.model_dump(exclude=set(ModelSettings.model_fields))
-            | {"variables": placeholders(each.prompt) & set(each.variables)}
-            for each in (self, other)
+    @property
+    def unpinned_skills(self) -> list[str]:
+        return (
+            [name for name in self.skills if name not in self.skill_texts] if self.capabilities.skills else []
         )
-        return own == others
+
+    def acts_like(self, other: "Variant") -> bool:
+        """Whether what was measured of one holds for the other. Bindings change without making a version."""
+        return self._behaviour() == other._behaviour()
+
+    def _behaviour(self) -> dict[str, object]:
+        used = placeholders(self.prompt) & set(self.variables)
+        return vars(self) | {"variables": used, "proposal_id": None}
 
 
 def unsaved_variant(agent_id: str, fields: AgentFields, proposal_id: str | None = None) -> Variant:

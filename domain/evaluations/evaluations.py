@@ -12,7 +12,7 @@ from domain.agents.variants import Variant
 from domain.base import Model, Name, Number, Record, Slug, digest
 from domain.evaluations.judge import judge_identity
 from domain.evaluations.usage import Usage
-from domain.jobs import FEW_QUERIES, MODEL_CALLS, WHOLE_SUITE, Activity, AgentWorkflowInput, Job
+from domain.jobs import MODEL_CALLS, WHOLE_SUITE, Activity, AgentWorkflowInput, Job
 from domain.paging import Paging
 from domain.runs.runs import ChildRun
 
@@ -71,6 +71,14 @@ class Evaluation(EvaluationOptions, Job):
     """Equal for evaluations with the same suite revision, model, settings, repeats and judge."""
     comparison_id: str | None = None
     """The automatic comparison with an earlier version."""
+    drift_check_id: str | None = None
+    """The automatic comparison with this version's last evaluation, if cases that passed in it now fail."""
+    experiment: bool = False
+    """It names another provider or model than the agent's own."""
+    is_baseline: bool = Field(default=True, exclude=True)
+    """False where a comparison evaluated a version again: only an explicit evaluation replaces a baseline."""
+    wording_seed: str | None = Field(default=None, exclude=True)
+    """For a resample: each system message then ends in an inert line."""
 
     def is_seen_by(self, actor: Actor, agents_unit: str | None) -> bool:
         """Assumes that the actor sees the agent. An unsaved change is private to its author's unit."""
@@ -160,7 +168,7 @@ class EvaluationEnding(Record):
     ending: Literal["cancelled"] | None = None
 
 
-BEGIN_EVALUATION = Activity[EvaluateAgentInput, EvaluationPlan]("begin_evaluation", FEW_QUERIES)
+BEGIN_EVALUATION = Activity[EvaluateAgentInput, EvaluationPlan]("begin_evaluation", WHOLE_SUITE)
 EVALUATE_SAMPLE = Activity[Sample, SampleOutcome | TrialNeeded]("evaluate_case", MODEL_CALLS)
 GRADE_TRIAL = Activity[Sample, SampleOutcome]("grade_trajectory", MODEL_CALLS)
 FINISH_EVALUATION = Activity[EvaluationEnding, Evaluation]("finish_evaluation", WHOLE_SUITE)

@@ -16,7 +16,7 @@ Rubric: {rubric}
 Reply with one JSON object: "reason", one or two sentences, and then "verdict", "pass" if the answer meets \
 the rubric and "fail" if it does not."""
 
-# Digests of format 1 left the prompt out, so leaving it out stands for that prompt.
+# The digest of format 1's prompt. It is left out of stored digests, so that old baselines still match.
 _FORMAT_1_PROMPT = "37cdaa89ffd7f56985df697a05c8fe91"
 
 SCHEMA: dict[str, object] = {
@@ -47,3 +47,7 @@ def judge_identity(settings: ModelSettings) -> list[object]:
     """For stored digests: grades are comparable only under the same model, settings and prompt."""
     prompt = digest(judge_messages("rubric", Case(input="input", must_contain=["a"]), "answer"), SCHEMA)
     return [settings.identity] if prompt == _FORMAT_1_PROMPT else [settings.identity, prompt]
+
+
+def judge_digest(settings: ModelSettings) -> str:
+    return digest(*judge_identity(settings))

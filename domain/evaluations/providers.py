@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     Field,
@@ -15,11 +15,13 @@ from pydantic import (
     model_validator,
 )
 
-from domain.base import Model, Number, Record, storable
+from domain.agents.definitions import ModelSettings
+from domain.base import Model, Number, Record, replace, storable
 from domain.errors import Invalid
 from domain.evaluations.usage import Usage
 
 DEFAULT_PROVIDER = "default"
+SettingsT = TypeVar("SettingsT", bound=ModelSettings)
 
 # Some chat templates open the tag themselves, and a reply that was cut off never closes it.
 _REASONING = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)|\A(?:(?!<think>).)*?^</think>\s*", re.S | re.M)
@@ -56,6 +58,26 @@ class Provider(Model):
         if self.daily_budget and not self.prices:
             raise Invalid("a daily_budget needs prices")
         return self
+
+
+class ModelDefaults(Record):
+    """What the workers use where no provider or model is named."""
+
+    models: dict[str, str | None] = Field(default_factory=dict)
+    """By provider."""
+    judge: ModelSettings = ModelSettings()
+
+    def resolve(self, settings: SettingsT) -> SettingsT:
+        provider = settings.provider or DEFAULT_PROVIDER
+        return replace(settings, provider=provider, model=settings.model or self.models.get(provider))
+
+    def resolve_judge(self, asked: ModelSettings, judged: ModelSettings) -> ModelSettings:
+        """The default judge does not follow the judged model, so that two models face the same one."""
+        if not (asked.provider or asked.model):
+            has_default = self.judge.provider or self.judge.model or self.models.get(DEFAULT_PROVIDER)
+            named = self.judge if has_default else judged
+            asked = replace(asked, provider=named.provider, model=named.model)
+        return self.resolve(asked)
 
 
 class CallContext(Record):

@@ -134,6 +134,7 @@ class ImprovementState(Improvement):
 
     agent: AgentFields
     """As it was at the start."""
+    skill_texts: dict[str, str]
     calls_per_case: float
     """An estimate, to size each stage by. The budget itself is metered call by call."""
     baseline_id: str | None = None
@@ -149,10 +150,13 @@ class ImprovementState(Improvement):
 
     @property
     def base(self) -> Variant:
-        return replace(unsaved_variant(self.agent_id, self.agent), version=self.agent_version)
+        return replace(self._variant(self.agent), version=self.agent_version)
 
     def variant_with(self, tried: Candidate) -> Variant:
-        return unsaved_variant(self.agent_id, candidate(self.agent, tried.change(self.agent)))
+        return self._variant(candidate(self.agent, tried.change(self.agent)))
+
+    def _variant(self, fields: AgentFields) -> Variant:
+        return replace(unsaved_variant(self.agent_id, fields), skill_texts=self.skill_texts)
 
 
 class ImproveAgentInput(NewImprovement, AgentWorkflowInput):

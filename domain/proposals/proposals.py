@@ -11,7 +11,7 @@ from domain.agents.agents import Agent, AgentFields
 from domain.agents.definitions import Definition, PromptText, Rules
 from domain.agents.diffs import Matcher
 from domain.agents.versions import Snapshot
-from domain.base import Json, Model, Name, Note, Record, Slug
+from domain.base import Json, Model, Name, Note, Record, Slug, Text
 from domain.errors import Conflict, Invalid
 from domain.jobs import FEW_QUERIES, Activity, Job, WorkflowInput
 from domain.paging import Paging
@@ -22,6 +22,7 @@ SETTLED = "settled"
 
 ProposalStatus = Literal["pending", "applied", "rejected"]
 Action = Literal["apply", "reject"]
+DECIDED: dict[str, ProposalStatus] = {"apply": "applied", "reject": "rejected"}
 Explanation = Annotated[Note, StringConstraints(min_length=1)]
 
 
@@ -89,6 +90,9 @@ class ProposalQuery(Paging):
 
 class Reason(Model):
     reason: Note | None = None
+    """Needed to apply a proposal whose verdict is `regressed` or `mixed`."""
+    comparison_id: Text | None = Field(default=None, exclude_if=lambda seen: seen is None)
+    """The comparison that the person saw, or "" if there was none. It must still be the proposal's."""
 
 
 class Applied(Record):

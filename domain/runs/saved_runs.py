@@ -19,7 +19,7 @@ from domain.suites.trajectories import Action, Files, Trajectory, actions, is_pl
 
 _SPARE_TURNS = 2
 _GO_ON = re.compile(r"\n\[The file has \d+ bytes\. Go on from offset \d+\.]\Z")
-# Looking around is a matter of taste, and a trajectory case has no network.
+# Not expected: list_files is optional, and fetch_url needs the network, which trials lack.
 _WORTH_EXPECTING = TOOL_CAPABILITY.keys() - {"list_files", "fetch_url"}
 
 
@@ -55,7 +55,7 @@ def case_from(run: RunState, entries: Sequence[Entry], starting: dict[str, str],
 
 
 def _conversation(run: RunState, entries: Sequence[Entry]) -> list[ChatMessage]:
-    """The opening was written with the record, and its first entry is the agent's prompt."""
+    """The run's input: the entries made with the run, except the first, which is the prompt."""
     opening = [entry for entry in entries[1:] if entry.created_at == run.created_at]
     said = [entry for entry in opening if entry.role in ("system", "user", "assistant")]
     return [ChatMessage.model_validate(entry.model_dump(include={"role", "content"})) for entry in said]

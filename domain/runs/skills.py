@@ -46,6 +46,6 @@ def skill_fields(markdown: str) -> dict[str, object]:
     return named | {"content": markdown[found.end() :]}
 
 
-def skills_text(skills: Sequence[Skill]) -> str:
-    sections = [(f"# Skill: {skill.name}", skill.description, skill.content) for skill in skills]
-    return "\n\n".join(part for section in sections for part in section if part)
+def skill_texts(skills: Sequence[Skill]) -> dict[str, str]:
+    parts = {skill.name: (f"# Skill: {skill.name}", skill.description, skill.content) for skill in skills}
+    return {name: "\n\n".join(filter(None, each)) for name, each in parts.items()}

@@ -45,16 +45,23 @@ def opening(
     variant: Variant,
     values: Mapping[str, str],
     messages: Sequence[ChatMessage],
-    *,
-    skills: str = "",
     hints: str = "",
+    last_line: str = "",
 ) -> list[NewEntry]:
     """How every conversation with an agent begins, in a run or in an evaluation."""
+    taught = [
+        variant.skill_texts[name] for name in dict.fromkeys(variant.skills) if name in variant.skill_texts
+    ]
     return [
         NewEntry(role="system", content=fill(variant.prompt, variant.variables, values)),
-        *([NewEntry(role="skills", content=skills)] if skills else []),
+        *(
+            [NewEntry(role="skills", content="\n\n".join(taught))]
+            if taught and variant.capabilities.skills
+            else []
+        ),
         *([NewEntry(role="knowledge", content=hints)] if hints else []),
         *(NewEntry(role=each.role, content=each.content) for each in messages),
+        *([NewEntry(role="notice", content=last_line)] if last_line else []),
     ]
 
 

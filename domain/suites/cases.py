@@ -46,6 +46,8 @@ class Case(Model):
     files: Files = Field(default_factory=dict)
     """What a trajectory's workspace starts with: each file's path and text."""
     trajectory: Trajectory | None = None
+    critical: bool = False
+    """A verdict also holds it to the prompt's exact text, and not only to how it fares under any wording."""
     tags: list[Name] = Field(default_factory=list)
     skipped_checks: list[Text] = Field(default_factory=list)
     """What an import left out because it cannot be honoured."""

@@ -25,7 +25,7 @@ MEDIA_TYPES: dict[SuiteFormat, str] = {
 }
 _COLUMNS = (
     *("name", "name_json", "input", "input_json", "must_contain", "must_not_contain"),
-    *("checks", "vars", "tags", "skipped_checks"),
+    *("checks", "vars", "critical", "tags", "skipped_checks"),
 )
 _ALWAYS = {"name", "input", "must_contain"}
 _XLSX_CELL_CHARACTERS = 32_767

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, computed_field, model_validator
 
 from domain import limits
 from domain.agents.agents import AgentEdit
@@ -10,9 +10,9 @@ from domain.agents.definitions import ModelSettings, PromptText
 from domain.agents.variants import Variant
 from domain.base import Model, Number, Record, Slug, replace
 from domain.errors import Invalid
-from domain.evaluations.providers import DEFAULT_PROVIDER
 from domain.evaluations.usage import Usage
 from domain.jobs import WHOLE_SUITE, Activity, AgentWorkflowInput, Job, OutboxEntry
+from domain.messages import Message
 from domain.suites.cases import Case
 
 COMPARE_VERSIONS = "CompareVersions"
@@ -22,13 +22,29 @@ ROUND = 3
 _NAMES_IN_A_SUMMARY = 100
 
 Verdict = Literal["regressed", "improved", "mixed", "no_change", "incomplete"]
-Finding = Literal["broken", "fixed", "flaky", "unconfirmed"]
+Finding = Literal["broken", "fixed", "drifted", "flaky", "unconfirmed"]
 FINDINGS: tuple[Finding, ...] = get_args(Finding)
 ComparisonStatus = Literal["running", "completed", "failed", "cancelled"]
 # Only a `version` comparison has saved versions on the agent's own suite, and counts in the evolution.
 ComparisonKind = Literal["version", "proposal", "check"]
+FindingCounts = Annotated[
+    dict[Finding, int], AfterValidator(lambda counts: dict.fromkeys(FINDINGS, 0) | counts)
+]
+Part = Literal["base", "candidate", "suite", "judge"]
 SideName = Literal["base", "candidate"]
 SIDES: tuple[SideName, ...] = get_args(SideName)
+
+_RUNNING = Message(
+    "Cases that flipped are asked again on both sides, to tell a real change from noise.", "running"
+)
+_NOT_MEASURED = Message("The comparison did not finish, so it says nothing about the change.", "not_measured")
+_EXPLANATIONS: dict[Verdict, Message] = {
+    "regressed": Message("It is really worse: the drop held when the cases were asked again.", "regressed"),
+    "improved": Message("It is really better: the gain held when the cases were asked again.", "improved"),
+    "mixed": Message("Some cases got better, and others got worse.", "mixed"),
+    "no_change": Message("No difference beyond noise was found.", "no_change"),
+    "incomplete": Message("No regression was found, but not every case could be confirmed.", "incomplete"),
+}
 
 # Kept as plain data, because a model would forget on its way through Temporal which fields were left out.
 Edit = Annotated[dict[str, Any], AfterValidator(lambda edit: AgentEdit.model_validate(edit).changes())]
@@ -90,14 +106,6 @@ class Side(ModelSettings, Record):
     def title(self) -> str:
         return f"version {self.version}" if self.version else "an unsaved change"
 
-    def stands_for(self, variant: Variant) -> bool:
-        models = {
-            "provider": variant.provider or DEFAULT_PROVIDER,
-            "model": variant.model or self.default_model,
-        }
-        wanted = variant.settings.model_dump() | models | {"version": variant.version}
-        return self.model_dump(include=set(wanted)) == wanted
-
 
 class Comparison(ComparisonOptions, Job):
     model_config = Job.model_config
@@ -118,14 +126,61 @@ class Comparison(ComparisonOptions, Job):
     """What the flipped cases show together, even if none shows it alone."""
     broken: list[str] = Field(default_factory=list)
     fixed: list[str] = Field(default_factory=list)
+    drifted: list[str] = Field(default_factory=list)
+    """Cases that passed in the stored baseline, and now fail steadily on both sides."""
     flaky: list[str] = Field(default_factory=list)
     unconfirmed: list[str] = Field(default_factory=list)
-    counts: dict[Finding, int] = dict.fromkeys(FINDINGS, 0)
-    """The whole lengths of those four lists, which a summary cuts short."""
+    counts: FindingCounts = dict.fromkeys(FINDINGS, 0)
+    """The whole lengths of those five lists, which a summary cuts short."""
     calls: int = 0
     """The answers that this comparison has asked for so far. Earlier evaluations cost it none."""
     planned_calls: int = 0
     usage: Usage = Usage()
+    changed: list[Part] = Field(default_factory=list)
+    """What differs today from what it measured."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def outdated(self) -> bool:
+        return bool(self.changed)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def measured(self) -> bool:
+        """False while it runs, if it failed or was stopped, and if a side had no graded answer."""
+        return self.status == "completed" and None not in (self.base.pass_rate, self.candidate.pass_rate)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def headline(self) -> str:
+        """The verdict in a few words. "No change" means little without the number of cases."""
+        if not self.measured:
+            return "not measured" if self.verdict else "running"
+        if self.verdict == "no_change":
+            return f"no change found in {self.cases} cases"
+        found = [f"{self.counts[each]} {each}" for each in FINDINGS if self.counts[each] and each != "flaky"]
+        return f"{self.verdict} ({', '.join(found) + ' of' if found else 'across'} {self.cases} cases)"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def explanation(self) -> str:
+        if self.verdict is None:
+            return _RUNNING
+        if not self.measured:
+            return _NOT_MEASURED
+        if self.verdict == "incomplete" and self.counts["drifted"]:
+            return Message(
+                "Cases that passed in the stored evaluation of version {version} now fail on both sides, so "
+                "the provider, the backend or its data changed. Mend that, or evaluate version {version} "
+                "again to accept it.",
+                "drift",
+                version=self.base.version,
+            )
+        return _EXPLANATIONS[self.verdict]
+
+    @property
+    def is_worth_repeating(self) -> bool:
+        return self.outdated or self.verdict == "incomplete"
 
     @property
     def sides(self) -> dict[SideName, Side]:
@@ -133,6 +188,46 @@ class Comparison(ComparisonOptions, Job):
 
     def summary(self) -> "Comparison":
         return replace(self, **{str(name): getattr(self, name)[:_NAMES_IN_A_SUMMARY] for name in FINDINGS})
+
+
+class Basis(Record):
+    """What a comparison was asked to measure. From it, the same question can be asked about today."""
+
+    base: NewSide | None = None
+    """None for a side that is not looked up again: an earlier evaluation's variant, or a proposal's."""
+    candidate: NewSide | None = None
+    judge: ModelSettings = ModelSettings()
+    suite_revision: str | None = None
+    """The agent's suite at the time, of which it may have used a part. None if it brought its own."""
+
+
+class Pinned(Record):
+    """What a comparison did measure."""
+
+    id: str
+    agent_id: str
+    kind: ComparisonKind
+    base_variant: Variant
+    candidate_variant: Variant
+    suite_revision: str
+    judge: ModelSettings
+    judge_digest: str | None
+    stored_basis: Basis | None
+
+    @property
+    def variants(self) -> dict[SideName, Variant]:
+        return {"base": self.base_variant, "candidate": self.candidate_variant}
+
+    @property
+    def basis(self) -> Basis:
+        """Format 1 stored none, but its kind tells most of it."""
+        if self.stored_basis or self.kind == "check":
+            return self.stored_basis or Basis(judge=self.judge)
+        if self.kind == "proposal":
+            return Basis(base=NewSide(), suite_revision=self.suite_revision)
+        return Basis(
+            candidate=NewSide(version=self.candidate_variant.version or 0), suite_revision=self.suite_revision
+        )
 
 
 class CompareVersionsInput(NewComparison, AgentWorkflowInput):

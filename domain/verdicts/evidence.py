@@ -3,72 +3,59 @@
 Everything follows from counts alone, so a comparison keeps no state between rounds.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import count
-from math import asin, comb, sqrt
-from typing import NamedTuple
+from math import comb
+from typing import Literal, NamedTuple
 
-from domain.verdicts.comparisons import ROUND, Finding, Verdict
+from domain.verdicts.comparisons import ROUND, SIDES, Finding, SideName, Verdict
+from domain.verdicts.significance import Pair, Tally, binomial, by_answer, by_case, fisher
 
-_CASE_LEVEL = 0.025
-_BROAD_LEVEL = 0.02
-_FRESH_LEVEL = 0.04
-_FEWEST_SAMPLES = 9
-_HOPELESS = 0.2
+# The chances of a false alarm add up to 5%: the case level is spent twice, on varied and on exact text.
+_CASE_LEVEL = 0.005
+_BROAD_LEVEL = 0.03
+_DRIFT_LEVEL = 0.01
 
+# Two harmless wordings can really differ in a case, so a partial gap, or one in a few cases, is not enough.
+_CLEAR_GAP = 0.75
+_SPREAD_LEVEL = 0.1
 
-class Tally(NamedTuple):
-    """One side's answers to one case."""
+_SAMPLES = 9
+_HOPELESS = 0.3
+_DRIFT_LOOKS = (ROUND, 3 * ROUND)
 
-    passed: int = 0
-    failed: int = 0
-    errors: int = 0
-
-    @property
-    def graded(self) -> int:
-        return self.passed + self.failed
-
-    @property
-    def asked(self) -> int:
-        return self.graded + self.errors
-
-
-class Pair(NamedTuple):
-    base: Tally = Tally()
-    candidate: Tally = Tally()
-
-    @property
-    def fall(self) -> float:
-        """How much less often the candidate passed; 0 if a side has nothing graded."""
-        base, candidate = self
-        difference = base.passed * candidate.graded - candidate.passed * base.graded
-        return difference and difference / (base.graded * candidate.graded)
-
-    @property
-    def has_errors(self) -> bool:
-        return bool(self.base.errors or self.candidate.errors)
+Kind = Literal["recheck", "varied", "exact"]
+"""The field of `Counts` that answers go to. Only `varied` ones are asked with an inert line."""
 
 
 class Counts(NamedTuple):
-    """A case in the two evaluations that are compared, and in the resamples so far."""
+    """A case in the two evaluations that are compared, and in the rounds so far."""
 
     case: int
     first: Pair
-    fresh: Pair = Pair()
+    recheck: Tally = Tally()
+    """The base's answers now, which take the place of stored ones."""
+    varied: Pair = Pair()
+    exact: Pair = Pair()
+    critical: bool = False
 
     @property
-    def direction(self) -> int:
-        return 1 if self.first.fall > 0 else -1
+    def now(self) -> Pair:
+        return Pair(self.recheck, self.first.candidate) if self.recheck.asked else self.first
 
     @property
-    def resampled(self) -> int:
-        return min(self.fresh.base.asked, self.fresh.candidate.asked)
+    def has_errors(self) -> bool:
+        return self.now.has_errors or self.varied.has_errors or self.exact.has_errors
 
-    @property
-    def calls(self) -> int:
-        return self.fresh.base.asked + self.fresh.candidate.asked
+
+class Batch(NamedTuple):
+    """One evaluation of a round."""
+
+    side: SideName
+    kind: Kind
+    repeats: int
+    cases: list[int]
 
 
 class Conclusion(NamedTuple):
@@ -78,136 +65,221 @@ class Conclusion(NamedTuple):
     broadly_better: bool
 
 
+class _Want(NamedTuple):
+    """A case that needs more answers from both sides."""
+
+    case: int
+    kind: Kind
+    has: int
+    needs: int
+
+
 def default_budget(cases: int) -> int:
     return max(2_000, 5 * cases)
 
 
 class Evidence:
-    """What is known so far. Cases that neither flipped nor had an error may be left out."""
+    """What is known so far. Cases that passed every time in both first evaluations may be left out."""
 
-    def __init__(self, cases: Iterable[Counts], *, budget: int, contemporary: bool) -> None:
-        """`contemporary`: the two evaluations ran so close in time that no drift can lie between them."""
-        # Which cases a short budget reaches must not depend on which way they flipped.
+    def __init__(
+        self, cases: Iterable[Counts], *, budget: int, stored: bool, same_text: bool = False
+    ) -> None:
+        """The candidate's first evaluation is always recent.
+
+        `stored`: the base's was not made side by side with it.
+        `same_text`: the sides are one and the same, so there is only drift to find.
+        """
+        # Which cases a short budget reaches must not depend on their results.
         self._cases = sorted(cases)
-        self._flipped = [each for each in self._cases if each.first.fall]
-        self._flips = Counter(each.direction for each in self._flipped)
-        self._samples = _samples_needed(max(self._flips.values(), default=1))
-        self._budget = budget
-        # The broad test covers the cases that the budget was sure to see through from the start.
-        self._pool = self._flipped[: budget // (2 * self._samples)]
-        self._pool_is_alive = bool(self._pool) and len({each.resampled for each in self._pool}) == 1
-        self._worse, self._better = 1.0, 1.0
-        if self._pool_is_alive and self._pool[0].resampled:
-            self._worse, self._better = _tails(
-                [each.fresh for each in self._pool], [each.first for each in self._pool if contemporary]
-            )
-            self._pool_is_alive = min(self._worse, self._better) <= _HOPELESS
+        self._budget, self._stored, self._same_text = budget, stored, same_text
+        flipped = [] if same_text else [each for each in self._cases if each.now.fall]
+        fell = [each for each in flipped if each.now.fall > 0]
+        critical = [each for each in fell if each.critical]
+        self._fell = _OneByOne("varied", {each.case: each.varied for each in fell})
+        self._rose = _OneByOne(
+            "varied", {each.case: each.varied.swapped for each in flipped if each.now.fall < 0}
+        )
+        self._critical = _OneByOne("exact", {each.case: each.exact for each in critical})
+        # The broad test uses only as many cases as the budget can resample in full.
+        sure = max(0, budget - 2 * self._critical.samples * len(critical))
+        samples = max(self._fell.samples, self._rose.samples)
+        self._broad = _Together(flipped[: sure // (2 * samples)])
+        self._drift = _Drift(self._cases if stored else [])
 
-    def next_round(self) -> list[int]:
-        """The cases to ask ROUND more times on each side; none when it is time to conclude."""
-        wanted = self._wanted()
-        left = self._budget - sum(each.calls for each in self._flipped)
-        chosen = []
+    def next_round(self) -> list[Batch]:
+        """The evaluations to run side by side: at most four, and none when it is time to conclude."""
+        if self._to_recheck:
+            repeats = max(each.first.candidate.asked for each in self._to_recheck)
+            return [Batch("base", "recheck", repeats, [each.case for each in self._to_recheck])]
+        left = self._budget - sum(each.varied.calls + each.exact.calls for each in self._cases)
+        chosen: dict[Kind, list[int]] = {"varied": [], "exact": []}
         # Begun cases come first, and a case is begun only if the budget can finish it.
-        for each in sorted(wanted, key=lambda each: not each.resampled):
-            if (cost := 2 * (self._samples - each.resampled)) <= left:
+        for want in sorted(self._wants, key=lambda want: not want.has):
+            if (cost := 2 * max(ROUND, want.needs - want.has)) <= left:
                 left -= cost
-                chosen.append(each.case)
-        return chosen
+                chosen[want.kind].append(want.case)
+        return [
+            Batch(side, kind, ROUND, sorted(cases))
+            for kind, cases in chosen.items()
+            for side in SIDES
+            if cases
+        ]
 
     def conclude(self) -> Conclusion:
-        findings: dict[int, Finding] = {each.case: "flaky" for each in self._flipped}
-        with_errors = [each for each in self._cases if each.first.has_errors or each.fresh.has_errors]
-        findings |= {each.case: "unconfirmed" for each in with_errors + self._wanted()}
-        for each in self._flipped:
-            if self._is_confirmed(each):
-                findings[each.case] = "broken" if each.direction > 0 else "fixed"
-
-        worse, better = self._broad_changes()
+        # Later lists overrule earlier ones.
+        lists: dict[Finding, list[int]] = {
+            "flaky": [
+                each.case
+                for each in self._cases
+                if each.now.fall or (each.first.fall and each.first.candidate.failed)
+            ],
+            "unconfirmed": [
+                *(each.case for each in self._cases if each.has_errors),
+                *(each.case for each in self._to_recheck),
+                *(want.case for want in self._wants),
+            ],
+            "drifted": self._drift.confirmed(),
+            "fixed": self._rose.confirmed(),
+            "broken": self._fell.confirmed() + self._critical.confirmed(),
+        }
+        findings = {case: finding for finding, cases in lists.items() for case in cases}
+        worse, better = self._broad.changes()
         found = set(findings.values())
         verdict: Verdict
         if worse or "broken" in found:
             verdict = "mixed" if better or "fixed" in found else "regressed"
-        elif "unconfirmed" in found:
+        elif found & {"unconfirmed", "drifted"}:
             verdict = "incomplete"
         else:
             verdict = "improved" if better or "fixed" in found else "no_change"
-        return Conclusion(verdict, findings, worse, better)
+        return Conclusion(verdict, dict(sorted(findings.items())), worse, better)
 
-    def _wanted(self) -> list[Counts]:
-        pooled = len(self._pool) if self._pool_is_alive else 0
-        return [
-            each
-            for position, each in enumerate(self._flipped)
-            if each.resampled < self._samples
-            and (position < pooled or not each.resampled or each.fresh.fall * each.direction >= 2 / 3)
-        ]
+    @cached_property
+    def _to_recheck(self) -> list[Counts]:
+        if not self._stored:
+            return []
+        graded = [each for each in self._cases if each.first.candidate.graded]
+        if self._same_text:
+            doubted = [each for each in graded if each.first.fall > 0 or each.first.base.errors]
+        else:
+            # After a baseline from a bad day most cases rise, and resampling them would use up the budget.
+            rose = sum(each.first.fall < 0 for each in graded)
+            many_rose = 2 * _SAMPLES * rose > self._budget / 4
+            doubted = [
+                each
+                for each in graded
+                if each.first.candidate.failed
+                or each.first.base.errors
+                or (many_rose and each.first.fall < 0)
+            ]
+        return [each for each in doubted if not each.recheck.asked]
 
-    def _broad_changes(self) -> tuple[bool, bool]:
+    @cached_property
+    def _wants(self) -> list[_Want]:
+        """In the order in which the budget goes to them."""
+        varied = self._broad.wants() + self._fell.wants() + self._rose.wants()
+        # Of two wants for one case, the greater is kept.
+        greatest = {want.case: want for want in sorted(varied)}
+        return [*self._critical.wants(), *greatest.values(), *self._drift.wants()]
+
+
+class _OneByOne:
+    """Cases that are each tested for a clear fall."""
+
+    def __init__(self, kind: Kind, pairs: dict[int, Pair]) -> None:
+        self._kind, self._pairs = kind, pairs
+        self._level = _CASE_LEVEL / max(1, len(pairs))
+        # Enough that a case which always passed and now always fails stands out among this many.
+        self.samples = next(n for n in count(_SAMPLES, ROUND) if 1 / comb(2 * n, n) <= self._level)
+
+    def wants(self) -> list[_Want]:
+        return [_Want(case, self._kind, has, self.samples) for case, has in self._left if has < self.samples]
+
+    def confirmed(self) -> list[int]:
+        return [case for case, has in self._left if has >= self.samples]
+
+    @cached_property
+    def _left(self) -> list[tuple[int, int]]:
+        can_fall = cache(self._can_fall)
+        return [(case, pair.asked) for case, pair in self._pairs.items() if can_fall(pair)]
+
+    def _can_fall(self, pair: Pair) -> bool:
+        """Whether the fall is confirmed if all the answers still to come agree with it."""
+        if pair.asked and pair.fall <= 0:
+            return False
+        (base, candidate), more = pair, max(0, self.samples - pair.asked)
+        best = Pair(Tally(base.passed + more, base.failed), Tally(candidate.passed, candidate.failed + more))
+        return best.fall >= _CLEAR_GAP and fisher(best) <= self._level
+
+
+class _Together:
+    """Cases that are tested as one, for a broad and mild change."""
+
+    def __init__(self, cases: Sequence[Counts]) -> None:
+        self._pairs = [each.varied for each in cases]
+        self._unfinished = [each for each in cases if each.varied.asked < _SAMPLES]
+
+    def wants(self) -> list[_Want]:
+        # Too few cases cannot pass the test by case, whatever they answer.
+        if not self._unfinished or 0.5 ** len(self._pairs) > _SPREAD_LEVEL:
+            return []
+        if all(pair.asked for pair in self._pairs) and min(by_answer(self._pairs)) > _HOPELESS:
+            return []
+        return [_Want(each.case, "varied", each.varied.asked, _SAMPLES) for each in self._unfinished]
+
+    def changes(self) -> tuple[bool, bool]:
         # Testing before the last round too would be a second chance of a false alarm.
-        if not self._pool_is_alive or self._pool[0].resampled < self._samples:
+        if self._unfinished or not self._pairs:
             return False, False
-        # A provider can also drift within minutes, so first samples may support a finding but not carry it.
-        fresh_worse, fresh_better = _tails([each.fresh for each in self._pool], [])
+        answers, cases = by_answer(self._pairs), by_case(self._pairs)
         return (
-            self._worse <= _BROAD_LEVEL and fresh_worse <= _FRESH_LEVEL,
-            self._better <= _BROAD_LEVEL and fresh_better <= _FRESH_LEVEL,
+            answers.worse <= _BROAD_LEVEL and cases.worse <= _SPREAD_LEVEL,
+            answers.better <= _BROAD_LEVEL and cases.better <= _SPREAD_LEVEL,
         )
 
-    def _is_confirmed(self, each: Counts) -> bool:
-        if each.resampled < self._samples:
+
+class _Drift:
+    """Cases that passed in the stored baseline and never since: are there more than luck would leave?"""
+
+    def __init__(self, cases: Sequence[Counts]) -> None:
+        self._suspects = [
+            each
+            for each in cases
+            if each.first.base.passed == each.first.base.asked > 0
+            and each.recheck.asked
+            and not any(tally.passed or tally.errors for tally in (*each.now, *each.exact))
+        ]
+        # Any case that seldom passes might have had its only passes in the baseline.
+        self._seldom = sum(
+            each.first.base.passed + each.first.candidate.passed + each.recheck.passed
+            <= each.first.base.asked
+            for each in cases
+        )
+
+    def wants(self) -> list[_Want]:
+        if not self._is_beyond_chance(self._suspects, _DRIFT_LOOKS[-1]):
+            return []
+        needs = _DRIFT_LOOKS[0] if self.confirmed() else _DRIFT_LOOKS[-1]
+        # A round at a time, since the first often settles it.
+        return [
+            _Want(each.case, "exact", each.exact.asked, each.exact.asked + ROUND)
+            for each in self._suspects
+            if each.exact.asked < needs
+        ]
+
+    def confirmed(self) -> list[int]:
+        for look in _DRIFT_LOOKS:
+            steady = [each for each in self._suspects if each.exact.asked >= look]
+            if self._is_beyond_chance(steady, look):
+                return [each.case for each in steady]
+        return []
+
+    def _is_beyond_chance(self, cases: Sequence[Counts], look: int) -> bool:
+        if not cases:
             return False
-        worse, better = _fisher(each.fresh)
-        return (worse if each.direction > 0 else better) <= _CASE_LEVEL / self._flips[each.direction]
-
-
-def _samples_needed(tests: int) -> int:
-    """Enough that a case which always passed and now always fails stands out among this many."""
-    return next(n for n in count(_FEWEST_SAMPLES, ROUND) if comb(2 * n, n) * _CASE_LEVEL >= tests)
-
-
-@cache
-def _fisher(pair: Pair) -> tuple[float, float]:
-    return _tails([pair], [])
-
-
-def _score(base_passed: int, base: int, candidate_passed: int, candidate: int) -> int:
-    """The gap on the arcsine scale, where a fall from "always" counts for more than one among coin tosses.
-
-    It is weighted by the number of samples, and whole so that sums can be counted exactly.
-    """
-    gap = asin(sqrt(base_passed / base)) - asin(sqrt(candidate_passed / candidate))
-    return round(gap * 4 * base * candidate / (base + candidate))
-
-
-def _tails(fresh: Sequence[Pair], flipped: Sequence[Pair]) -> tuple[float, float]:
-    """Exact p-values for "the candidate is worse" and "it is better", with each pair as a stratum.
-
-    If the sides are alike, a pair's passes fall to either at random. For one fresh pair this is
-    Fisher's test.
-    """
-    # Imported late: 40 MB that a process which never compares does not need.
-    import numpy
-    from scipy.special import binom
-
-    strata, seen = Counter[tuple[int, int, int, bool]](), 0
-    for pairs, must_differ in ((fresh, False), (flipped, True)):
-        for left, right in pairs:
-            if left.graded and right.graded:
-                strata[left.graded, right.graded, left.passed + right.passed, must_differ] += 1
-                seen += _score(left.passed, left.graded, right.passed, right.graded)
-    reach = sum(_score(base, base, 0, candidate) * times for (base, candidate, *_), times in strata.items())
-    size = 2 << reach.bit_length()
-
-    # The distribution of the summed scores is a convolution: a product of Fourier transforms.
-    transform = numpy.ones(size // 2 + 1, complex)
-    for (base, candidate, passes, must_differ), times in strata.items():
-        ways = numpy.zeros(size)
-        for share in range(max(0, passes - candidate), min(base, passes) + 1):
-            rest = passes - share
-            # First samples are here because their sides differ, so a tie could not have been seen.
-            if not (must_differ and share * candidate == rest * base):
-                ways[_score(share, base, rest, candidate)] += binom(base, share) * binom(candidate, rest)
-        transform *= numpy.fft.rfft(ways / ways.sum()) ** times
-    chances = numpy.roll(numpy.fft.irfft(transform, size), reach)
-    return float(chances[reach + seen :].sum()), float(chances[: reach + seen + 1].sum())
+        # With no drift, a case's passes are as likely to be any of its answers as the baseline's.
+        luck = max(
+            1 / comb(each.first.calls + each.recheck.asked + 2 * look, each.first.base.asked)
+            for each in cases
+        )
+        return binomial(len(cases), self._seldom, luck) <= _DRIFT_LEVEL / len(_DRIFT_LOOKS)

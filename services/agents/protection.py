@@ -5,7 +5,9 @@ from domain.agents.agents import Agent, AgentFields
 from domain.agents.releases import NewRelease, Release
 from domain.agents.variants import latest_variant
 from services.access import events
+from services.agents import pinning
 from services.runtime.backend import Tx
+from store import suites
 from store.agents import releases
 
 
@@ -20,11 +22,13 @@ async def protect(tx: Tx, actor: Actor, agent: Agent) -> None:
     actor.require_role("operator")
     last = await releases.latest(tx, agent.id)
     previous = last.number if last else None
-    await publish(tx, actor, NewRelease(action="protect", variant=latest_variant(agent), previous=previous))
+    variant = await pinning.for_release(tx, agent, latest_variant(agent))
+    await publish(tx, actor, NewRelease(action="protect", variant=variant, previous=previous))
 
 
 async def publish(tx: Tx, actor: Actor, new: NewRelease) -> Release:
-    release = await releases.add(tx, new, actor.subject)
+    suite = await suites.current(tx, new.variant.agent_id)
+    release = await releases.add(tx, new, actor.subject, suite.revision)
     details = release.model_dump(include={"number", "version", "action", "reason", "verdict"})
     await events.record(tx, actor.subject, "agent.released", release.agent_id, **details)
     return release

@@ -8,13 +8,15 @@ from domain.agents.releases import (
     Release,
     Rollback,
     as_served,
+    require_reason_for_dropping,
     require_verdict_or_reason,
 )
 from domain.errors import Conflict
 from domain.paging import Page, Paging
-from services.agents import agents, protection, variants
+from services.agents import agents, pinning, protection, variants
 from services.runtime.backend import Tx
 from services.verdicts import comparisons
+from services.verdicts.dropped_cases import dropped_cases
 from store.agents import agents as agent_store
 from store.agents import releases
 
@@ -29,16 +31,19 @@ async def promote(
 ) -> Release:
     """Releases a version's stored text with the agent's current bindings."""
     agent = await _find_to_release(tx, actor, agent_id, if_match)
-    live, candidate = await releases.live(tx, agent_id), await variants.numbered(tx, agent, promotion.version)
+    live = await releases.live(tx, agent_id)
+    candidate = await pinning.for_release(tx, agent, await variants.numbered(tx, agent, promotion.version))
     if candidate == live.variant:
         raise Conflict(
             "Version {version} is already live with these settings.",
             version=live.version,
             code="already_live",
         )
-    comparison = await comparisons.latest_verdict(tx, as_served(live.variant, agent), candidate)
+    comparison = await comparisons.latest_verdict(tx, agent, as_served(live.variant, agent), candidate)
     verdict = comparison.verdict if comparison else None
     require_verdict_or_reason(verdict, promotion.reason)
+    dropped = await dropped_cases(tx, live, candidate)
+    require_reason_for_dropping(dropped, promotion.reason)
     new = NewRelease(
         action="promote",
         variant=candidate,
@@ -46,6 +51,7 @@ async def promote(
         reason=promotion.reason,
         verdict=verdict,
         comparison_id=comparison.id if comparison else None,
+        dropped_cases=dropped[:100],
     )
     return await _go_live(tx, actor, new)
 
@@ -55,14 +61,28 @@ async def roll_back(
 ) -> Release:
     """Restores the previous release. A second rollback goes further back; it does not undo the first."""
     await _find_to_release(tx, actor, agent_id, if_match)
-    live = await releases.live(tx, agent_id)
-    if live.previous is None:
+    earlier = await _before(tx, await releases.live(tx, agent_id))
+    if earlier is None:
         raise Conflict("There is no earlier release to go back to.", code="no_earlier_release")
-    earlier = await releases.get(tx, agent_id, live.previous)
-    new = NewRelease(
-        action="rollback", variant=earlier.variant, previous=earlier.previous, reason=rollback.reason
-    )
+    further = await _before(tx, earlier)
+    previous = further.number if further else None
+    new = NewRelease(action="rollback", variant=earlier.variant, previous=previous, reason=rollback.reason)
     return await _go_live(tx, actor, new)
+
+
+async def rollback_target(tx: Tx, actor: Actor, agent_id: str) -> Release | None:
+    agent = await agents.find(tx, actor, agent_id)
+    return await _before(tx, await releases.live(tx, agent_id)) if agent.protected else None
+
+
+async def _before(tx: Tx, release: Release) -> Release | None:
+    """If other versions were live while the agent was not protected, older releases are out of reach."""
+    if release.previous is None:
+        return None
+    earlier = await releases.get(tx, release.agent_id, release.previous)
+    if release.action != "protect":
+        return earlier
+    return await _before(tx, earlier) if earlier.version == release.version else None
 
 
 async def _find_to_release(tx: Tx, actor: Actor, agent_id: str, if_match: str | None) -> Agent:

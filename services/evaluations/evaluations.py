@@ -23,6 +23,7 @@ from domain.messages import Message, phrase
 from domain.paging import Page
 from domain.suites.suites import SuiteSummary
 from services.agents import agents, variants
+from services.agents.pinning import require_skills
 from services.evaluations import samples, trajectories
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
@@ -69,13 +70,13 @@ load, get, end, cancel = lifecycle.load, lifecycle.get, lifecycle.end, lifecycle
 
 @lifecycle.starts
 async def start(tx: Tx, actor: Actor, agent: Agent, new: NewEvaluation, identity: Identity) -> Evaluation:
-    variant = await variants.numbered(tx, agent, new.version)
-    variant = variant.overridden_by(ModelSettings(provider=new.provider, model=new.model))
+    own = require_skills(await variants.numbered(tx, agent, new.version))
+    variant = own.overridden_by(ModelSettings(provider=new.provider, model=new.model))
     suite = await suite_store.current(tx, agent.id)
     if new.tags:
         suite = await suites.tagged(tx, suite, new.tags)
     kind: EvaluationKind = "tagged" if new.tags else "version"
-    return await create(tx, identity, variant, suite, kind, new)
+    return await create(tx, identity, variant, suite, kind, new, experiment=variant != own)
 
 
 async def create(
@@ -86,6 +87,10 @@ async def create(
     kind: EvaluationKind,
     options: EvaluationOptions,
     parent_id: str | None = None,
+    *,
+    experiment: bool = False,
+    is_baseline: bool = True,
+    wording_seed: str | None = None,
 ) -> Evaluation:
     if not suite.size:
         raise Invalid("The agent's suite has no cases.", code="empty_suite")
@@ -101,6 +106,9 @@ async def create(
         skipped_checks=suite.skipped_checks,
         cases=suite.size,
         total=suite.size * options.repeats,
+        experiment=experiment,
+        is_baseline=is_baseline,
+        wording_seed=wording_seed,
     )
     await evaluations.add(tx, evaluation, variant, parent_id)
     return await lifecycle.announce(tx, evaluation.id)

@@ -11,6 +11,7 @@ from domain.runs.runs import NewRun, RunState
 from domain.runs.saved_runs import SaveRun, case_from
 from domain.suites.cases import Case
 from domain.suites.trajectories import Conduct, actions
+from domain.verdicts.wording import inert_line
 from services.access import users
 from services.evaluations import samples
 from services.evaluations.samples import Plan
@@ -40,6 +41,7 @@ async def begin(tx: Tx, plan: Plan, case: Case, blank: Result) -> RunState | Non
         case.files,
         evaluation_id=evaluation.id,
         improvement_id=plan.improvement_id,
+        last_line=inert_line(evaluation.wording_seed, blank),
     )
     await samples.save(tx, evaluation.id, [replace(blank, run_id=run.id)])
     return run

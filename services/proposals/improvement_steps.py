@@ -23,17 +23,19 @@ from domain.proposals.improvements import (
     StepPlan,
 )
 from domain.proposals.proposals import NewProposal
-from domain.verdicts.comparisons import Comparison, ComparisonOptions, Verdict
+from domain.verdicts.comparisons import Basis, Comparison, ComparisonOptions, NewSide, Verdict
 from services.access import users
 from services.agents import agents
 from services.evaluations import evaluations
 from services.proposals import improvements, proposals
 from services.runtime import outbox
 from services.runtime.backend import Tx
-from services.verdicts import comparisons, resampling
+from services.verdicts import comparisons
 from store import suites
 from store.evaluations import evaluations as evaluation_store
+from store.evaluations import results
 from store.proposals import improvements as improvement_store
+from store.verdicts import baselines
 
 _save = improvement_store.table.save
 
@@ -55,7 +57,7 @@ async def pin(
     pinned = replace(state, agent=state.agent.overridden_by(settings), proposer=suggester, judge=judge)
     state = await _save(tx, state, pinned)
     key = comparable_key(state.suite_revision, state.base, 1, judge)
-    baseline_id = await resampling.earlier_evaluation(tx, state.base, key)
+    baseline_id = await baselines.of_variant(tx, state.base, key)
     if baseline_id is None:
         # Ids are digests, so the lowest are a fair sample of a suite that is too large for the budget.
         ids = sorted(await suites.case_ids(tx, state.agent_id, state.suite_revision))
@@ -120,7 +122,7 @@ async def try_out(tx: Tx, step: ImprovementStep, suggested: proposer.Suggestions
 
 
 async def fail(tx: Tx, improvement_id: str, error: str, *, cancelled: bool = False) -> None:
-    """An error after the budget ran out is that outcome, not a failure."""
+    """Ends the improvement with the error, or as `budget_spent` if the budget has run out."""
     state = await improvements.load(tx, improvement_id, lock=True)
     if state.status == "running" and state.calls >= state.budget:
         await _end(tx, state, "budget_spent")
@@ -148,12 +150,12 @@ async def _parts_ended_well(tx: Tx, state: ImprovementState) -> bool:
 
 
 async def _divide(tx: Tx, state: ImprovementState) -> None:
-    failing = await improvement_store.cases_with(tx, str(state.baseline_id), "failed")
+    failing = await results.cases_with(tx, str(state.baseline_id), "failed")
     to_show, to_hold = proposer.divide(await _failures(tx, state, failing[:_FAILURES_TO_DIVIDE]))
     if not to_hold:
         await _end(tx, state, "too_few_failures" if to_show else "nothing_fails")
         return
-    passing = await improvement_store.cases_with(tx, str(state.baseline_id), "passed")
+    passing = await results.cases_with(tx, str(state.baseline_id), "passed")
     split = Split(
         shown=[each.case_id for each in to_show],
         failing=[each.case_id for each in to_hold],
@@ -179,8 +181,8 @@ async def _choose(tx: Tx, state: ImprovementState) -> None:
 async def _scored(tx: Tx, state: ImprovementState, tried: Candidate) -> Candidate:
     if tried.evaluation_id is None:
         return tried
-    passed = set(await improvement_store.cases_with(tx, tried.evaluation_id, "passed"))
-    failed = set(await improvement_store.cases_with(tx, tried.evaluation_id, "failed"))
+    passed = set(await results.cases_with(tx, tried.evaluation_id, "passed"))
+    failed = set(await results.cases_with(tx, tried.evaluation_id, "failed"))
     seen = set(state.split.shown)
     return replace(tried, fixed=len(passed & seen), broken=len(failed - seen))
 
@@ -197,6 +199,7 @@ async def _judge(tx: Tx, state: ImprovementState, chosen: Candidate) -> None:
         await suites.add_revision(tx, state.agent_id, held_back),
         "proposal",
         ComparisonOptions(judge=state.judge, budget=max(0, state.answers_left - 2 * len(held_back))),
+        Basis(base=NewSide(), judge=state.judge, suite_revision=state.suite_revision),
     )
     await _save(
         tx, state, replace(state, stage="judging", comparison_id=comparison.id, held_back=len(held_back))

@@ -19,8 +19,10 @@ from domain.proposals.improvements import (
     NewImprovement,
 )
 from domain.suites.cases import Case
+from domain.suites.checks import WORKER_CHECKS
 from domain.suites.suites import SuiteSummary
-from services.agents import agents
+from services.agents import agents, variants
+from services.agents.pinning import require_skills
 from services.evaluations import evaluations
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
@@ -87,6 +89,7 @@ async def start(
         agent_id=agent.id,
         agent_version=agent.definition_version,
         agent=AgentFields(**agent.settable()),
+        skill_texts=require_skills(await variants.numbered(tx, agent, 0)).skill_texts,
         suite_revision=str(suite.revision),
         cases=suite.size,
         calls_per_case=calls_per_case,
@@ -118,4 +121,4 @@ def _require_improvable(agent: Agent, suite: SuiteSummary) -> None:
 
 def _calls(case: Case, agent: Agent) -> int:
     turns = agent.max_turns if case.kind == "trajectory" else 1
-    return turns + sum(check.type == "judge" for check in case.checks)
+    return turns + sum(check.type in WORKER_CHECKS for check in case.checks)

@@ -10,6 +10,7 @@ from domain.jobs import Origin, OutboxEntry
 from domain.messages import Message
 from domain.paging import Page
 from domain.proposals.proposals import (
+    DECIDED,
     REVIEW_PROPOSAL,
     SETTLED,
     WORKFLOW_ID_PREFIX,
@@ -18,8 +19,8 @@ from domain.proposals.proposals import (
     NewProposal,
     Proposal,
     ProposalQuery,
-    ProposalStatus,
     ProposedChange,
+    Reason,
     Review,
     candidate,
     rebased,
@@ -34,7 +35,7 @@ from services.verdicts import comparisons
 from store.agents import agents as agent_store
 from store.proposals import proposals
 
-_DECIDED = {
+_STOPPED = {
     "apply": Message("Its proposal was applied.", "cancelled"),
     "reject": Message("Its proposal was rejected.", "cancelled"),
 }
@@ -108,12 +109,17 @@ async def page(tx: Tx, actor: Actor, agent_id: str | None, query: ProposalQuery)
 
 
 async def decide(
-    tx: Tx, actor: Actor, agent_id: str, proposal_id: str, action: Action, reason: str | None = None
+    tx: Tx, actor: Actor, agent_id: str, proposal_id: str, action: Action, why: Reason
 ) -> Applied:
     # The lock on the agent also makes racing decisions take turns.
     agent = await agents.find_to_change(tx, actor, agent_id)
     proposal = await _pending(tx, actor, agent, proposal_id)
     actor.require_human()
+    if why.comparison_id not in (None, proposal.comparison_id or ""):
+        raise Conflict(
+            "The proposal was rebased or measured again since you read it. Read it again first.",
+            code="proposal_changed",
+        )
     if action == "apply":
         if proposal.needs_another(actor, agent):
             raise Forbidden(
@@ -126,25 +132,41 @@ async def decide(
                 current=agent.definition_version,
                 code="base_version_stale",
             )
+        verdict = (
+            proposal.comparison_id and (await comparisons.load(tx, proposal.comparison_id, lock=True)).verdict
+        )
+        if verdict in ("regressed", "mixed") and not why.reason:
+            raise Conflict(
+                "reason: the verdict on this proposal is “{verdict}”. Give a reason to apply it anyway.",
+                verdict=verdict,
+                code="reason_required",
+            )
         agent = await agents.save(tx, actor, agent, candidate(agent, proposal.proposed), "proposal")
-    status: ProposalStatus = "applied" if action == "apply" else "rejected"
     proposal = await proposals.save(
-        tx, replace(proposal, status=status, decided_by=actor.subject, reason=reason)
+        tx, replace(proposal, status=DECIDED[action], decided_by=actor.subject, reason=why.reason)
     )
     await announce(tx, actor.subject, proposal, proposal.status, version=agent.definition_version)
     await outbox.stop(tx, proposal_id)
     if proposal.comparison_id:
-        await comparisons.lifecycle.stop(tx, proposal.comparison_id, _DECIDED[action])
+        await comparisons.lifecycle.stop(tx, proposal.comparison_id, _STOPPED[action])
     return Applied(agent=agent, proposal=proposal)
 
 
 async def rebase(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> Proposal:
+    """Brings the proposal and its verdict up to date."""
     agent = await agents.find(tx, actor, agent_id, "writer", lock=True)
     proposal = await _pending(tx, actor, agent, proposal_id)
     if not actor.may_rebase(proposal.author, agent.org_unit_id):
         actor.require_owner(agent.org_unit_id)
     if proposal.base_version == agent.definition_version:
-        return proposal if proposal.comparison_id else await _measure(tx, actor, agent, proposal)
+        measured = proposal.comparison_id and await comparisons.get(
+            tx, actor, agent_id, proposal.comparison_id
+        )
+        return (
+            proposal
+            if measured and not measured.is_worth_repeating
+            else await _measure(tx, actor, agent, proposal)
+        )
     change = rebased(proposal, await versions.of(tx, agent, proposal.base_version), agent)
     proposed = _checked(agent, change)
     proposal = replace(

@@ -47,8 +47,11 @@ class Resources(Generic[ResourceT]):
         """For keys that an agent or a request's body names."""
         found = await self.table.get_each(tx, actor, keys) if keys else {}
         if absent := [key for key in keys if key not in found]:
-            raise Invalid(self.missing, name=absent[0], code=f"unknown_{self.kind}")
+            raise self.unknown(absent[0])
         return [found[key] for key in dict.fromkeys(keys)]
+
+    def unknown(self, key: str) -> Invalid:
+        return Invalid(self.missing, name=key, code=f"unknown_{self.kind}")
 
     async def page(self, tx: Tx, actor: Actor, paging: Paging) -> Page[ResourceT]:
         return await self.table.page(tx, actor, paging)

@@ -12,7 +12,7 @@ from domain.messages import Message, phrase
 from domain.paging import Page
 from domain.runs.resources import HINTS, hints_text
 from domain.runs.runs import RUN_AGENT, NewRun, Run, RunContext, RunQuery, RunState, RunWithTranscript
-from domain.runs.skills import skills_text
+from domain.runs.skills import skill_texts
 from domain.runs.tools import Grant
 from domain.runs.transcripts import ChatMessage, opening
 from services.access import users
@@ -85,13 +85,14 @@ async def create_trial(
     *,
     evaluation_id: str | None = None,
     improvement_id: str | None = None,
+    last_line: str = "",
 ) -> RunState:
     """Tries any variant in a scratch folder that starts with `files`. The caller starts its workflow."""
     agent = await agents.find(tx, actor, variant.agent_id, "writer")
     identity = lifecycle.identity(actor, agent.id)
     setting = await _setting(tx, actor, agent.org_unit_id, identity["id"], replace(request, workspace=None))
     trial = replace(setting, trial=True, evaluation_id=evaluation_id, improvement_id=improvement_id)
-    return await create(tx, identity, variant, request.conversation, trial, files=files)
+    return await create(tx, identity, variant, request.conversation, trial, files=files, last_line=last_line)
 
 
 async def create(
@@ -104,19 +105,23 @@ async def create(
     parent: RunState | None = None,
     ceiling: Grant | None = None,
     files: Mapping[str, str] | None = None,
+    last_line: str = "",
 ) -> RunState:
     """Adds the record and opens its transcript. `ceiling` is what the parent may do."""
     allowed = variant.capabilities & ceiling.capabilities if ceiling else variant.capabilities
     if setting.trial:
-        # Nobody can tell what a request or an MCP server would change out there.
+        # A trial must have no outside effects, so it gets no network and no MCP servers.
         allowed = replace(allowed, network=False)
         variant = replace(variant, mcp_servers=[])
     viewer = setting.actor(variant.agent_id)
     request = next((each.content for each in reversed(messages) if each.role == "user"), "")
     await resources.mcp_servers.named(tx, viewer, variant.mcp_servers)
-    taught = await resources.skills.named(tx, viewer, variant.skills) if allowed.skills else []
+    variant = replace(variant, capabilities=allowed)
+    # A run's own unit may have a skill that the agent's does not see.
+    own_skills = skill_texts(await resources.skills.named(tx, viewer, variant.unpinned_skills))
+    variant = replace(variant, skill_texts=variant.skill_texts | own_skills)
     notes = await resources.most_relevant(tx, viewer, request, HINTS) if allowed.knowledge else []
-    entries = opening(variant, setting.vars, messages, skills=skills_text(taught), hints=hints_text(notes))
+    entries = opening(variant, setting.vars, messages, hints_text(notes), last_line)
     run = RunState(
         **identity | {"org_unit_id": setting.org_unit_id},
         agent_id=variant.agent_id,
@@ -125,7 +130,7 @@ async def create(
         depth=parent.depth + 1 if parent else 0,
         workspace=setting.workspace,
         request=clip(request, 200),
-        variant=replace(variant, capabilities=allowed),
+        variant=variant,
         setting=setting,
         hints=[note.id for note in notes],
     )
@@ -137,7 +142,7 @@ async def create(
 async def with_transcript(
     tx: Tx, actor: Actor, agent_id: str, run_id: str, start: int = 0
 ) -> RunWithTranscript:
-    """From position `start`. Going on from after the last entry seen misses none."""
+    """From position `start`. It stops at a gap, so that a polling client misses no entry."""
     run = await get(tx, actor, agent_id, run_id)
     entries = await transcripts.read(tx, run_id, start)
     if run.status == "running":

@@ -16,7 +16,7 @@ from store.runs import transcripts
 
 
 async def grant(tx: Tx, run: RunState) -> Grant:
-    """What was pinned, cut down by the agent as it is now and by the run's ancestors as they are now."""
+    """The run's pinned permissions, limited to what the agent and its parent runs have now."""
     agent = await agent_store.get(tx, run.agent_id)
     if agent is None or not run.actor.sees(agent.org_unit_id):
         raise Forbidden("The agent “{id}” was deleted, or moved to another org unit.", id=run.agent_id)

@@ -27,14 +27,14 @@ async def record_preparation(tx: Tx, run_id: str, mcp_tools: Sequence[Tool], not
         entries = [NewEntry(role="notice", content=notice) for notice in notices]
         await transcripts.add(tx, run_id, await transcripts.length(tx, run_id), entries)
     if run.parent_id or run.setting.trial:
-        # Any earlier, the reconciler could start the workflow itself, and not as a child.
+        # Enqueued only now that it runs: earlier, the reconciler could start it without its parent.
         await runs.lifecycle.enqueue(tx, run, Origin(workflow_id=run.workflow_id))
 
 
 async def record_reply(
     tx: Tx, run: RunState, position: int, reply: Reply, notices: Sequence[NewEntry]
 ) -> list[ToolCall]:
-    """Returns the calls to make. A reply without any ends the run, and only such a one has notices."""
+    """Returns the calls to make. A reply with no calls ends the run, and only it may have notices."""
     if len(reply.tool_calls) > CALLS_IN_A_TURN:
         reply = replace(reply, tool_calls=reply.tool_calls[:CALLS_IN_A_TURN])
     entry = NewEntry(role="assistant", content=reply.text, tool_calls=reply.tool_calls)

@@ -83,11 +83,13 @@ class Backend:
             await dispatch(self.temporal, self.settings.task_queue, entry)
         except (Unavailable, TemporalRefused) as error:
             log.warning("%s is left to the reconciler: %s", entry.workflow_id, error)
-            # The commit alone files or decides a proposal, and stops a job.
+            # These requests have succeeded once committed, so the caller gets no error.
             if entry.stopping or entry.stop_signal or entry.follow_up:
                 return
             if isinstance(error, TemporalRefused):
-                raise
+                raise TemporalRefused(
+                    "{cause} The record is {id}.", cause=error, id=entry.record_id
+                ) from error
             raise Unavailable(
                 "Temporal cannot be reached. The request is saved as {id}, and starts when it is back.",
                 id=entry.record_id,

@@ -9,11 +9,12 @@ from domain.agents.agents import Agent
 from domain.base import new_id, replace
 from domain.errors import Conflict, NotFound
 from domain.jobs import Ending, Identity, JobT, Origin, OutboxEntry, WaitingOn
-from domain.messages import Message
+from domain.messages import Message, phrase
 from services.access import events
 from services.agents import agents
 from services.runtime import outbox
 from services.runtime.backend import Tx
+from store import workers
 from store.jobs import JobTable
 
 NewT = TypeVar("NewT")
@@ -26,9 +27,10 @@ class Lifecycle(ABC, Generic[JobT]):
     workflow: str
     table: JobTable[JobT]
     noun: str
+    """Begins its workflow ids, and names the id in its workflow's input: `<noun>_id`."""
     missing: str
-    already_ended: str
-    event_prefix: str
+    already_ended = phrase("It has already ended.")
+    event_prefix = "agent"
     events_are_private = False
     """Whether only the job's org unit sees its events, or all who see its agent."""
 
@@ -93,7 +95,7 @@ class Lifecycle(ABC, Generic[JobT]):
     async def with_waiting_on(self, tx: Tx, job: JobT) -> JobT:
         if job.status != "running":
             return job
-        has_worker = await outbox.live_workers(tx)
+        has_worker = await workers.alive(tx)
         return replace(job, waiting_on=await self.waiting_on(tx, job) if has_worker else "no worker")
 
     def entry(self, job: JobT) -> OutboxEntry:
@@ -123,7 +125,7 @@ class Lifecycle(ABC, Generic[JobT]):
         return job
 
     async def end_as(self, tx: Tx, job: JobT, ended: JobT) -> JobT:
-        """Stores what differs between the two. A job that has already ended stays as it is."""
+        """Ends the job, saving the fields of `ended` that differ from `job`. No-op if it has ended."""
         if not await self.table.lock(tx, job.id):
             return await self.load(tx, job.id)
         await self.table.save(tx, job, replace(await self.wind_up(tx, ended), waiting_on=None))
@@ -140,7 +142,7 @@ class Lifecycle(ABC, Generic[JobT]):
         return job
 
     async def stop(self, tx: Tx, job_id: str, cause: Message) -> JobT:
-        """From outside its workflow, which is then cancelled."""
+        """Marks the record cancelled, and cancels its workflow after the commit."""
         job = await self.end(tx, job_id, "cancelled", cause)
         await outbox.stop(tx, job_id)
         return job

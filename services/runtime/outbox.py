@@ -11,9 +11,6 @@ from services.runtime.backend import Tx, dispatch_after_commit
 from store import outbox
 
 remove = outbox.remove
-live_workers = outbox.live_workers
-note_worker = outbox.note_worker
-forget_worker = outbox.forget_worker
 
 
 async def claim(tx: Tx, actor: Actor, origin: Origin, *request: object) -> tuple[str, bool]:
@@ -23,7 +20,8 @@ async def claim(tx: Tx, actor: Actor, origin: Origin, *request: object) -> tuple
         return fresh, True
     asked = digest(*request)
     first, record_id = await outbox.claim_key(tx, digest(actor.subject, origin.key), asked, fresh)
-    if first != asked:
+    # A workflow's key is its run's id, so its input is the same, though another release may digest it anew.
+    if first != asked and not origin.workflow_id:
         raise Conflict("This Idempotency-Key was used for another request.", code="idempotency_key_reused")
     return record_id, record_id == fresh
 

@@ -13,9 +13,9 @@ from temporalio.service import RPCError
 
 from domain.errors import TemporalRefused, Unavailable
 from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE
-from services.runtime import outbox
 from services.runtime.backend import Backend
 from services.runtime.temporal import RPC_TIMEOUT, naming_temporal_errors
+from store import workers
 from store.migrate import is_migrated
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ async def check_temporal(backend: Backend) -> None:
 
 async def check_workers(backend: Backend) -> None:
     async with backend.reading() as tx:
-        if not await outbox.live_workers(tx):
+        if not await workers.alive(tx):
             raise Unavailable("No worker is running.", code="no_worker")
 
 

@@ -1,7 +1,9 @@
 """Keeps records and workflows in step, so that nothing stays `running` for ever."""
 
 import logging
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from temporalio.client import WorkflowExecutionStatus as Status
@@ -13,51 +15,64 @@ from services.runtime import outbox
 from services.runtime.backend import Backend
 from services.runtime.lifecycle import Lifecycle
 from services.runtime.temporal import RPC_TIMEOUT, dispatch, if_it_exists, naming_temporal_errors
+from store import workers
 
 log = logging.getLogger(__name__)
 
+TURN_SECONDS = 3
 _ENDINGS: dict[Status | None, tuple[Ending, Message]] = {
     Status.CANCELED: ("cancelled", WORKFLOW_CANCELLED),
     Status.TERMINATED: ("cancelled", Message("Its workflow was terminated.", "cancelled")),
 }
 
 
+def whose_turn(alive: Sequence[str], now: float) -> str | None:
+    """Workers take turns, so that one that is stuck or cut off cannot block it. An overlap does no harm."""
+    return sorted(alive)[int(now // TURN_SECONDS) % len(alive)] if alive else None
+
+
 async def reconcile(backend: Backend, worker_id: str, lifecycles: Mapping[str, Lifecycle[Any]]) -> None:
-    """Only the live worker with the greatest id does it. An overlap at a handover does no harm."""
     async with backend.reading() as tx:
-        is_leader = worker_id == max(await outbox.live_workers(tx), default=None)
-        entries = await outbox.entries(tx) if is_leader else []
-    if not entries:
-        return
-    with naming_temporal_errors():
-        # The list lags, so it only spares us from asking about each workflow that is plainly running.
-        query = f"ExecutionStatus = 'Running' AND TaskQueue = '{backend.settings.task_queue}'"
-        running = {each.id async for each in backend.temporal.list_workflows(query, rpc_timeout=RPC_TIMEOUT)}
+        is_mine = worker_id == whose_turn(await workers.alive(tx), time.time())
+        entries = await outbox.entries(tx) if is_mine else []
+    running = await _running(backend) if entries else set()
     # A backend can give a new workflow the id of one that was terminated.
     latest = {entry.workflow_id: entry for entry in entries}
     for entry in entries:
-        is_replaced = latest[entry.workflow_id] is not entry
-        if entry.stopping or is_replaced or entry.workflow_id not in running:
+        lifecycle, is_replaced = lifecycles.get(entry.workflow), latest[entry.workflow_id] is not entry
+        # A review has no lifecycle: its proposal stays pending. Other workflows are a newer release's.
+        is_ours = lifecycle or entry.stop_signal
+        if is_ours and (entry.stopping or is_replaced or entry.workflow_id not in running):
             try:
-                status = Status.TERMINATED if is_replaced else await _status(backend, entry)
-                await _reconcile(backend, entry, status, lifecycles.get(entry.workflow))
+                await _reconcile(backend, entry, lifecycle, is_replaced)
             except Exception:
                 log.exception("%s could not be reconciled", entry.workflow_id)
 
 
+async def _running(backend: Backend) -> set[str]:
+    """This list can be stale or refused, so a workflow that is missing from it is looked up by its id."""
+    query = f"ExecutionStatus = 'Running' AND TaskQueue = '{backend.settings.task_queue}'"
+    with suppress(TemporalRefused), naming_temporal_errors():
+        return {each.id async for each in backend.temporal.list_workflows(query, rpc_timeout=RPC_TIMEOUT)}
+    return set()
+
+
 async def _reconcile(
-    backend: Backend, entry: OutboxEntry, status: Status | None, lifecycle: Lifecycle[Any] | None
+    backend: Backend, entry: OutboxEntry, lifecycle: Lifecycle[Any] | None, is_replaced: bool
 ) -> None:
-    """A proposal has no lifecycle: it stays pending without its workflow, and can still be decided."""
-    ending, cause = _ENDINGS.get(status, ("failed", WORKFLOW_LOST))
-    if status == (Status.RUNNING if entry.stopping else None):
-        try:
+    try:
+        status = Status.TERMINATED if is_replaced else await _status(backend, entry)
+        if status == (Status.RUNNING if entry.stopping else None):
             await dispatch(backend.temporal, backend.settings.task_queue, entry)
             return
-        except TemporalRefused as refusal:
-            cause = refusal.message
-    elif status == Status.RUNNING:
-        return
+        if status == Status.RUNNING:
+            return
+        ending, cause = _ENDINGS.get(status, ("failed", WORKFLOW_LOST))
+    except TemporalRefused as refusal:
+        # Nobody waits for a review or a stop to begin, so those are tried again.
+        if entry.stopping or not lifecycle:
+            raise
+        ending, cause = "failed", refusal.message
     async with backend.transaction() as tx:
         if lifecycle:
             await lifecycle.end(tx, entry.record_id, ending, cause)
@@ -65,7 +80,7 @@ async def _reconcile(
 
 
 async def _status(backend: Backend, entry: OutboxEntry) -> Status | None:
-    with if_it_exists():
+    with naming_temporal_errors(), if_it_exists():
         handle = backend.temporal.get_workflow_handle(entry.workflow_id)
         return (await handle.describe(rpc_timeout=RPC_TIMEOUT)).status
     return None

@@ -1,38 +1,37 @@
 """A comparison's record, from its start to its end. resampling.py has what happens in between."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from domain.access.actors import UNNAMED, Actor
+from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields
-from domain.agents.variants import Variant, latest_variant, unsaved_variant
+from domain.agents.variants import Variant, unsaved_variant
 from domain.base import replace
-from domain.errors import Invalid
-from domain.evaluations.evaluations import Evaluation
+from domain.errors import Conflict, Invalid
 from domain.jobs import Identity, WaitingOn
 from domain.messages import phrase
 from domain.paging import Page, Paging
 from domain.suites.suites import SuiteSummary, prepare
 from domain.verdicts.comparisons import (
     COMPARE_VERSIONS,
+    Basis,
     Comparison,
     ComparisonKind,
     ComparisonOptions,
     NewComparison,
     NewSide,
     Side,
-    SideName,
 )
 from domain.verdicts.evidence import default_budget
 from services.agents import agents, variants
+from services.agents.pinning import require_skills
 from services.evaluations import evaluations
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.suites import suites
+from services.verdicts import freshness
 from store import suites as suite_store
-from store.base import lock
-from store.evaluations import evaluations as evaluation_store
-from store.verdicts import comparisons, evolution
+from store.verdicts import comparisons
 
 
 class _Lifecycle(Lifecycle[Comparison]):
@@ -66,54 +65,24 @@ class _Lifecycle(Lifecycle[Comparison]):
 
 
 lifecycle = _Lifecycle()
-load, get, end, cancel = lifecycle.load, lifecycle.get, lifecycle.end, lifecycle.cancel
+load, end, cancel = lifecycle.load, lifecycle.end, lifecycle.cancel
 
 
 @lifecycle.starts
 async def start(tx: Tx, actor: Actor, agent: Agent, new: NewComparison, identity: Identity) -> Comparison:
-    sides = await _variant(tx, agent, new.base), await _variant(tx, agent, new.candidate)
+    sides = [require_skills(await variants.of_side(tx, agent, side)) for side in (new.base, new.candidate)]
     if new.suite:
         suite = await suites.unsaved(tx, agent.id, await asyncio.to_thread(prepare, new.suite))
     else:
         suite = await suite_store.current(tx, agent.id)
-    if not suite.size:
-        raise Invalid("The agent's suite has no cases.", code="empty_suite")
     is_saved = new.base.is_as_saved and new.candidate.is_as_saved and not new.suite
-    kind: ComparisonKind = "version" if is_saved else "check"
-    return await create(tx, identity, sides, suite, kind, new)
-
-
-async def confirm(tx: Tx, finished: Evaluation) -> None:
-    """Compares an evaluation with the nearest earlier version's that is comparable, if any is."""
-    if finished.kind != "version":
-        return
-    # Of two that ran side by side, the later version's may have finished first, with nothing to compare with.
-    await lock(tx, f"confirm {finished.agent_id}")
-    for evaluation_id in [finished.id, *await evolution.overtakers_of(tx, finished)]:
-        await _confirm(tx, await evaluations.load(tx, evaluation_id))
-
-
-async def _confirm(tx: Tx, evaluation: Evaluation) -> None:
-    # One that was cut short has an `error`, and its provider would fail the resamples too.
-    if not evaluation.confirm or evaluation.comparison_id or evaluation.error or evaluation.pass_rate is None:
-        return
-    if (earlier := await evolution.baseline_of(tx, evaluation)) is None:
-        return
-    author = replace(UNNAMED, subject=evaluation.author, org_unit_id=evaluation.org_unit_id)
-    comparison = await create(
-        tx,
-        lifecycle.identity(author, evaluation.agent_id),
-        (
-            await evaluation_store.variant_of(tx, earlier),
-            await evaluation_store.variant_of(tx, evaluation.id),
-        ),
-        await suite_store.summary(tx, evaluation.agent_id, evaluation.suite_revision),
-        "version",
-        ComparisonOptions(**evaluation.model_dump(include=set(ComparisonOptions.model_fields))),
-        evaluation_ids=(earlier, evaluation.id),
+    basis = Basis(
+        base=new.base,
+        candidate=new.candidate,
+        judge=new.judge,
+        suite_revision=None if new.suite else suite.revision,
     )
-    await evaluation_store.table.save(tx, evaluation, replace(evaluation, comparison_id=comparison.id))
-    await lifecycle.enqueue(tx, comparison, None)
+    return await create(tx, identity, sides, suite, "version" if is_saved else "check", new, basis)
 
 
 async def measure(tx: Tx, actor: Actor, agent: Agent, proposed: AgentFields, proposal_id: str) -> str | None:
@@ -121,12 +90,40 @@ async def measure(tx: Tx, actor: Actor, agent: Agent, proposed: AgentFields, pro
     suite = await suite_store.current(tx, agent.id)
     if not suite.size:
         return None
-    sides = latest_variant(agent), unsaved_variant(agent.id, proposed, proposal_id)
+    base = await variants.numbered(tx, agent, 0)
+    sides = base, replace(unsaved_variant(agent.id, proposed, proposal_id), skill_texts=base.skill_texts)
+    basis = Basis(base=NewSide(), suite_revision=suite.revision)
     comparison = await create(
-        tx, lifecycle.identity(actor, agent.id), sides, suite, "proposal", ComparisonOptions()
+        tx, lifecycle.identity(actor, agent.id), sides, suite, "proposal", ComparisonOptions(), basis
     )
-    await lifecycle.enqueue(tx, comparison, None)
-    return comparison.id
+    return (await lifecycle.enqueue(tx, comparison, None)).id
+
+
+@lifecycle.starts
+async def repeat(tx: Tx, actor: Actor, agent: Agent, comparison_id: str, identity: Identity) -> Comparison:
+    """Asks the same question about today's sides, suite and judge."""
+    earlier, pinned = (
+        await get(tx, actor, agent.id, comparison_id),
+        await comparisons.pinned(tx, comparison_id),
+    )
+    if earlier.kind == "proposal":
+        raise Conflict("To measure a proposal again, rebase it.", code="proposal_comparison")
+    basis, sides = pinned.basis, pinned.variants
+    if basis.candidate:
+        sides["candidate"] = require_skills(await variants.of_side(tx, agent, basis.candidate))
+        sides["base"] = replace(sides["base"], **vars(sides["candidate"].settings))
+    if basis.base:
+        sides["base"] = require_skills(await variants.of_side(tx, agent, basis.base))
+    if basis.suite_revision:
+        suite = await suite_store.current(tx, agent.id)
+        basis = replace(basis, suite_revision=suite.revision)
+    else:
+        suite = await suite_store.summary(tx, agent.id, earlier.suite_revision)
+    budget = max(earlier.budget, default_budget(suite.size))
+    options = ComparisonOptions(
+        repeats=earlier.repeats, concurrency=earlier.concurrency, judge=basis.judge, budget=budget
+    )
+    return await create(tx, identity, list(sides.values()), suite, earlier.kind, options, basis)
 
 
 async def adopt(tx: Tx, comparison: Comparison, proposal_id: str) -> None:
@@ -134,53 +131,43 @@ async def adopt(tx: Tx, comparison: Comparison, proposal_id: str) -> None:
     await comparisons.table.save(tx, comparison, replace(comparison, proposal_id=proposal_id))
 
 
+async def get(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> Comparison:
+    return (await freshness.marked(tx, [await lifecycle.get(tx, actor, agent_id, comparison_id)]))[0]
+
+
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Comparison]:
     await agents.find(tx, actor, agent_id)
     found = await comparisons.page(tx, actor, agent_id, paging)
-    return Page([each.summary() for each in found.items], found.next_cursor)
+    return Page([each.summary() for each in await freshness.marked(tx, found.items)], found.next_cursor)
 
 
-async def latest_verdict(tx: Tx, base: Variant, candidate: Variant) -> Comparison | None:
-    """The latest completed comparison of these two versions, with these bindings, on today's suite."""
-    suite = await suite_store.current(tx, base.agent_id)
-    versions = base.version, candidate.version
-    for comparison_id in await comparisons.completed_between(tx, base.agent_id, *versions, suite.revision):
-        comparison = await load(tx, comparison_id)
-        if await _measured(tx, comparison, "base", base) and await _measured(
-            tx, comparison, "candidate", candidate
-        ):
+async def latest_verdict(tx: Tx, agent: Agent, base: Variant, candidate: Variant) -> Comparison | None:
+    """The latest comparison that measured these very variants, with today's suite and judge."""
+    today = await freshness.Today.of(tx, agent)
+    base, candidate = today.defaults.resolve(base), today.defaults.resolve(candidate)
+    for comparison_id in await comparisons.completed_between(
+        tx, agent.id, base.version, candidate.version, today.suite_revision
+    ):
+        pinned, comparison = await comparisons.pinned(tx, comparison_id), await load(tx, comparison_id)
+        is_same = base.acts_like(pinned.base_variant) and candidate.acts_like(pinned.candidate_variant)
+        if is_same and today.has_same_judge(pinned) and comparison.measured:
             return comparison
     return None
-
-
-async def _measured(tx: Tx, comparison: Comparison, side: SideName, variant: Variant) -> bool:
-    return comparison.sides[side].stands_for(variant) and variant.acts_like(
-        await comparisons.variant_of(tx, comparison.id, side)
-    )
-
-
-async def _variant(tx: Tx, agent: Agent, side: NewSide) -> Variant:
-    if side.agent is not None:
-        variant = unsaved_variant(agent.id, agent.edited(side.agent))
-    elif side.version == "live":
-        variant = await variants.live(tx, agent)
-    else:
-        variant = await variants.numbered(tx, agent, side.version)
-    if side.prompt:
-        variant = replace(variant, prompt=side.prompt, source="override", version=None)
-    return variant.overridden_by(side)
 
 
 async def create(
     tx: Tx,
     identity: Identity,
-    sides: tuple[Variant, Variant],
+    sides: Sequence[Variant],
     suite: SuiteSummary,
     kind: ComparisonKind,
     options: ComparisonOptions,
+    basis: Basis,
     evaluation_ids: tuple[str | None, str | None] = (None, None),
 ) -> Comparison:
     """Adds the record. The caller enqueues it, or starts it as a child workflow."""
+    if not suite.size:
+        raise Invalid("The agent's suite has no cases.", code="empty_suite")
     base, candidate = sides
     comparison = Comparison(
         **options.model_dump(include={"repeats", "concurrency", "judge"}),
@@ -195,5 +182,5 @@ async def create(
         skipped_checks=suite.skipped_checks,
         cases=suite.size,
     )
-    await comparisons.add(tx, comparison, base, candidate)
+    await comparisons.add(tx, comparison, base, candidate, basis)
     return await lifecycle.announce(tx, comparison.id)

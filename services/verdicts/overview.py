@@ -1,27 +1,70 @@
-from collections.abc import Sequence
+"""An agent's evolution, and what the lists of agents and proposals show beside each row."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from domain.access.actors import Actor
+from domain.agents.agents import Agent
+from domain.base import replace
 from domain.errors import NotFound
 from domain.proposals.proposals import Proposal
-from domain.verdicts.evolution import Evolution, Point, Standing, evolution
+from domain.verdicts.comparisons import Comparison, NewSide
+from domain.verdicts.evolution import Evolution, Measurement, Standing, evolution, standings
 from services.agents import agents
 from services.runs import runs
 from services.runtime.backend import Tx
+from services.verdicts import freshness
+from store.proposals import proposals
 from store.runs import runs as run_store
+from store.verdicts import comparisons
 from store.verdicts import evolution as queries
 
-pending_proposals = queries.pending_proposals
+pending_proposals = proposals.pending
+
+_TREND = 12
 
 
-async def trends(tx: Tx, actor: Actor, agent_ids: Sequence[str]) -> dict[str, list[Point]]:
-    found: dict[str, list[Point]] = {}
-    for point in await queries.points(tx, actor, agent_ids):
-        found.setdefault(point.agent_id, []).append(point)
-    return found
+class ProposalRow(NamedTuple):
+    proposal: Proposal
+    agent: Agent
+    comparison: Comparison | None
 
 
-async def standings(tx: Tx, actor: Actor, proposals: Sequence[Proposal]) -> dict[str, Standing]:
-    return {each.id: each for each in await queries.standings(tx, actor, [each.id for each in proposals])}
+async def evolution_of(tx: Tx, actor: Actor, agent_id: str) -> Evolution:
+    agent = await agents.find(tx, actor, agent_id)
+    versions, today = await queries.all_versions(tx, agent_id), await freshness.Today.of(tx, agent)
+    found = await _standings(tx, agent, await queries.measurements(tx, agent_id), today)
+    await today.preload([each for each in versions if each.version in found])
+    marked = {each.version: each for each in await _marked(tx, found.values(), today)}
+    return evolution(versions, marked, await run_store.statistics(tx, actor, agent_id))
+
+
+async def trend(tx: Tx, actor: Actor, agent: Agent) -> list[Standing]:
+    """Of its last measured versions, oldest first. Only the last is checked for being outdated."""
+    if not (measurements := await queries.measurements(tx, agent.id, _TREND)):
+        return []
+    today = await freshness.Today.of(tx, agent)
+    found = [
+        each
+        for each in (await _standings(tx, agent, measurements, today)).values()
+        if each.pass_rate is not None
+    ]
+    return found[:-1] + await _marked(tx, found[-1:], today)
+
+
+async def trends(tx: Tx, actor: Actor, listed: Sequence[Agent]) -> dict[str, list[Standing]]:
+    return {agent.id: await trend(tx, actor, agent) for agent in listed}
+
+
+async def proposal_rows(tx: Tx, actor: Actor, listed: Sequence[Proposal]) -> list[ProposalRow]:
+    ids = [each.comparison_id for each in listed if each.comparison_id]
+    measured = {each.id: each for each in await freshness.marked(tx, await comparisons.by_ids(tx, ids))}
+    owners = {
+        agent_id: await agents.find(tx, actor, agent_id) for agent_id in {each.agent_id for each in listed}
+    }
+    return [
+        ProposalRow(each, owners[each.agent_id], measured.get(each.comparison_id or "")) for each in listed
+    ]
 
 
 async def agent_of_run(tx: Tx, actor: Actor, run_id: str) -> str:
@@ -33,11 +76,16 @@ async def agent_of_run(tx: Tx, actor: Actor, run_id: str) -> str:
         raise NotFound("There is no run “{id}”.", id=run_id) from None
 
 
-async def evolution_of(tx: Tx, actor: Actor, agent_id: str) -> Evolution:
-    await agents.find(tx, actor, agent_id)
-    return evolution(
-        await queries.all_versions(tx, agent_id),
-        await queries.measurements(tx, agent_id),
-        await queries.judgements(tx, agent_id),
-        await run_store.statistics(tx, actor, agent_id),
-    )
+async def _standings(
+    tx: Tx, agent: Agent, measurements: Sequence[Measurement], today: freshness.Today
+) -> dict[int, Standing]:
+    first = min((each.agent_version for each in measurements), default=0)
+    verdicts = await queries.verdicts(tx, agent.id, first, today.suite_revision)
+    saved = today.defaults.resolve(agent.settings)
+    live = await today.variant(NewSide(version="live")) if agent.protected else saved
+    return standings(measurements, verdicts, lambda version: live if version == agent.live_version else saved)
+
+
+async def _marked(tx: Tx, found: Collection[Standing], today: freshness.Today) -> list[Standing]:
+    changed = await freshness.changes(tx, [each.comparison_id for each in found if each.comparison_id], today)
+    return [replace(each, outdated_by=changed.get(each.comparison_id or "", [])) for each in found]

@@ -7,12 +7,13 @@ from domain.evaluations.results import Result, ResultQuery
 from domain.paging import Page, Paging
 from domain.suites.cases import Case
 from domain.verdicts.comparisons import Comparison, Finding
-from domain.verdicts.evidence import Pair
+from domain.verdicts.evidence import Kind
+from domain.verdicts.significance import Pair, Tally
 from services.agents import agents
 from services.runtime.backend import Tx
+from services.verdicts import resampling
 from store import suites
-from store.evaluations import evaluations, results
-from store.verdicts import comparisons
+from store.evaluations import results
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,10 @@ class Answers:
     case: Case
     base: Result
     candidate: Result
-    resampled: Pair | None
-    """How the case fared when both sides were asked again."""
+    varied: Pair | None
+    """How the case fared when both sides were asked again, with inert lines."""
+    exact: Pair
+    """And with the exact text."""
 
 
 async def page(
@@ -50,13 +53,16 @@ async def page(
         if candidate and candidate.status and (base.case_id not in pairs or base.status != candidate.status):
             pairs[base.case_id] = base, candidate
     cases = await suites.by_ids(tx, comparison.agent_id, list(pairs))
-    resampled = await _resampled(tx, comparison)
+    later = await resampling.resampled(tx, comparison)
     return Page(
-        [Answers(cases[case], *pair, resampled.get(case)) for case, pair in pairs.items()], next_cursor
+        [
+            Answers(cases[case], *pair, later["varied"].get(case), _exact(later, case))
+            for case, pair in pairs.items()
+        ],
+        next_cursor,
     )
 
 
-async def _resampled(tx: Tx, comparison: Comparison) -> dict[int, Pair]:
-    rounds = [each.id for each in await evaluations.children(tx, comparison.id) if each.kind == "resample"]
-    base, candidate = ([each for each in rounds if f"-{side}-" in each] for side in comparison.sides)
-    return {case: pair for case, (_, pair) in (await comparisons.tallies(tx, base, candidate)).items()}
+def _exact(later: dict[Kind, dict[int, Pair]], case: int) -> Pair:
+    recheck, exact = later["recheck"].get(case, Pair()), later["exact"].get(case, Pair())
+    return Pair(Tally(*map(sum, zip(recheck.base, exact.base, strict=True))), exact.candidate)

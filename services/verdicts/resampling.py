@@ -1,61 +1,45 @@
-"""What a comparison does next. Each round is two evaluations, one for each side, that run side by side."""
+"""What a comparison does next. Each round is a few evaluations that run side by side."""
 
 import asyncio
-from collections.abc import Mapping
-from datetime import timedelta
-from typing import NamedTuple
+from typing import get_args
 
-from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
 from domain.base import replace
 from domain.evaluations.evaluations import Evaluation, EvaluationKind, EvaluationOptions, comparable_key
-from domain.suites.suites import SuiteSummary
-from domain.verdicts.comparisons import FINDINGS, ROUND, SIDES, Comparison, Round, RoundPlan, Side, SideName
-from domain.verdicts.evidence import Conclusion, Counts, Evidence, Pair
+from domain.evaluations.judge import judge_digest
+from domain.evaluations.providers import ModelDefaults
+from domain.verdicts.comparisons import FINDINGS, SIDES, Comparison, Pinned, Round, RoundPlan, Side, SideName
+from domain.verdicts.evidence import Batch, Conclusion, Counts, Evidence, Kind
+from domain.verdicts.significance import Pair
+from services.agents.pinning import require_skills
 from services.evaluations import evaluations
 from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.verdicts import comparisons
 from store import suites
 from store.evaluations import evaluations as evaluation_store
+from store.verdicts import baselines
 from store.verdicts import comparisons as comparison_store
-from store.verdicts import evolution
 
-_CONTEMPORARY = timedelta(hours=1)
-
-variant_of = comparison_store.variant_of
+pinned = comparison_store.pinned
 
 
-class Resolved(NamedTuple):
-    """A side with the workers' defaults filled in."""
-
-    variant: Variant
-    default_model: str | None
-
-
-async def pin(
-    tx: Tx, comparison: Comparison, sides: Mapping[SideName, Resolved], judge: ModelSettings
-) -> None:
-    """Gives each side its first evaluation: an earlier one if it asked exactly the same, or a new one."""
-    comparison = await comparison_store.table.save(tx, comparison, replace(comparison, judge=judge))
-    suite = await suites.summary(tx, comparison.agent_id, comparison.suite_revision)
-    keys, pinned = set(), []
-    for name, (variant, default_model) in sides.items():
-        key = comparable_key(comparison.suite_revision, variant, comparison.repeats, judge)
-        evaluation_id = (
-            comparison.sides[name].evaluation_id
-            or await earlier_evaluation(tx, variant, key)
-            or await _evaluate(tx, comparison, name, 0, variant, suite)
+async def pin(tx: Tx, comparison: Comparison, resolved: Pinned, defaults: ModelDefaults) -> None:
+    """Stores the sides and the judge as a worker resolved them, and gives each side its first evaluation."""
+    keys = {
+        name: comparable_key(comparison.suite_revision, variant, comparison.repeats, resolved.judge)
+        for name, variant in resolved.variants.items()
+    }
+    judged, sides = replace(comparison, judge=resolved.judge), []
+    for name, variant in resolved.variants.items():
+        evaluation_id = comparison.sides[name].evaluation_id or await _first_evaluation(
+            tx, judged, name, variant, keys[name]
         )
-        pinned.append(Side(**dict(variant), default_model=default_model, evaluation_id=evaluation_id))
-        keys.add(key)
-    shared_key = keys.pop() if len(keys) == 1 else None
-    await comparison_store.table.save(
-        tx, comparison, replace(comparison, base=pinned[0], candidate=pinned[1])
-    )
-    await comparison_store.pin(
-        tx, comparison.id, sides["base"].variant, sides["candidate"].variant, shared_key
-    )
+        default_model = defaults.models.get(str(variant.provider))
+        sides.append(Side(**dict(variant), default_model=default_model, evaluation_id=evaluation_id))
+    await comparison_store.table.save(tx, comparison, replace(judged, base=sides[0], candidate=sides[1]))
+    shared_key = keys["base"] if keys["base"] == keys["candidate"] else None
+    await comparison_store.pin(tx, replace(resolved, judge_digest=judge_digest(resolved.judge)), shared_key)
 
 
 async def plan(tx: Tx, round_: Round) -> RoundPlan:
@@ -74,6 +58,37 @@ async def plan(tx: Tx, round_: Round) -> RoundPlan:
     return replace(about, evaluations=[evaluations.lifecycle.entry(each) for each in due])
 
 
+async def resampled(tx: Tx, comparison: Comparison) -> dict[Kind, dict[int, Pair]]:
+    """The answers of all rounds so far, by their kind and their case."""
+    rounds = range(1, len(await evaluation_store.children(tx, comparison.id)) + 1)
+    found = {}
+    for kind in get_args(Kind):
+        base, candidate = (
+            [comparison.part(_name(side, each, kind))["id"] for each in rounds] for side in SIDES
+        )
+        found[kind] = {
+            case: pair for case, (_, pair) in (await comparison_store.tallies(tx, base, candidate)).items()
+        }
+    return found
+
+
+async def _first_evaluation(
+    tx: Tx, comparison: Comparison, side: SideName, variant: Variant, key: str
+) -> str:
+    """A stored one will do for the base. The candidate is always asked now."""
+    stored = await baselines.of_variant(tx, require_skills(variant), key)
+    if stored and side == "base":
+        return stored
+    suite = await suites.summary(tx, comparison.agent_id, comparison.suite_revision)
+    identity, options = comparison.part(_name(side, 0)), _options(comparison, comparison.repeats, 2)
+    kind: EvaluationKind = comparison.kind
+    return (
+        await evaluations.create(
+            tx, identity, variant, suite, kind, options, comparison.id, is_baseline=not stored
+        )
+    ).id
+
+
 async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> None:
     children = await evaluations.ended_children(tx, comparison.id)
     if lost := next((each for each in children if each.status in ("failed", "cancelled")), None):
@@ -85,21 +100,20 @@ async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> 
     base, candidate = [
         await evaluations.load(tx, str(side.evaluation_id)) for side in comparison.sides.values()
     ]
-    first = await comparison_store.tallies(tx, [base.id], [candidate.id], only_telling=True)
-    resamples = [[_evaluation_id(comparison.id, side, each) for each in range(1, number)] for side in SIDES]
-    fresh = {case: pair for case, (_, pair) in (await comparison_store.tallies(tx, *resamples)).items()}
+    sides = (await pinned(tx, comparison.id)).variants
+    first = await comparison_store.tallies(tx, [base.id], [candidate.id], only_unpassed=True)
     evidence = await asyncio.to_thread(
         Evidence,
-        (Counts(case, pair, fresh.get(case, Pair())) for case, (_, pair) in first.items()),
+        await _counts(tx, comparison, {case: pair for case, (_, pair) in first.items()}),
         budget=comparison.budget,
-        contemporary=_are_contemporary(base, candidate),
+        stored=base.id not in [each.id for each in children],
+        same_text=sides["base"].acts_like(sides["candidate"]),
     )
     # An evaluation with an `error` has given up on its provider, and so would the next.
     error = next((each.error for each in children if each.error), None)
-    if not error and (chosen := evidence.next_round()):
-        suite = await suites.add_revision(tx, comparison.agent_id, chosen)
-        for side in SIDES:
-            await _evaluate(tx, comparison, side, number, await variant_of(tx, comparison.id, side), suite)
+    if not error and (batches := await asyncio.to_thread(evidence.next_round)):
+        for batch in batches:
+            await _ask(tx, comparison, number, batch, sides[batch.side], len(batches))
         return
     conclusion = await asyncio.to_thread(evidence.conclude)
     found = _with_findings(comparison, conclusion, {case: name for case, (name, _) in first.items()})
@@ -108,41 +122,51 @@ async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> 
     await comparisons.lifecycle.end_as(tx, comparison, ended)
 
 
-async def _evaluate(
-    tx: Tx, comparison: Comparison, side: SideName, number: int, variant: Variant, suite: SuiteSummary
-) -> str:
-    options = EvaluationOptions(
-        repeats=ROUND if number else comparison.repeats,
-        concurrency=comparison.concurrency and max(1, comparison.concurrency // 2),
-        judge=comparison.judge,
-        confirm=False,
+async def _counts(tx: Tx, comparison: Comparison, first: dict[int, Pair]) -> list[Counts]:
+    later, unasked = await resampled(tx, comparison), Pair()
+    critical = await suites.ids_critical(tx, comparison.agent_id) if first else set()
+    return [
+        Counts(
+            case,
+            pair,
+            recheck=later["recheck"].get(case, unasked).base,
+            varied=later["varied"].get(case, unasked),
+            exact=later["exact"].get(case, unasked),
+            critical=case in critical,
+        )
+        for case, pair in first.items()
+    ]
+
+
+async def _ask(
+    tx: Tx, comparison: Comparison, number: int, batch: Batch, variant: Variant, at_once: int
+) -> None:
+    suite = await suites.add_revision(tx, comparison.agent_id, batch.cases)
+    identity, options = (
+        comparison.part(_name(batch.side, number, batch.kind)),
+        _options(comparison, batch.repeats, at_once),
     )
-    kind: EvaluationKind = "resample" if number else comparison.kind
-    identity = comparison.part(f"{side}-{number}")
-    return (await evaluations.create(tx, identity, variant, suite, kind, options, comparison.id)).id
+    # One seed for the round, so that both sides get the same lines.
+    seed = f"{comparison.id} {number}" if batch.kind == "varied" else None
+    await evaluations.create(
+        tx, identity, variant, suite, "resample", options, comparison.id, wording_seed=seed
+    )
 
 
-def _evaluation_id(comparison_id: str, side: SideName, number: int) -> str:
-    return f"{comparison_id}-{side}-{number}"
+def _options(comparison: Comparison, repeats: int, at_once: int) -> EvaluationOptions:
+    concurrency = comparison.concurrency and max(1, comparison.concurrency // at_once)
+    return EvaluationOptions(repeats=repeats, concurrency=concurrency, judge=comparison.judge, confirm=False)
+
+
+def _name(side: SideName, number: int, kind: Kind = "varied") -> str:
+    return f"{side}-{number}" if kind == "varied" else f"{side}-{number}-{kind}"
 
 
 async def _evaluations_of(tx: Tx, round_: Round) -> list[Evaluation]:
-    ids = [_evaluation_id(round_.comparison_id, side, round_.number) for side in SIDES]
-    return [each for each in await evaluation_store.children(tx, round_.comparison_id) if each.id in ids]
-
-
-async def earlier_evaluation(tx: Tx, variant: Variant, key: str) -> str | None:
-    latest = await evolution.latest_completed(tx, variant.agent_id, variant.version, key)
-    return latest if latest and await evaluation_store.variant_of(tx, latest) == variant else None
-
-
-def _are_contemporary(base: Evaluation, candidate: Evaluation) -> bool:
-    # Stored answers can be of any age.
-    if base.reuse or candidate.reuse:
-        return False
-    times = [time for each in (base, candidate) for time in (each.created_at, each.finished_at) if time]
-    side_by_side = abs(base.created_at - candidate.created_at) < timedelta(minutes=1)
-    return side_by_side or max(times) - min(times) <= _CONTEMPORARY
+    names = tuple(f"-{_name(side, round_.number, kind)}" for side in SIDES for kind in get_args(Kind))
+    return [
+        each for each in await evaluation_store.children(tx, round_.comparison_id) if each.id.endswith(names)
+    ]
 
 
 def _with_rate(side: Side, evaluation: Evaluation) -> Side:
@@ -158,6 +182,7 @@ def _with_findings(comparison: Comparison, conclusion: Conclusion, names: dict[i
         comparison,
         broken=lists["broken"],
         fixed=lists["fixed"],
+        drifted=lists["drifted"],
         flaky=lists["flaky"],
         unconfirmed=lists["unconfirmed"],
         counts={finding: len(found) for finding, found in lists.items()},

@@ -15,7 +15,7 @@ drafts = Table(
 )
 
 _c = drafts.c
-# A draft has either content or an error, and both are laid over the row.
+# A draft has content or an error, never both. Either is read as `details`, and so merged in.
 _records = select(
     *(column for column in _c if column.name not in ("content", "details")),
     _c.request["agent_id"].as_string().label("agent_id"),

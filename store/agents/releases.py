@@ -1,6 +1,6 @@
 """Releases. A trigger, made by the migrations, refuses to update or delete one."""
 
-from sqlalchemy import Column, Integer, Table, bindparam, func, insert, select
+from sqlalchemy import JSON, Column, Integer, Table, bindparam, func, insert, select
 
 from domain.agents.releases import NewRelease, Release
 from domain.paging import Page, Paging
@@ -19,6 +19,8 @@ releases = Table(
     schema.text("reason"),
     schema.text("verdict", nullable=True),
     schema.text("comparison_id", nullable=True),
+    Column("dropped_cases", JSON, nullable=False, server_default="[]"),
+    schema.text("suite_revision", nullable=True),
     schema.text("author"),
     schema.created(),
 )
@@ -27,12 +29,17 @@ _of_agent = select(releases).where(releases.c.agent_id == bindparam("agent_id"))
 _latest = _of_agent.order_by(releases.c.number.desc()).limit(1)
 
 
-async def add(tx: Tx, new: NewRelease, author: str) -> Release:
+async def add(tx: Tx, new: NewRelease, author: str, suite_revision: str | None) -> Release:
     """The caller holds the agent's lock, so the next number is free."""
     agent_id = new.variant.agent_id
     number = select(func.count() + 1).where(releases.c.agent_id == agent_id).scalar_subquery()
     query = insert(releases).values(
-        **dict(new), agent_id=agent_id, number=number, version=new.variant.version, author=author
+        **dict(new),
+        agent_id=agent_id,
+        number=number,
+        version=new.variant.version,
+        author=author,
+        suite_revision=suite_revision,
     )
     return await fetch_one(tx, Release, query.returning(releases))
 

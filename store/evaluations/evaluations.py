@@ -30,7 +30,9 @@ evaluations = sa.Table(
     schema.json("judge"),
     schema.text("suite_revision"),
     schema.text("comparable_key", nullable=True),
-    schema.text("comparison_id", nullable=True),
+    *(schema.text(name, nullable=True) for name in ("comparison_id", "drift_check_id", "wording_seed")),
+    sa.Column("experiment", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("is_baseline", sa.Boolean, nullable=False, server_default=sa.true()),
     sa.Column("repeats", sa.Integer, nullable=False),
     sa.Column("concurrency", sa.Integer),
     sa.Column("reuse", sa.Boolean, nullable=False),
@@ -88,6 +90,17 @@ async def page(tx: Tx, agent_id: str, query: EvaluationQuery) -> Page[Evaluation
 
 async def children(tx: Tx, parent_id: str) -> list[Evaluation]:
     return await fetch_all(tx, Evaluation, records.where(_c.parent_id == parent_id).order_by(_c.seq))
+
+
+async def on_other_suites(
+    tx: Tx, agent_id: str, version: int | None, revision: str | None
+) -> list[Evaluation]:
+    """A version's evaluations in which it answered by itself, and on another revision than this."""
+    query = records.where(_c.agent_id == agent_id, _c.agent_version == version, _c.passed > 0)
+    query = query.where(
+        _c.suite_revision.is_distinct_from(revision), _c.kind.not_in(("external", "resample"))
+    )
+    return await fetch_all(tx, Evaluation, query)
 
 
 async def set_variant(tx: Tx, evaluation_id: str, variant: Variant) -> None:

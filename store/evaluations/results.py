@@ -65,7 +65,7 @@ async def save(tx: Tx, evaluation_id: str, batch: Sequence[Result]) -> list[Resu
 
 def _row(result: Result) -> dict[str, object]:
     texts = [result.error, *(check.reason for check in result.checks if not check.passed)]
-    if not (result.status and any(isinstance(sa.text, Message) for text in texts)):
+    if not (result.status and any(isinstance(text, Message) for text in texts)):
         return vars(result)
     checks = [vars(check) | {"reason": encode(check.reason)} for check in result.checks]
     return vars(result) | {"details": {"error": encode(result.error), "checks": checks}}
@@ -98,6 +98,11 @@ async def page(tx: Tx, evaluation_id: str, query: ResultQuery) -> Page[Result]:
     if query.name:
         found = found.where(_c.name == query.name)
     return await fetch_page(tx, Result, found, _c.sample, query, ascending=True)
+
+
+async def cases_with(tx: Tx, evaluation_id: str, status: str) -> list[int]:
+    query = sa.select(_c.case_id).distinct().where(_c.evaluation_id == evaluation_id, _c.status == status)
+    return list(await tx.scalars(query.order_by(_c.case_id)))
 
 
 async def graded_samples(tx: Tx, evaluation_id: str) -> set[int]:

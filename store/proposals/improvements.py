@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from sqlalchemy import Column, Float, Index, Integer, Table, select, update
+from sqlalchemy import JSON, Column, Float, Index, Integer, Table, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from domain.access.actors import Actor
@@ -23,6 +23,7 @@ improvements = Table(
     *map(schema.text, ("stage", "suite_revision")),
     *map(schema.json, ("agent", "proposer", "judge", "split", "shown", "candidates", "usage")),
     *map(schema.counter, ("cases", "held_back", "budget", "calls", "rounds", "step")),
+    Column("skill_texts", JSON, nullable=False, server_default="{}"),
     Column("calls_per_case", Float, nullable=False),
     *(
         schema.text(name, nullable=True)
@@ -54,11 +55,6 @@ async def paying_for(tx: Tx, evaluation_id: str) -> str | None:
     e = evaluations.c
     is_part = (e.agent_id == _c.agent_id) & e.parent_id.in_([_c.id, _c.comparison_id])
     return (await tx.scalars(select(_c.id).join(evaluations, is_part).where(e.id == evaluation_id))).first()
-
-
-async def cases_with(tx: Tx, evaluation_id: str, status: str) -> list[int]:
-    query = select(_r.case_id).distinct().where(_r.evaluation_id == evaluation_id, _r.status == status)
-    return list(await tx.scalars(query.order_by(_r.case_id)))
 
 
 async def failures(tx: Tx, evaluation_id: str, case_ids: Sequence[int]) -> list[Result]:

@@ -64,6 +64,13 @@ def seen_by(actor: Actor) -> Select[*tuple[Any, ...]]:
     return found
 
 
+async def pending(tx: Tx, actor: Actor) -> dict[str, int]:
+    """How many wait for a decision, by agent."""
+    query = seen_by(actor).with_only_columns(proposals.c.agent_id, func.count())
+    rows = await tx.execute(query.where(proposals.c.status == "pending").group_by(proposals.c.agent_id))
+    return {row[0]: row[1] for row in rows}
+
+
 async def page(tx: Tx, actor: Actor, agent_id: str | None, query: ProposalQuery) -> Page[Proposal]:
     found = seen_by(actor)
     if agent_id:

@@ -35,7 +35,7 @@ runs = sa.Table(
     schema.counter("dispatched"),
     sa.Index(None, "agent_id", "seq"),
     sa.Index(None, "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
-    # Statistics read this alone, and none of the wide rows.
+    # A covering index, so that statistics do not read the table.
     sa.Index(
         None,
         "agent_id",

@@ -1,20 +1,21 @@
 from collections.abc import Sequence
 
-from sqlalchemy import Column, Index, Integer, Table, Text, func, select, true, update
+from sqlalchemy import JSON, Column, Index, Integer, Table, Text, func, select, true, update
 
 from domain.access.actors import Actor
 from domain.agents.variants import Variant
 from domain.evaluations.usage import Usage
 from domain.paging import Page, Paging
-from domain.verdicts.comparisons import FINDINGS, SIDES, Comparison, SideName
-from domain.verdicts.evidence import Pair, Tally
+from domain.verdicts.comparisons import SIDES, Basis, Comparison, Pinned
+from domain.verdicts.significance import Pair, Tally
 from store import schema
 from store.agents.agents import of_own_agent
-from store.base import Tx, among, fetch_page, from_stored, visible
+from store.base import Tx, among, fetch_all, fetch_one, fetch_page, visible
 from store.evaluations.evaluations import evaluations
 from store.evaluations.results import results
 from store.evaluations.usage import usage_json
 from store.jobs import JobTable, job_columns
+from store.proposals.proposals import proposals
 
 comparisons = Table(
     "comparisons",
@@ -23,7 +24,11 @@ comparisons = Table(
     schema.agent(),
     schema.text("kind"),
     schema.text("proposal_id", nullable=True),
-    *map(schema.json, (*SIDES, "base_variant", "candidate_variant", "judge", *FINDINGS, "counts")),
+    *map(schema.json, (*SIDES, "base_variant", "candidate_variant", "judge", "counts")),
+    *map(schema.json, ("broken", "fixed", "flaky", "unconfirmed")),
+    Column("drifted", JSON, nullable=False, server_default="[]"),
+    schema.json("basis", nullable=True),
+    schema.text("judge_digest", nullable=True),
     schema.text("suite_revision"),
     # Set only if the evaluations of both sides have this one.
     schema.text("comparable_key", nullable=True),
@@ -46,25 +51,41 @@ _spent = (
     .lateral()
 )
 _records = select(
-    *(column for column in _c if not column.name.endswith("_variant")),
+    *(column for column in _c if not column.name.endswith(("_variant", "basis"))),
     _spent.c.done.label("calls"),
     _spent.c.planned.label("planned_calls"),
     usage_json(_spent).label("usage"),
 ).join_from(comparisons, _spent, true())
+_pinned = select(*(_c[name] for name in Pinned.model_fields if name in _c), _c.basis.label("stored_basis"))
 table = JobTable(Comparison, comparisons, _records)
 
 
-async def add(tx: Tx, comparison: Comparison, base: Variant, candidate: Variant) -> None:
-    await table.add(tx, comparison, {"base_variant": base, "candidate_variant": candidate})
+async def add(tx: Tx, comparison: Comparison, base: Variant, candidate: Variant, basis: Basis) -> None:
+    await table.add(tx, comparison, {"basis": basis, "base_variant": base, "candidate_variant": candidate})
 
 
-async def pin(tx: Tx, comparison_id: str, base: Variant, candidate: Variant, shared_key: str | None) -> None:
-    query = update(comparisons).where(_c.id == comparison_id)
-    await tx.execute(query.values(base_variant=base, candidate_variant=candidate, comparable_key=shared_key))
+async def pin(tx: Tx, pinned: Pinned, shared_key: str | None) -> None:
+    values = {name: getattr(pinned, name) for name in ("base_variant", "candidate_variant", "judge_digest")}
+    await tx.execute(
+        update(comparisons).where(_c.id == pinned.id).values(**values, comparable_key=shared_key)
+    )
 
 
-async def variant_of(tx: Tx, comparison_id: str, side: SideName) -> Variant:
-    return from_stored(Variant, await tx.scalar(select(_c[f"{side}_variant"]).where(_c.id == comparison_id)))
+async def pinned(tx: Tx, comparison_id: str) -> Pinned:
+    return await fetch_one(tx, Pinned, _pinned.where(_c.id == comparison_id))
+
+
+async def pinned_if_in_force(tx: Tx, comparison_ids: Sequence[str]) -> list[Pinned]:
+    """Of those that have a verdict which could still lead to a decision."""
+    is_pending = select(proposals.c.id).where(
+        proposals.c.id == _c.proposal_id, proposals.c.status == "pending"
+    )
+    query = _pinned.where(among(_c.id, comparison_ids), _c.status == "completed")
+    return await fetch_all(tx, Pinned, query.where((_c.kind != "proposal") | is_pending.exists()))
+
+
+async def by_ids(tx: Tx, comparison_ids: Sequence[str]) -> list[Comparison]:
+    return await fetch_all(tx, Comparison, _records.where(among(_c.id, comparison_ids)))
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Comparison]:
@@ -89,17 +110,17 @@ async def completed_between(
 
 
 async def tallies(
-    tx: Tx, base: Sequence[str], candidate: Sequence[str], *, only_telling: bool = False
+    tx: Tx, base: Sequence[str], candidate: Sequence[str], *, only_unpassed: bool = False
 ) -> dict[int, tuple[str, Pair]]:
-    """Each case's name and results in these evaluations. A telling case flipped or had an error."""
+    """Each case's name and results. `only_unpassed` leaves out the cases that passed every time."""
     r = results.c
-    passed, failed, errors, then_passed, then_failed, then_errors = counts = [
+    counts = [
         func.count().filter(among(r.evaluation_id, side), r.status == status)
         for side in (base, candidate)
         for status in ("passed", "failed", "error")
     ]
     query = select(r.case_id, func.min(r.name), *counts).where(among(r.evaluation_id, [*base, *candidate]))
-    if only_telling:
-        query = query.having((passed * then_failed != then_passed * failed) | (errors + then_errors > 0))
+    if only_unpassed:
+        query = query.having(func.bool_or(r.status != "passed"))
     rows = await tx.execute(query.group_by(r.case_id).order_by(func.min(r.sample)))
     return {case: (name, Pair(Tally(*row[:3]), Tally(*row[3:]))) for case, name, *row in rows}

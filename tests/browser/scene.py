@@ -143,7 +143,7 @@ def _improved(api, model, extra):
 
 def agent_pages(agent):
     """Those that any agent has."""
-    tabs = ("edit", "evolution", "evaluation-suite", "evaluations", "proposals", "runs")
+    tabs = ("edit", "evolution", "evaluation-suite", "evaluations", "comparisons", "proposals", "runs")
     forms = {
         "import": "evaluation-suite/import",
         "new-case": "evaluation-suite/case",

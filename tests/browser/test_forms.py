@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.steps import box, confirm, follow, press, sees
+from tests.scripted_model import refusal
 from tests.stack import cases, ok
 
 
@@ -134,3 +135,12 @@ def test_the_language_is_switched_and_remembered(visit, api):
     sees(tab, "Агента «nobody» нет.")
     follow(tab, "English")
     sees(tab, "There is no agent “nobody”.")
+
+
+def test_stored_errors_and_reasons_are_shown_in_russian(api, model, visit):
+    name = model.script(lambda call: refusal(400, "Its own words.") if "word-0" in call.input else call.input)
+    suite = cases(2, checks=[{"type": "max_words", "value": 1}])
+    evaluation = api.evaluate(api.new_agent(suite, model=name))
+    address = f"/agents/{evaluation['agent_id']}/evaluations/{evaluation['id']}"
+    sees(visit(f"{address}?name=case-0", locale="ru-RU"), "Провайдер ответил 400: Its own words.")
+    sees(visit(f"{address}?name=case-1", locale="ru-RU"), "(слов: 2)")

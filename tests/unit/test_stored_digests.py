@@ -6,7 +6,7 @@ from domain.access.users import token_hash
 from domain.agents.agents import AgentFields
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import unsaved_variant
-from domain.base import digest, replace
+from domain.base import replace
 from domain.evaluations import judge
 from domain.evaluations.evaluations import comparable_key
 from domain.evaluations.results import request_digest
@@ -30,7 +30,7 @@ def test_the_keys_of_baselines_answers_and_grades():
     case = Case(input="Hi", vars={"city": "Oslo"}, must_contain=["a"])
     assert key() == KEY
     assert request_digest(VARIANT, messages, case, 1) == "5f3283c08c03512640fe129ab2b4e852"
-    assert digest(*judge.judge_identity(JUDGE)) == "c353a09d9f3547f318d40c71d946b164"
+    assert judge.judge_digest(JUDGE) == "c353a09d9f3547f318d40c71d946b164"
 
 
 def test_the_ids_of_cases_and_revisions():

@@ -13,14 +13,14 @@ from domain.suites.checks import Check
 
 _LISTS = ("must_contain", "must_not_contain", "tags")
 
-BLANK: Values = {"name": "", "input": [("user", "")], "vars": {}, "checks": []} | {
+BLANK: Values = {"name": "", "input": [("user", "")], "vars": {}, "checks": [], "critical": False} | {
     name: [] for name in _LISTS
 }
 
 
 def shown(case: Case) -> Values:
     return (
-        case.model_dump(include={"name", "vars", *_LISTS})
+        case.model_dump(include={"name", "vars", "critical", *_LISTS})
         | {
             "input": [(message.role, message.content) for message in as_messages(case.input)],
             "checks": [_check_row(check) for check in case.checks],
@@ -37,6 +37,7 @@ def typed(form: Form) -> Values:
             "input": [(role, text) for role, text in form.rows("input.role", "input") if text],
             "vars": form.pairs("vars"),
             "checks": checks,
+            "critical": bool(form.text("critical")),
         }
         | {name: form.filled(name) for name in _LISTS}
         | (trajectory_form.typed(form) if form.text("kind") == "trajectory" else {})

@@ -34,6 +34,7 @@ FIELDS = {
     "must_contain": phrase("Must contain"),
     "must_not_contain": phrase("Must not contain"),
     "checks": phrase("Checks"),
+    "critical": phrase("Critical"),
     "tags": phrase("Tags"),
     "version": phrase("Version"),
     "repeats": phrase("Repeats"),
@@ -81,6 +82,7 @@ STATES = {
     "no_change": (phrase("No change found"), ""),
     "broken": (phrase("Broken"), "bad"),
     "fixed": (phrase("Fixed"), "good"),
+    "drifted": (phrase("Drifted"), "warn"),
     "flaky": (phrase("Flaky"), ""),
     "unconfirmed": (phrase("Unconfirmed"), "warn"),
     "stated": (phrase("From your words"), "good"),
@@ -117,6 +119,14 @@ TERMS = {
     "no worker": phrase("No worker is running. This goes on as soon as one starts."),
     "rate limited": phrase("The provider is limiting the rate of calls. Nothing is lost by the wait."),
     "provider down": phrase("The provider does not answer. Calls are being tried again."),
+}
+
+# By what a verdict measured that differs today.
+OUTDATED = {
+    "base": phrase("The base has changed since."),
+    "candidate": phrase("The candidate's model, settings or skills have changed since."),
+    "suite": phrase("The cases have changed since."),
+    "judge": phrase("The judge has changed since."),
 }
 
 CHECKS = {

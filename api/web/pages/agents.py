@@ -13,7 +13,7 @@ from domain.agents.starters import STARTERS, FromStarter
 from domain.base import Text
 from domain.messages import phrase
 from domain.paging import Cursor, Paging
-from services.agents import agents, starters
+from services.agents import agents, starters, variants
 from services.runs import resources
 from services.suites import suites
 from services.verdicts import overview
@@ -25,7 +25,7 @@ router = APIRouter()
 @router.get("/agents")
 async def agent_list(ctx: Context, search: Text = "", cursor: Cursor | None = None) -> Response:
     found = await ctx.read(agents.page, AgentQuery(search=search.strip(), cursor=cursor, limit=25))
-    trends = await ctx.read(overview.trends, [agent.id for agent in found.items])
+    trends = await ctx.read(overview.trends, found.items)
     return await ctx.page("agents/agents.html", found=found, trends=trends, search=search)
 
 
@@ -46,7 +46,8 @@ async def card(ctx: Context, agent: TheAgent) -> Response:
         "agents/card.html",
         agent=agent,
         suite=await ctx.read(suites.summary, agent.id),
-        trend=(await ctx.read(overview.trends, [agent.id])).get(agent.id, []),
+        trend=await ctx.read(overview.trend, agent),
+        live=await ctx.read(variants.served, agent.id),
         advice=lint(agent),
     )
 

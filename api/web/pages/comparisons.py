@@ -5,16 +5,25 @@ from fastapi import APIRouter, Response
 from api.web.context import Context, TheAgent
 from api.web.rendering import agent_url
 from domain.paging import Cursor, Paging
-from domain.verdicts.comparisons import FINDINGS, SIDES, Finding, NewComparison
+from domain.verdicts.comparisons import FINDINGS, Finding, NewComparison
 from services.verdicts import comparisons, paired_answers
 
 router = APIRouter(prefix="/agents/{agent_id}/comparisons")
 
 
+@router.get("")
+async def history(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
+    found = await ctx.read(comparisons.page, agent.id, Paging(cursor=cursor, limit=25))
+    return await ctx.page("verdicts/comparisons.html", agent=agent, found=found)
+
+
 @router.post("")
 async def start(ctx: Context, agent_id: str) -> Response:
-    sides = {side: {"version": ctx.form.text(side).strip() or 0} for side in SIDES}
-    new = NewComparison.model_validate(sides)
+    """The dialog that promotes a `version` posts here too."""
+    given = ctx.form.given("base", "candidate", "version")
+    new = NewComparison(
+        base=given.get("base", 0), candidate=given.get("candidate") or given.get("version", 0)
+    )
     comparison = await ctx.write(comparisons.start, agent_id, new, ctx.origin(new))
     return ctx.go(agent_url(agent_id, "comparisons", comparison.id))
 
@@ -39,3 +48,9 @@ async def comparison_page(
 async def cancel(ctx: Context, agent_id: str, comparison_id: str) -> Response:
     await ctx.write(comparisons.cancel, agent_id, comparison_id)
     return ctx.go(agent_url(agent_id, "comparisons", comparison_id))
+
+
+@router.post("/{comparison_id}/repeat")
+async def repeat(ctx: Context, agent_id: str, comparison_id: str) -> Response:
+    comparison = await ctx.write(comparisons.repeat, agent_id, comparison_id, ctx.origin(comparison_id))
+    return ctx.go(agent_url(agent_id, "comparisons", comparison.id))

@@ -13,7 +13,7 @@ from domain.agents.releases import Promotion, Rollback
 from domain.agents.versions import changes
 from domain.messages import phrase
 from domain.paging import Cursor, Page, Paging
-from services.agents import agents, releases, versions
+from services.agents import agents, releases, variants, versions
 from services.proposals import improvements
 from services.suites import suites
 from services.verdicts import overview
@@ -37,6 +37,8 @@ async def evolution_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = 
         chart=chart(steps),
         suite=await ctx.read(suites.summary, agent.id),
         improvement=await ctx.read(improvements.get, agent.id, latest[0].id) if latest else None,
+        live=await ctx.read(variants.served, agent.id),
+        rollback_to=await ctx.read(releases.rollback_target, agent.id),
         releases=(await ctx.read(releases.page, agent.id, Paging(limit=10))).items,
     )
 

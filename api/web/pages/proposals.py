@@ -39,10 +39,8 @@ async def agent_proposals(
 
 async def _list(ctx: PageContext, agent: Agent | None, query: ProposalQuery) -> Response:
     found = await ctx.read(proposals.page, agent.id if agent else None, query)
-    standings = await ctx.read(overview.standings, found.items)
-    return await ctx.page(
-        "proposals/proposals.html", agent=agent, found=found, standings=standings, query=query
-    )
+    rows = await ctx.read(overview.proposal_rows, found.items)
+    return await ctx.page("proposals/proposals.html", agent=agent, found=found, rows=rows, query=query)
 
 
 @router.get(_OF_AGENT + "/new")
@@ -101,8 +99,7 @@ async def rebase(ctx: Context, agent_id: str, proposal_id: str) -> Response:
 
 @router.post(_OF_AGENT + "/{proposal_id}/{action}")
 async def decide(ctx: Context, agent_id: str, proposal_id: str, action: Action) -> Response:
-    await ctx.write(
-        proposals.decide, agent_id, proposal_id, action, Reason(**ctx.form.given("reason")).reason
-    )
+    why = Reason(**ctx.form.given("reason"), comparison_id=next(iter(ctx.form.each("comparison_id")), None))
+    await ctx.write(proposals.decide, agent_id, proposal_id, action, why)
     notice = phrase("The proposal is applied.") if action == "apply" else phrase("The proposal is rejected.")
     return ctx.go(agent_url(agent_id, "proposals", proposal_id), notice)

@@ -43,7 +43,8 @@ on("submit", "form[method=post]", async (form, event) => {
   event.preventDefault();
   if (form.ariaBusy) return;
   const outcome = form.querySelector(".outcome") ?? toasts;
-  const send = () => post(form.getAttribute("action"), new FormData(form, event.submitter));
+  const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  const send = () => post(address, new FormData(form, event.submitter));
   form.ariaBusy = "true";
   try {
     let response = await send();

@@ -25,7 +25,7 @@ _COLUMNS = 256
 _CHECK_COLUMN = re.compile(r"__expected\w*|(must_contain|must_not_contain|checks)(?:[_.]?\d+)?")
 _OUR_COLUMNS = (
     *("name", "name_json", "input", "input_json", "vars"),
-    *("must_contain", "must_not_contain", "checks", "tags", "skipped_checks"),
+    *("must_contain", "must_not_contain", "checks", "critical", "tags", "skipped_checks"),
 )
 _PROMPTFOO_COLUMNS = ("__expected", "__description", "__prefix", "__suffix", "__metric", "__threshold")
 _REMARK_COLUMN = re.compile("(note|remark|comment)s?")
@@ -183,6 +183,8 @@ def _add_our_cell(fields: dict[str, Any], field: str, key: str, cell: str) -> No
             if target in fields:
                 raise Invalid("Fill in {field} or {field}_json, not both.", field=target)
             fields[target] = cell if target == field else json_cell(cell, field)
+        case "critical":
+            fields[field] = cell
         case "vars":
             fields["vars"] |= as_mapping(json_cell(cell, field), field)
         case "checks":

@@ -57,6 +57,7 @@ RULES = {
     f"POST {AGENT}/evaluations": Rule(only_uses=True),
     f"POST {AGENT}/evaluation-runs": Rule({"answers": [{"name": MARK, "answer": MARK}]}, only_uses=True),
     f"POST {AGENT}/comparisons": Rule({}, only_uses=True),
+    f"POST {AGENT}/comparisons/{{comparison_id}}/repeat": Rule(only_uses=True),
     f"POST {AGENT}/improvements": Rule(only_uses=True),
     f"POST {AGENT}/runs": Rule({"prompt": MARK}, only_uses=True),
     f"POST {AGENT}/proposals": Rule(WHY | {"description": "Else."}, only_uses=True),

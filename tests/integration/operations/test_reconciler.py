@@ -1,5 +1,4 @@
 import pytest
-from temporalio.service import RPCError
 
 from domain.access.actors import UNNAMED
 from domain.agents.drafts import NewDraft
@@ -7,9 +6,9 @@ from domain.base import replace
 from domain.errors import TemporalRefused
 from domain.jobs import Origin
 from services.agents import drafts
-from services.runtime import outbox
+from services.runtime import outbox, reconciler
 from services.runtime.backend import Backend
-from services.runtime.reconciler import reconcile
+from services.runtime.reconciler import TURN_SECONDS, reconcile, whose_turn
 from tests.stack import Stack, ok
 from worker.registry import LIFECYCLES
 
@@ -54,18 +53,24 @@ async def test_a_job_whose_start_is_refused_fails_with_the_cause(stack):
     assert "size" in failed["error"]
 
 
-async def test_only_the_newest_worker_reconciles(stack):
-    async def report(worker_id):
-        async with backend.transaction() as tx:
-            await outbox.note_worker(tx, worker_id)
+def test_one_worker_reconciles_at_a_time_and_each_gets_its_turn():
+    turns = [whose_turn(["b", "c", "a"], TURN_SECONDS * number) for number in range(4)]
+    assert turns == ["a", "b", "c", "a"]
 
+
+async def test_a_worker_does_nothing_out_of_turn_nor_with_a_newer_releases_job(stack, monkeypatch):
+    dispatched = []
+
+    async def dispatch(client, task_queue, entry):
+        dispatched.append(entry.record_id)
+
+    monkeypatch.setattr(reconciler, "dispatch", dispatch)
+    monkeypatch.setattr(reconciler, "whose_turn", lambda alive, now: "this")
     async with connected(stack) as backend:
-        # Both sort after the stack's own worker.
-        await report("y")
-        await report("z")
-        draft = await unstarted_draft(backend)
-        await reconcile(backend, "y", LIFECYCLES)
-        with pytest.raises(RPCError, match="not found"):
-            await backend.temporal.get_workflow_handle(f"draft-{draft.id}").describe()
-        await reconcile(backend, "z", LIFECYCLES)
-        assert await backend.temporal.get_workflow_handle(f"draft-{draft.id}").describe()
+        draft = await unstarted_draft(backend, workflow="OfALaterRelease")
+        later = LIFECYCLES | {"OfALaterRelease": drafts.lifecycle}
+        await reconcile(backend, "another", later)
+        await reconcile(backend, "this", LIFECYCLES)
+        assert draft.id not in dispatched
+        await reconcile(backend, "this", later)
+        assert draft.id in dispatched

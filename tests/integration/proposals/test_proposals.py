@@ -1,10 +1,15 @@
 import asyncio
+import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from temporalio.client import WorkflowExecutionStatus, WorkflowUpdateFailedError
 from temporalio.service import RPCError
+from temporalio.testing import ActivityEnvironment
 
+from activities.proposals import ProposalActivities
+from domain.proposals.proposals import Signal
+from services.runtime.backend import Backend
 from tests.stack import eventually, ok
 
 WHY = {"problem": "Too long.", "change": "Add a rule.", "effect": "Shorter."}
@@ -172,3 +177,17 @@ async def test_of_racing_updates_one_wins_and_the_others_are_told(stack, api):
     for refused in (each for each in replies if not isinstance(each, dict)):
         # One that comes after the end is refused by Temporal itself.
         assert isinstance(refused, RPCError) or refused.cause.type == "already_decided"
+
+
+async def test_a_retried_update_is_not_refused_for_its_own_success(stack, api):
+    proposal, environment = api.propose(api.new_agent()), ActivityEnvironment()
+    signal = Signal(
+        proposal_id=proposal["id"], action="apply", decision={"decided_by": "admin"}, is_update=True
+    )
+    refusals = []
+    async with Backend.connect(stack.client["database_url"], stack.client["temporal_address"]) as backend:
+        for attempt in (1, 2, 1):
+            environment.info = dataclasses.replace(environment.info, attempt=attempt)
+            review = await environment.run(ProposalActivities(backend, None).handle_signal, signal)
+            refusals.append(review.ignored_code)
+    assert refusals == [None, None, "already_decided"]

@@ -3,65 +3,16 @@ import json
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
-import asyncpg
 import pytest
 
 from domain.access.actors import UNNAMED
-from services.agents import variants
+from services.agents import agents, variants
 from services.runtime.backend import Backend
 from services.verdicts import comparisons
 from tests.scripted_model import refusal
 from tests.stack import cases, eventually, ok
-
-
-def breakable(call):
-    """Echoes, unless the prompt has a rule about this case's word."""
-    word = call.input.removeprefix("Say ")
-    if f"Choke on {word}" in call.system:
-        return refusal(400)
-    return "No." if f"Never say {word}" in call.system else call.input
-
-
-def rules(*constraints):
-    return {"definition": {"constraints": list(constraints)}}
-
-
-def compare(api, agent, **request):
-    return ok(api.post(f"/agents/{agent}/comparisons?wait=150", json=request), 200)
-
-
-def ended(api, agent, comparison_id):
-    return ok(api.get(f"/agents/{agent}/comparisons/{comparison_id}?wait=150"))
-
-
-def evolution(api, agent):
-    return {step["version"]: step for step in ok(api.get(f"/agents/{agent}/evolution"))["versions"]}
-
-
-@pytest.fixture
-def name(model):
-    return model.script(breakable)
-
-
-@pytest.fixture
-def agent(api, name):
-    return api.new_agent(cases(20), model=name)
-
-
-@pytest.fixture
-def held(model):
-    """A model that answers nothing until the test lets it, or ends."""
-    released = threading.Event()
-
-    async def answer(call):
-        while not released.is_set():
-            await asyncio.sleep(0.02)
-        return breakable(call)
-
-    yield model.script(answer), released
-    released.set()
+from tests.verdicts import breakable, compare, ended, evolution, rules
 
 
 def test_one_broken_case_of_twenty_is_named_and_only_it_is_resampled(api, stack, model, name, agent):
@@ -80,8 +31,9 @@ def test_one_broken_case_of_twenty_is_named_and_only_it_is_resampled(api, stack,
     table = stack.cli("agent", "evolution", agent, "--text").stdout
     assert all(part in table for part in ("95% (76% to 99", "dropped", "regressed", "against 1")), table
 
+    # The candidate is always evaluated afresh.
     back = stack.cli("agent", "compare", agent, 2, 1, "--text")
-    assert (back.returncode, len(model.calls[name])) == (0, 58 + 18)
+    assert (back.returncode, len(model.calls[name])) == (0, 58 + 20 + 18)
     assert "Verdict: improved" in back.stdout
     assert "fixed: case-7" in back.stdout
 
@@ -90,15 +42,16 @@ def test_a_flaky_case_is_a_drop_but_no_change(api, model):
     asked = Counter()
 
     def flaky(call):
-        asked[call.system, call.input] += 1
-        turn = asked[call.system, call.input] + ("Be brief." in call.system)
+        side = "Be brief." in call.system
+        asked[side, call.input] += 1
+        turn = asked[side, call.input] + side
         return "No." if "word-3." in call.input and turn % 2 == 0 else call.input
 
     agent = api.new_agent(cases(20), model=model.script(flaky))
     api.evaluate(agent)
     api.edit(agent, **rules("Be brief."))
     found = ended(api, agent, api.evaluate(agent)["comparison_id"])
-    assert (found["verdict"], found["flaky"], found["calls"]) == ("no_change", ["case-3"], 6)
+    assert (found["verdict"], found["flaky"], found["calls"]) == ("no_change", ["case-3"], 1)
     step = evolution(api, agent)[2]
     assert (step["dropped"], step["verdict"]) == (True, "no_change")
 
@@ -141,7 +94,9 @@ def test_an_edited_suite_or_another_model_is_never_a_drop(api, model, agent):
     on_a_harder_suite = api.evaluate(agent)
     assert on_a_worse_model["comparison_id"] is on_a_harder_suite["comparison_id"] is None
     steps = evolution(api, agent)
-    assert [steps[number]["pass_rate"] for number in (1, 2, 3)] == [1, 0, 20 / 21]
+    assert [steps[number]["pass_rate"] for number in (1, 2, 3)] == [1, None, 20 / 21]
+    assert [each["pass_rate"] for each in steps[2]["experiments"]] == [0]
+    assert steps[3]["not_comparable_with"] == 1
     assert not any(step["dropped"] or step["verdict"] for step in steps.values())
 
 
@@ -308,26 +263,11 @@ def test_a_provider_that_goes_away_during_resampling_confirms_nothing(api, model
     assert (found["verdict"], found["unconfirmed"], found["calls"]) == ("incomplete", ["case-1"], 4 + 6)
 
 
-@pytest.mark.parametrize(("hours_ago", "calls"), [(0, 8 * 18), (2, 8 * 6)])
-async def test_a_provider_that_drifted_since_the_base_is_no_regression(api, stack, model, hours_ago, calls):
-    name = model.script(breakable)
-    agent = api.new_agent(cases(8), model=name)
-    base = api.evaluate(agent)
-    database = await asyncpg.connect(stack.client["database_url"])
-    backdate = "UPDATE evaluations SET created_at = created_at - $1::interval WHERE id = $2"
-    await database.execute(backdate, timedelta(hours=hours_ago), base["id"])
-    await database.close()
-    model.script(lambda call: "No.", name)
-    api.edit(agent, **rules("Be brief."))
-    found = ended(api, agent, api.evaluate(agent)["comparison_id"])
-    assert (found["verdict"], found["counts"]["flaky"], found["calls"]) == ("no_change", 8, calls)
-
-
 async def test_the_latest_verdict_holds_only_for_the_same_models_and_suite(api, stack, model):
     async def latest_verdict():
         async with Backend.connect(stack.client["database_url"]) as backend, backend.reading() as tx:
             sides = [await variants.served(tx, UNNAMED, agent, number) for number in (1, 2)]
-            found = await comparisons.latest_verdict(tx, *sides)
+            found = await comparisons.latest_verdict(tx, await agents.find(tx, UNNAMED, agent), *sides)
             return found and found.verdict
 
     agent, other = api.new_agent(cases(2)), model.script(breakable)

@@ -62,6 +62,7 @@ cases = st.builds(
     must_not_contain=st.lists(words, max_size=2),
     checks=st.lists(checks, max_size=2),
     tags=st.lists(words, max_size=2),
+    critical=st.booleans(),
     skipped_checks=st.lists(texts, max_size=2),
 )
 

@@ -4,8 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domain.agents.agents import AgentFields
+from domain.agents.definitions import ModelSettings
 from domain.agents.versions import Snapshot, Version
-from domain.verdicts.evolution import Measurement, VersionVerdict, evolution
+from domain.verdicts.evolution import Measurement, VersionVerdict, evolution, standings
+
+OWN = ModelSettings(model="model")
 
 
 def version(number):
@@ -16,13 +19,14 @@ def version(number):
     )
 
 
-def measured(number, passed, key="a", graded=10):
+def measured(number, passed, key="a", graded=10, model="model"):
     return Measurement(
         id=f"{number}-{key}",
         agent_version=number,
         comparable_key=key,
         status="completed" if graded == 10 else "incomplete",
-        model="model",
+        model=model,
+        experiment=model != "model",
         cases=10,
         passed=passed,
         failed=graded - passed,
@@ -30,9 +34,10 @@ def measured(number, passed, key="a", graded=10):
     )
 
 
-def steps(measurements, judgements=()):
-    found = evolution([version(number) for number in range(1, 5)], measurements, judgements, {})
-    return {step.version: step for step in found.versions}
+def steps(measurements, verdicts=()):
+    found = standings(measurements, verdicts, lambda version: OWN)
+    rows = evolution([version(number) for number in range(1, 5)], found, {}).versions
+    return {row.version: row for row in rows}
 
 
 def test_a_version_with_nothing_graded_hides_no_drop():
@@ -44,7 +49,15 @@ def test_a_version_with_nothing_graded_hides_no_drop():
 def test_a_verdict_belongs_to_its_two_versions_and_their_conditions():
     def judged(base, key, verdict):
         return VersionVerdict(
-            id=verdict, base_version=base, candidate_version=3, comparable_key=key, verdict=verdict, counts={}
+            id=verdict,
+            base_version=base,
+            candidate_version=3,
+            comparable_key=key,
+            verdict=verdict,
+            counts={},
+            candidate=OWN,
+            cases=10,
+            measured=True,
         )
 
     judgements = [judged(2, "a", "regressed"), judged(1, "a", "improved"), judged(2, "b", "no_change")]
@@ -63,3 +76,23 @@ def test_a_drop_is_against_the_latest_comparable_evaluation_of_the_nearest_versi
             if own and each.agent_version < number and each.comparable_key == own[0].comparable_key
         ]
         assert step.dropped == bool(earlier and own[0].passed < earlier[-1].passed)
+
+
+@given(
+    st.lists(
+        st.builds(
+            measured,
+            st.just(1),
+            st.integers(0, 5),
+            st.just("a"),
+            st.sampled_from([5, 10]),
+            st.sampled_from(["model", "other"]),
+        )
+    )
+)
+def test_the_headline_is_the_latest_complete_evaluation_on_the_versions_own_model(measurements):
+    own = [each for each in measurements if each.model == "model"]
+    best = [each for each in own if each.status == "completed"] or own
+    row = steps(measurements)[1]
+    assert row.pass_rate == (best[-1].pass_rate if best else None)
+    assert [each.model for each in row.experiments] == ["other"] * (len(own) < len(measurements))
