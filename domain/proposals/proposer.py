@@ -46,7 +46,7 @@ _TEXT = {"type": "string", "maxLength": _RULE_CHARACTERS}
 _CHANGE = {
     "problem": _TEXT,
     "section": {"type": "string", "enum": ["constraints", "completion"]},
-    "rule": _TEXT,
+    "rule": _TEXT | {"minLength": 1},
     "replaces": _TEXT,
 }
 SCHEMA: dict[str, object] = {
