@@ -42,9 +42,20 @@ _ASKED_FOR: dict[Capability, re.Pattern[str]] = {
 }
 # After one of these, an action may be forbidden, or be somebody else's.
 _HEDGE = _pattern(
-    r"n['’]t\b|\b(?:no|not|never|cannot|nor|without|avoid\w*|refus\w+|forbid\w*|prohibit\w*|instead|rather"
+    r"n['’]t\b|\b(?:no|not|never|cannot|unable|nor|without|avoid\w*|refus\w+|forbid\w*|prohibit\w*|instead|rather"
     r"|how|why|whether|who|they|users?|(?:tell|explain|remind|suggest|ask|help|teach)\w*"
     r"|не|нельзя|без|запрещ\w+|как)\b"
+)
+_ABOUT_THE_AGENT = _pattern(
+    r"(?:it|you|он|она|(?:[\w'’-]+ ){0,5}(?:agent|bot|assistant|агент|бот|помощник))\b"
+)
+# Any other word before a verb may be its subject, as in "after CI runs the tests".
+_BEFORE_ITS_VERB = _pattern(
+    r"(?:,|\b(?:it|you|agent|bot|assistant|that|which|should|must|can|may|will|and|then|also"
+    r"|он|она|агент|бот|помощник|который|должен|может|и)) $"
+)
+_QUALIFIER = _pattern(
+    r"\b(?:that|which|in|inside|outside|under|except|other|unless|without|котор\w+|кроме|вне)\b"
 )
 _FORBIDDEN = _pattern(
     r"\b(?:is|are)(?: not| never|n['’]t)\b|\b(?:forbidden|prohibited|banned|нельзя|запрещ\w+)\b"
@@ -81,11 +92,14 @@ def ruled_out(text: str) -> list[Capability]:
 
 def asked_for(description: str) -> list[Capability]:
     """What the description plainly tells the agent to do. In doubt the model's choice stands."""
-    plain = [_HEDGE.split(each)[0] for each in _sentences(description) if not _FORBIDDEN.search(each)]
-    denied = ruled_out(description)
-    return [
-        name for name, words in _ASKED_FOR.items() if name not in denied and any(map(words.search, plain))
+    plain = [
+        _HEDGE.split(each)[0]
+        for each in _sentences(description)
+        if not _FORBIDDEN.search(each)
+        and any(words.match(each) for words in (_ABOUT_THE_AGENT, *_ASKED_FOR.values()))
     ]
+    denied = ruled_out(description)
+    return [name for name in _ASKED_FOR if name not in denied and any(_does(each, name) for each in plain)]
 
 
 def cleaned(text: str) -> str:
@@ -133,12 +147,14 @@ def name(drafted: str, purpose: str) -> str:
 
 
 def rules(drafted: Iterable[str], description: str) -> list[str]:
-    """Without those that are made up, or that forbid what the user asked for."""
+    """Without those that are made up, or that forbid all of what the user asked for."""
     wanted = set(asked_for(description))
     return [
         rule
         for rule in dict.fromkeys(map(cleaned, drafted))
-        if rule and not _made_up(rule, description) and not wanted.intersection(ruled_out(rule))
+        if rule
+        and not _made_up(rule, description)
+        and (_QUALIFIER.search(rule) or wanted.isdisjoint(ruled_out(rule)))
     ]
 
 
@@ -165,6 +181,11 @@ def stems(text: str) -> set[str]:
 def roots(text: str) -> set[str]:
     """Looser than stems, so that "fix" meets "fixes" and "give" meets "giving"."""
     return {word[:3] for word in re.findall(r"\w{3,}", text.casefold()) if word not in _FILLER}
+
+
+def _does(sentence: str, capability: Capability) -> bool:
+    starts = (found.start() for found in _ASKED_FOR[capability].finditer(sentence))
+    return any(not start or _BEFORE_ITS_VERB.search(sentence, max(0, start - 12), start) for start in starts)
 
 
 def _is_garbled(text: str) -> bool:

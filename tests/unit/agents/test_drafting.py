@@ -151,7 +151,12 @@ def test_what_the_user_asks_for_is_not_forbidden():
     ("description", "wanted"),
     [
         ("Runs the tests and never edits the code.", ["run_commands"]),
-        ("Upgrades packages and runs the build, but doesn't deploy.", ["run_commands"]),
+        ("It upgrades packages and runs the build, but doesn't deploy.", ["run_commands"]),
+        ("A bot, unable to run commands.", []),
+        ("Our CI runs the tests.", []),
+        ("A human edits the files afterwards.", []),
+        ("Developers review and fix the code themselves.", []),
+        ("An agent that comments after CI runs the tests.", []),
         ("Edits package.json.", ["modify_files"]),
         ("Searches the web for papers.", ["network"]),
         ("Исправляет код и запускает тесты.", ["modify_files", "run_commands"]),
@@ -164,6 +169,12 @@ def test_what_the_user_asks_for_is_not_forbidden():
 )
 def test_only_a_plain_request_turns_a_capability_on(description, wanted):
     assert asked_for(description) == wanted
+
+
+def test_a_rule_that_only_narrows_a_request_is_kept():
+    narrow = ["Never run commands that delete data.", "Do not modify files outside the repository."]
+    draft = tidied("It fixes the code and runs the tests.", constraints=[*narrow, "Never run commands."])
+    assert draft.constraints == narrow
 
 
 PIECES = [
