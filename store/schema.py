@@ -2,7 +2,19 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Column, DateTime, ForeignKey, Identity, Integer, MetaData, Text, func
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    DateTime,
+    ForeignKey,
+    Identity,
+    Integer,
+    MetaData,
+    Text,
+    func,
+    literal_column,
+)
 
 metadata = MetaData(
     naming_convention={
@@ -46,3 +58,8 @@ def unit() -> Column[str]:
 
 def agent(*, primary_key: bool = False) -> Column[str]:
     return Column("agent_id", Text, ForeignKey("agents.id"), nullable=False, primary_key=primary_key)
+
+
+def added_json(name: str, empty: str) -> Column[Any]:
+    """With the value that earlier rows got, spelled as PostgreSQL reports it."""
+    return Column(name, JSON, nullable=False, server_default=literal_column(f"'{empty}'::json"))

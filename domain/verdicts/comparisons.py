@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, StringConstraints, computed_field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    computed_field,
+    model_validator,
+)
 
 from domain import limits
 from domain.agents.agents import AgentEdit
@@ -27,8 +34,9 @@ FINDINGS: tuple[Finding, ...] = get_args(Finding)
 ComparisonStatus = Literal["running", "completed", "failed", "cancelled"]
 # Only a `version` comparison has saved versions on the agent's own suite, and counts in the evolution.
 ComparisonKind = Literal["version", "proposal", "check"]
+# Another release may have stored fewer findings, or more.
 FindingCounts = Annotated[
-    dict[Finding, int], AfterValidator(lambda counts: dict.fromkeys(FINDINGS, 0) | counts)
+    dict[Finding, int], BeforeValidator(lambda counts: {each: counts.get(each, 0) for each in FINDINGS})
 ]
 Part = Literal["base", "candidate", "suite", "judge"]
 SideName = Literal["base", "candidate"]

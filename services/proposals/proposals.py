@@ -132,9 +132,7 @@ async def decide(
                 current=agent.definition_version,
                 code="base_version_stale",
             )
-        verdict = (
-            proposal.comparison_id and (await comparisons.load(tx, proposal.comparison_id, lock=True)).verdict
-        )
+        verdict = await comparisons.verdict_on(tx, proposal)
         if verdict in ("regressed", "mixed") and not why.reason:
             raise Conflict(
                 "reason: the verdict on this proposal is “{verdict}”. Give a reason to apply it anyway.",

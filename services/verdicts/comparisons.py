@@ -11,6 +11,7 @@ from domain.errors import Conflict, Invalid
 from domain.jobs import Identity, WaitingOn
 from domain.messages import phrase
 from domain.paging import Page, Paging
+from domain.proposals.proposals import Proposal
 from domain.suites.suites import SuiteSummary, prepare
 from domain.verdicts.comparisons import (
     COMPARE_VERSIONS,
@@ -21,6 +22,7 @@ from domain.verdicts.comparisons import (
     NewComparison,
     NewSide,
     Side,
+    Verdict,
 )
 from domain.verdicts.evidence import default_budget
 from services.agents import agents, variants
@@ -110,10 +112,10 @@ async def repeat(tx: Tx, actor: Actor, agent: Agent, comparison_id: str, identit
         raise Conflict("To measure a proposal again, rebase it.", code="proposal_comparison")
     basis, sides = pinned.basis, pinned.variants
     if basis.candidate:
-        sides["candidate"] = require_skills(await variants.of_side(tx, agent, basis.candidate))
+        sides["candidate"] = await _today(tx, agent, earlier, basis.candidate, earlier.candidate)
         sides["base"] = replace(sides["base"], **vars(sides["candidate"].settings))
     if basis.base:
-        sides["base"] = require_skills(await variants.of_side(tx, agent, basis.base))
+        sides["base"] = await _today(tx, agent, earlier, basis.base, earlier.base)
     if basis.suite_revision:
         suite = await suite_store.current(tx, agent.id)
         basis = replace(basis, suite_revision=suite.revision)
@@ -124,6 +126,14 @@ async def repeat(tx: Tx, actor: Actor, agent: Agent, comparison_id: str, identit
         repeats=earlier.repeats, concurrency=earlier.concurrency, judge=basis.judge, budget=budget
     )
     return await create(tx, identity, list(sides.values()), suite, earlier.kind, options, basis)
+
+
+async def _today(tx: Tx, agent: Agent, earlier: Comparison, asked: NewSide, measured: Side) -> Variant:
+    variant = await variants.of_side(tx, agent, asked)
+    # "Live" and "the latest" move on, and a verdict between two saved versions stays about those.
+    if earlier.kind == "version" and variant.version != measured.version:
+        variant = await variants.of_side(tx, agent, replace(asked, version=measured.version or 0))
+    return require_skills(variant)
 
 
 async def adopt(tx: Tx, comparison: Comparison, proposal_id: str) -> None:
@@ -139,6 +149,13 @@ async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Comp
     await agents.find(tx, actor, agent_id)
     found = await comparisons.page(tx, actor, agent_id, paging)
     return Page([each.summary() for each in await freshness.marked(tx, found.items)], found.next_cursor)
+
+
+async def verdict_on(tx: Tx, proposal: Proposal) -> Verdict | None:
+    """The last that was reached. Starting or stopping another comparison does not take it back."""
+    if proposal.comparison_id:
+        await load(tx, proposal.comparison_id, lock=True)
+    return await comparisons.last_conclusive_verdict(tx, proposal.agent_id, proposal.id)
 
 
 async def latest_verdict(tx: Tx, agent: Agent, base: Variant, candidate: Variant) -> Comparison | None:

@@ -1,6 +1,7 @@
 """Deleting the cases that a change breaks must not make its promotion look safe."""
 
 from collections.abc import Collection
+from datetime import UTC, datetime
 
 from domain.agents.releases import Release
 from domain.agents.variants import Variant
@@ -9,6 +10,7 @@ from domain.suites.cases import Case
 from services.runtime.backend import Tx
 from store import suites, workers
 from store.evaluations import evaluations, results
+from store.verdicts import comparisons
 
 _CHUNK = 1000
 
@@ -16,31 +18,38 @@ _CHUNK = 1000
 async def dropped_cases(tx: Tx, live: Release, candidate: Variant) -> list[str]:
     """Names the cases that have left the suite, if the live release passed them and the candidate has not."""
     agent_id, suite = live.agent_id, await suites.current(tx, live.agent_id)
-    gone = await _passed_by(tx, live, suite.revision)
-    if not gone:
+    if not (earlier := await _cases_of_earlier_suites(tx, live, suite.revision)):
         return []
     today = set(await suites.case_ids(tx, agent_id, suite.revision))
-    added, gone = today - gone, gone - today
-    candidate = (await workers.defaults(tx)).resolve(candidate)
-    for each in await evaluations.on_other_suites(tx, agent_id, candidate.version, suite.revision):
-        if candidate.acts_like(await evaluations.variant_of(tx, each.id)):
-            gone -= set(await results.cases_with(tx, each.id, "passed")) - set(
-                await results.cases_with(tx, each.id, "failed")
-            )
+    of_live = await evaluations.on_other_suites(tx, agent_id, live.version, suite.revision)
+    passed = await results.cases_passed_in_any(tx, of_live) & earlier
+    added, gone = today - passed, passed - today
+    if gone:
+        gone -= await _last_passed_by(tx, candidate, suite.revision)
     # A case that only got another name or other tags is still there.
     names = await _names_by_substance(tx, agent_id, gone)
     kept = await _names_by_substance(tx, agent_id, added) if names else {}
     return sorted({name for substance, name in names.items() if substance not in kept})
 
 
-async def _passed_by(tx: Tx, live: Release, todays_revision: str | None) -> set[int]:
-    """Of the cases that were in the agent's suite at the release, or at any time since."""
-    at_release = set(await suites.case_ids(tx, live.agent_id, live.suite_revision))
+async def _cases_of_earlier_suites(tx: Tx, live: Release, todays_revision: str | None) -> set[int]:
+    """Those in the agent's suite at the release, or at any time since."""
+    # A release from format 1 does not say what the suite was.
+    since = live.created_at if live.suite_revision else datetime.fromtimestamp(0, UTC)
+    revisions = {live.suite_revision, *await comparisons.saved_revisions_since(tx, live.agent_id, since)}
     found = set[int]()
-    for each in await evaluations.on_other_suites(tx, live.agent_id, live.version, todays_revision):
-        passed = set(await results.cases_with(tx, each.id, "passed"))
-        is_since = each.created_at > live.created_at or live.suite_revision is None
-        found |= passed if is_since and each.kind in ("version", "tagged") else passed & at_release
+    for revision in revisions - {todays_revision}:
+        found.update(await suites.case_ids(tx, live.agent_id, revision))
+    return found
+
+
+async def _last_passed_by(tx: Tx, candidate: Variant, todays_revision: str | None) -> set[int]:
+    """The cases that it passed every time when it was last asked them."""
+    candidate, found = (await workers.defaults(tx)).resolve(candidate), set[int]()
+    for each in await evaluations.on_other_suites(tx, candidate.agent_id, candidate.version, todays_revision):
+        if candidate.acts_like(await evaluations.variant_of(tx, each)):
+            found.update(await results.cases_with(tx, each, "passed"))
+            found.difference_update(await results.cases_with(tx, each, "failed"))
     return found
 
 

@@ -52,6 +52,11 @@ async def page(
         # Of a case's repeats, one in which the sides differ tells the most.
         if candidate and candidate.status and (base.case_id not in pairs or base.status != candidate.status):
             pairs[base.case_id] = base, candidate
+    for recheck_id in await resampling.rechecks(tx, comparison):
+        for again in await results.by_names(tx, recheck_id, [base.name for base, _ in pairs.values()]):
+            _, candidate = pairs[again.case_id]
+            if again.status not in (None, candidate.status):
+                pairs[again.case_id] = again, candidate
     cases = await suites.by_ids(tx, comparison.agent_id, list(pairs))
     later = await resampling.resampled(tx, comparison)
     return Page(

@@ -6,17 +6,19 @@ from typing import get_args
 from domain.agents.variants import Variant
 from domain.base import replace
 from domain.evaluations.evaluations import Evaluation, EvaluationKind, EvaluationOptions, comparable_key
+from domain.evaluations.intervals import interval
 from domain.evaluations.judge import judge_digest
 from domain.evaluations.providers import ModelDefaults
 from domain.verdicts.comparisons import FINDINGS, SIDES, Comparison, Pinned, Round, RoundPlan, Side, SideName
 from domain.verdicts.evidence import Batch, Conclusion, Counts, Evidence, Kind
-from domain.verdicts.significance import Pair
-from services.agents.pinning import require_skills
+from domain.verdicts.significance import Pair, Tally
+from services.agents.pinning import require_skills, with_skills
 from services.evaluations import evaluations
 from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.verdicts import comparisons
 from store import suites
+from store.agents import agents
 from store.evaluations import evaluations as evaluation_store
 from store.verdicts import baselines
 from store.verdicts import comparisons as comparison_store
@@ -26,6 +28,10 @@ pinned = comparison_store.pinned
 
 async def pin(tx: Tx, comparison: Comparison, resolved: Pinned, defaults: ModelDefaults) -> None:
     """Stores the sides and the judge as a worker resolved them, and gives each side its first evaluation."""
+    # A variant from format 1 names its skills, and does not have their text.
+    if agent := await agents.get(tx, comparison.agent_id):
+        base, candidate = [await with_skills(tx, agent, each) for each in resolved.variants.values()]
+        resolved = replace(resolved, base_variant=base, candidate_variant=candidate)
     keys = {
         name: comparable_key(comparison.suite_revision, variant, comparison.repeats, resolved.judge)
         for name, variant in resolved.variants.items()
@@ -60,23 +66,30 @@ async def plan(tx: Tx, round_: Round) -> RoundPlan:
 
 async def resampled(tx: Tx, comparison: Comparison) -> dict[Kind, dict[int, Pair]]:
     """The answers of all rounds so far, by their kind and their case."""
-    rounds = range(1, len(await evaluation_store.children(tx, comparison.id)) + 1)
-    found = {}
+    children, found = await evaluation_store.children(tx, comparison.id), {}
     for kind in get_args(Kind):
-        base, candidate = (
-            [comparison.part(_name(side, each, kind))["id"] for each in rounds] for side in SIDES
-        )
+        base, candidate = (_resamples(comparison, children, side, kind) for side in SIDES)
         found[kind] = {
             case: pair for case, (_, pair) in (await comparison_store.tallies(tx, base, candidate)).items()
         }
     return found
 
 
+async def rechecks(tx: Tx, comparison: Comparison) -> list[str]:
+    """The ids of the evaluations that asked a stored base again."""
+    return _resamples(comparison, await evaluation_store.children(tx, comparison.id), "base", "recheck")
+
+
+def _resamples(comparison: Comparison, children: list[Evaluation], side: SideName, kind: Kind) -> list[str]:
+    possible = {comparison.part(_name(side, number, kind))["id"] for number in range(1, len(children) + 1)}
+    return [each.id for each in children if each.id in possible]
+
+
 async def _first_evaluation(
     tx: Tx, comparison: Comparison, side: SideName, variant: Variant, key: str
 ) -> str:
     """A stored one will do for the base. The candidate is always asked now."""
-    stored = await baselines.of_variant(tx, require_skills(variant), key)
+    stored = await baselines.of_variant(tx, require_skills(variant), key, or_incomplete=side == "base")
     if stored and side == "base":
         return stored
     suite = await suites.summary(tx, comparison.agent_id, comparison.suite_revision)
@@ -102,9 +115,10 @@ async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> 
     ]
     sides = (await pinned(tx, comparison.id)).variants
     first = await comparison_store.tallies(tx, [base.id], [candidate.id], only_unpassed=True)
+    counts = await _counts(tx, comparison, {case: pair for case, (_, pair) in first.items()})
     evidence = await asyncio.to_thread(
         Evidence,
-        await _counts(tx, comparison, {case: pair for case, (_, pair) in first.items()}),
+        counts,
         budget=comparison.budget,
         stored=base.id not in [each.id for each in children],
         same_text=sides["base"].acts_like(sides["candidate"]),
@@ -117,7 +131,8 @@ async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> 
         return
     conclusion = await asyncio.to_thread(evidence.conclude)
     found = _with_findings(comparison, conclusion, {case: name for case, (name, _) in first.items()})
-    base_side, candidate_side = _with_rate(comparison.base, base), _with_rate(comparison.candidate, candidate)
+    base_side = _with_rate(comparison.base, base, [(each.first.base, each.now.base) for each in counts])
+    candidate_side = replace(comparison.candidate, pass_rate=candidate.pass_rate, interval=candidate.interval)
     ended = replace(found, status="completed", error=error, base=base_side, candidate=candidate_side)
     await comparisons.lifecycle.end_as(tx, comparison, ended)
 
@@ -169,8 +184,18 @@ async def _evaluations_of(tx: Tx, round_: Round) -> list[Evaluation]:
     ]
 
 
-def _with_rate(side: Side, evaluation: Evaluation) -> Side:
-    return replace(side, pass_rate=evaluation.pass_rate, interval=evaluation.interval)
+def _with_rate(side: Side, evaluation: Evaluation, then_and_now: list[tuple[Tally, Tally]]) -> Side:
+    """The evaluation's rate with newer answers in it. Cases that are not listed passed every time."""
+    steady = (evaluation.passed - sum(then.passed for then, _ in then_and_now)) // evaluation.repeats
+    tallies = [now for _, now in then_and_now if now.graded] + [Tally(evaluation.repeats)] * steady
+    if not tallies:
+        return side
+    fractions = [each.passed / each.graded for each in tallies]
+    return replace(
+        side,
+        pass_rate=sum(each.passed for each in tallies) / sum(each.graded for each in tallies),
+        interval=interval(len(fractions), sum(fractions), sum(each**2 for each in fractions)),
+    )
 
 
 def _with_findings(comparison: Comparison, conclusion: Conclusion, names: dict[int, str]) -> Comparison:

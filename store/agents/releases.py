@@ -1,6 +1,6 @@
 """Releases. A trigger, made by the migrations, refuses to update or delete one."""
 
-from sqlalchemy import JSON, Column, Integer, Table, bindparam, func, insert, select
+from sqlalchemy import Column, Integer, Table, bindparam, func, insert, select
 
 from domain.agents.releases import NewRelease, Release
 from domain.paging import Page, Paging
@@ -19,7 +19,7 @@ releases = Table(
     schema.text("reason"),
     schema.text("verdict", nullable=True),
     schema.text("comparison_id", nullable=True),
-    Column("dropped_cases", JSON, nullable=False, server_default="[]"),
+    schema.added_json("dropped_cases", "[]"),
     schema.text("suite_revision", nullable=True),
     schema.text("author"),
     schema.created(),

@@ -92,15 +92,11 @@ async def children(tx: Tx, parent_id: str) -> list[Evaluation]:
     return await fetch_all(tx, Evaluation, records.where(_c.parent_id == parent_id).order_by(_c.seq))
 
 
-async def on_other_suites(
-    tx: Tx, agent_id: str, version: int | None, revision: str | None
-) -> list[Evaluation]:
-    """A version's evaluations in which it answered by itself, and on another revision than this."""
-    query = records.where(_c.agent_id == agent_id, _c.agent_version == version, _c.passed > 0)
-    query = query.where(
-        _c.suite_revision.is_distinct_from(revision), _c.kind.not_in(("external", "resample"))
-    )
-    return await fetch_all(tx, Evaluation, query)
+async def on_other_suites(tx: Tx, agent_id: str, version: int | None, revision: str | None) -> list[str]:
+    """The ids of the evaluations in which a version answered another revision than this, oldest first."""
+    query = sa.select(_c.id).where(_c.agent_id == agent_id, _c.agent_version == version)
+    query = query.where(_c.suite_revision.is_distinct_from(revision), _c.kind != "external")
+    return list(await tx.scalars(query.order_by(_c.seq)))
 
 
 async def set_variant(tx: Tx, evaluation_id: str, variant: Variant) -> None:

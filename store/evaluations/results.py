@@ -105,6 +105,11 @@ async def cases_with(tx: Tx, evaluation_id: str, status: str) -> list[int]:
     return list(await tx.scalars(query.order_by(_c.case_id)))
 
 
+async def cases_passed_in_any(tx: Tx, evaluation_ids: Sequence[str]) -> set[int]:
+    query = sa.select(_c.case_id).where(among(_c.evaluation_id, evaluation_ids), _c.status == "passed")
+    return set(await tx.scalars(query.distinct()))
+
+
 async def graded_samples(tx: Tx, evaluation_id: str) -> set[int]:
     query = sa.select(_c.sample).where(_c.evaluation_id == evaluation_id, _c.status.is_not(None))
     return set(await tx.scalars(query))

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from sqlalchemy import JSON, Column, Float, Index, Integer, Table, select, update
+from sqlalchemy import Column, Float, Index, Integer, Table, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from domain.access.actors import Actor
@@ -23,7 +23,7 @@ improvements = Table(
     *map(schema.text, ("stage", "suite_revision")),
     *map(schema.json, ("agent", "proposer", "judge", "split", "shown", "candidates", "usage")),
     *map(schema.counter, ("cases", "held_back", "budget", "calls", "rounds", "step")),
-    Column("skill_texts", JSON, nullable=False, server_default="{}"),
+    schema.added_json("skill_texts", "{}"),
     Column("calls_per_case", Float, nullable=False),
     *(
         schema.text(name, nullable=True)

@@ -19,11 +19,11 @@ def _comparable(agent_id: str, key: str | None) -> Select[str]:
     return query.where(_e.passed + _e.failed > 0).order_by(*_best_first)
 
 
-async def of_variant(tx: Tx, variant: Variant, key: str) -> str | None:
+async def of_variant(tx: Tx, variant: Variant, key: str, *, or_incomplete: bool = False) -> str | None:
     """The latest complete evaluation of this very variant. Bindings may have changed and changed back."""
-    query = _comparable(variant.agent_id, key).where(
-        _e.agent_version == variant.version, _e.status == "completed"
-    )
+    query = _comparable(variant.agent_id, key).where(_e.agent_version == variant.version)
+    if not or_incomplete:
+        query = query.where(_e.status == "completed")
     for evaluation_id in (await tx.scalars(query.limit(20))).all():
         if variant.acts_like(await variant_of(tx, evaluation_id)):
             return evaluation_id

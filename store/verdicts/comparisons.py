@@ -1,12 +1,13 @@
 from collections.abc import Sequence
+from datetime import datetime
 
-from sqlalchemy import JSON, Column, Index, Integer, Table, Text, func, select, true, update
+from sqlalchemy import Column, Index, Integer, Table, Text, func, select, true, update
 
 from domain.access.actors import Actor
 from domain.agents.variants import Variant
 from domain.evaluations.usage import Usage
 from domain.paging import Page, Paging
-from domain.verdicts.comparisons import SIDES, Basis, Comparison, Pinned
+from domain.verdicts.comparisons import SIDES, Basis, Comparison, Pinned, Verdict
 from domain.verdicts.significance import Pair, Tally
 from store import schema
 from store.agents.agents import of_own_agent
@@ -26,7 +27,7 @@ comparisons = Table(
     schema.text("proposal_id", nullable=True),
     *map(schema.json, (*SIDES, "base_variant", "candidate_variant", "judge", "counts")),
     *map(schema.json, ("broken", "fixed", "flaky", "unconfirmed")),
-    Column("drifted", JSON, nullable=False, server_default="[]"),
+    schema.added_json("drifted", "[]"),
     schema.json("basis", nullable=True),
     schema.text("judge_digest", nullable=True),
     schema.text("suite_revision"),
@@ -107,6 +108,25 @@ async def completed_between(
         _c.candidate["version"].as_integer() == candidate,
     )
     return list(await tx.scalars(query.order_by(_c.seq.desc())))
+
+
+async def saved_revisions_since(tx: Tx, agent_id: str, since: datetime) -> list[str]:
+    """The revisions of the agent's own suite that were evaluated or compared on after then."""
+    evaluated = select(_e.suite_revision).where(
+        _e.agent_id == agent_id, _e.created_at > since, _e.kind.in_(("version", "tagged"))
+    )
+    compared = select(_c.basis["suite_revision"].as_string()).where(
+        _c.agent_id == agent_id, _c.created_at > since
+    )
+    return [each for each in await tx.scalars(evaluated.union(compared)) if each]
+
+
+async def last_conclusive_verdict(tx: Tx, agent_id: str, proposal_id: str) -> Verdict | None:
+    query = select(_c.verdict).where(
+        _c.agent_id == agent_id, _c.proposal_id == proposal_id, _c.verdict != "incomplete"
+    )
+    verdict: Verdict | None = await tx.scalar(query.order_by(_c.seq.desc()).limit(1))
+    return verdict
 
 
 async def tallies(

@@ -79,6 +79,12 @@ def test_every_answer_is_still_given(upgraded):
     assert not found, "\n".join(found[:20])
 
 
+def test_a_stored_verdict_on_an_agent_without_skills_is_still_current(upgraded):
+    answers = {old["route"]: response for old, response in upgraded.answers}
+    listed = ok(answers[f"/agents/{upgraded.baseline['agent_id']}/comparisons"])["comparisons"]
+    assert {each["outdated"] for each in listed if each["kind"] == "version"} == {False}
+
+
 def test_tokens_work_unless_they_were_revoked(upgraded):
     for subject, token in upgraded.tokens.items():
         with Api(upgraded.api.url, token) as user:
@@ -166,8 +172,13 @@ def test_reuse_finds_the_stored_answers_and_grades(upgraded):
     assert not upgraded.calls["reused"] + upgraded.calls["reused-judge"]
 
 
-def test_a_stored_verdict_allows_a_promotion_and_rollback_goes_back(upgraded):
+def test_a_stored_verdict_without_the_agents_skills_is_measured_again_and_rollback_goes_back(upgraded):
     api, home = upgraded.api, f"/agents/{upgraded.protected}"
+    assert ok(api.post(f"{home}/releases", json={"version": 3}), 409)["code"] == "reason_required"
+    [stored] = api.every(f"{home}/comparisons", "comparisons")
+    assert (stored["verdict"], stored["outdated"]) == ("no_change", True)
+    again = ok(api.post(f"{home}/comparisons/{stored['id']}/repeat?wait=150"), 200)
+    assert (again["verdict"], again["outdated"]) == ("no_change", False), again["error"]
     assert ok(api.post(f"{home}/releases", json={"version": 3}))["verdict"] == "no_change"
     ok(api.post(f"{home}/rollback"))
     assert not list(differences(upgraded.before[f"{home}/prompt"], ok(api.get(f"{home}/prompt")), "prompt"))

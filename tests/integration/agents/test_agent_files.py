@@ -40,13 +40,17 @@ def test_checks_side_by_side_get_their_own_verdicts_and_change_nothing(stack, ap
 
     assert (worse.returncode, better.returncode) == (1, 0), worse.stderr + better.stderr
     for part in (
-        "regressed in 2 cases",
+        "regressed (1 broken of 2 cases)",
         "**1 broken**: `Apples`",
         "`Skipped. @everyone`",
         "-Skip pear\n+Skip apple",
     ):
         assert part in worse.stdout
-    for part in ("improved in 1 cases", "**1 fixed**: `Pears`", "`capabilities.network`: `false` → `true`"):
+    for part in (
+        "improved (1 fixed of 1 cases)",
+        "**1 fixed**: `Pears`",
+        "`capabilities.network`: `false` → `true`",
+    ):
         assert part in better.stdout
     assert state() == before
 

@@ -1,6 +1,7 @@
 import pytest
 from temporalio.client import WorkflowUpdateFailedError
 
+from tests.scripted_model import refusal
 from tests.stack import cases, eventually, ok
 from tests.verdicts import breakable, ended, rules
 
@@ -25,6 +26,16 @@ def test_a_regression_is_applied_only_with_a_reason(api, stack, agent):
         == "applied"
     )
     assert not ended(api, agent, found["id"])["outdated"]
+
+
+def test_a_rebase_that_reaches_no_verdict_does_not_lift_the_need_for_a_reason(api, model, agent):
+    route, _ = measured(api, agent, "Never say word-1.")
+    api.edit(agent, model=model.script(lambda call: refusal(400)))
+    assert not ended(api, agent, ok(api.post(f"{route}/rebase"))["comparison_id"])["measured"]
+    assert ok(api.post(f"{route}/apply", json={}), 409)["code"] == "reason_required"
+    api.edit(agent, model=model.script(lambda call: call.input))
+    assert ended(api, agent, ok(api.post(f"{route}/rebase"))["comparison_id"])["verdict"] == "no_change"
+    ok(api.post(f"{route}/apply", json={}))
 
 
 async def test_so_it_is_by_signal_and_by_update(api, stack, agent):

@@ -6,6 +6,7 @@ import zlib
 import pytest
 
 from tests.runs import agent_with
+from tests.scripted_model import refusal
 from tests.stack import cases, ok
 from tests.verdicts import breakable, compare, ended, evolution, rules
 
@@ -89,6 +90,17 @@ def test_a_baseline_from_a_broken_backend_hides_no_regression(api, stack, backen
         1,
         f"## `{agent}`: regressed (3 broken of 6 cases)",
     )
+    [found] = api.every(f"/agents/{agent}/comparisons", "comparisons")
+    assert (found["base"]["pass_rate"], found["candidate"]["pass_rate"]) == (1, 0.5)
+
+
+def test_a_baseline_with_a_provider_error_still_shows_drift(api, model):
+    name = model.script(lambda call: refusal(400) if "word-5." in call.input else call.input)
+    agent = api.new_agent(cases(6), model=name)
+    assert api.evaluate(agent)["status"] == "incomplete"
+    model.script(lambda call: "No." if int(call.input[-2]) < 3 else call.input, name)
+    found = compare(api, agent, candidate={"agent": rules("Be brief.")})
+    assert (found["verdict"], found["drifted"]) == ("incomplete", ["case-0", "case-1", "case-2"])
 
 
 def test_drift_fails_the_check_until_the_version_is_evaluated_again(api, stack, backend, tmp_path):

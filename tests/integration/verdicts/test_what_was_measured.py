@@ -105,6 +105,54 @@ def test_deleting_or_weakening_the_broken_cases_needs_a_reason(api, name):
     assert ok(promote(api, agent))["dropped_cases"] == []
 
 
+def dropped_after_deleting(api, agent):
+    put_suite(api, agent, cases(6)[3:])
+    assert compare(api, agent)["verdict"] == "no_change"
+    assert ok(promote(api, agent), 409)["code"] == "reason_required"
+    return ok(promote(api, agent, reason="Obsolete."))["dropped_cases"]
+
+
+def test_so_it_does_if_the_live_release_passed_them_only_when_asked_again(api, model):
+    name = model.script(lambda call: "No." if int(call.input[-2]) < 3 else call.input)
+    agent = api.new_agent(cases(6), model=name, protected=True)
+    api.evaluate(agent)
+    model.script(breakable, name)
+    api.edit(agent, **rules(REFUSE))
+    assert compare(api, agent)["verdict"] == "regressed"
+    assert dropped_after_deleting(api, agent) == ["case-0", "case-1", "case-2"]
+
+
+def test_so_it_does_if_they_came_after_the_release_and_only_a_check_saw_them(api, name):
+    agent = api.new_agent(cases(1, tags=["first"]), model=name)
+    api.edit(agent, protected=True)
+    put_suite(api, agent, cases(6))
+    assert compare(api, agent, candidate={"agent": rules(REFUSE)})["verdict"] == "regressed"
+    compare(api, agent, suite=cases(8)[6:])
+    api.edit(agent, **rules(REFUSE))
+    assert dropped_after_deleting(api, agent) == ["case-0", "case-1", "case-2"]
+
+
+def test_so_it_does_if_the_candidate_passed_them_once_and_broke_them_since(api, model):
+    name = model.script(lambda call: call.input)
+    agent = api.new_agent(cases(6), model=name, protected=True)
+    api.edit(agent, **rules(REFUSE))
+    assert compare(api, agent)["verdict"] == "no_change"
+    model.script(breakable, name)
+    assert compare(api, agent)["verdict"] == "regressed"
+    assert dropped_after_deleting(api, agent) == ["case-0", "case-1", "case-2"]
+
+
+def test_measuring_again_keeps_to_the_versions_after_a_promotion(api, name):
+    agent = api.new_agent(cases(3), model=name, protected=True)
+    api.edit(agent, **rules(REFUSE))
+    found = compare(api, agent)
+    ok(promote(api, agent, reason="Agreed."))
+    api.edit(agent, **rules("Be brief."))
+    again = repeat(api, found)
+    assert (again["base"]["version"], again["candidate"]["version"]) == (1, 2)
+    assert (again["verdict"], again["outdated"]) == ("regressed", False)
+
+
 def test_a_verdict_goes_out_of_date_with_the_suite_and_is_measured_again_in_one_action(api, stack, agent):
     api.evaluate(agent)
     api.edit(agent, **rules("Never say word-1."))
