@@ -64,23 +64,24 @@ def from_stored(model: type[Row], data: object) -> Row:
     return model.model_validate(data, extra="ignore")
 
 
-def _from_row(model: type[Row], row: Any) -> Row:
+def _from_fields(model: type[Row], fields: dict[str, Any]) -> Row:
     """Keys in a `details` column override other columns, such as `error` as a code and values."""
-    fields = row._asdict()
     return from_stored(model, fields | details if (details := fields.get("details")) else fields)
 
 
 async def fetch_all(tx: Tx, model: type[Row], query: Executable, **parameters: object) -> list[Row]:
-    return [_from_row(model, row) for row in await tx.execute(query, parameters)]
+    rows = await tx.execute(query, parameters)
+    names = list(rows.keys())
+    return [_from_fields(model, dict(zip(names, row, strict=True))) for row in rows]
 
 
 async def fetch_first(tx: Tx, model: type[Row], query: Executable, **parameters: object) -> Row | None:
     row = (await tx.execute(query, parameters)).first()
-    return None if row is None else _from_row(model, row)
+    return None if row is None else _from_fields(model, row._asdict())
 
 
 async def fetch_one(tx: Tx, model: type[Row], query: Executable, **parameters: object) -> Row:
-    return _from_row(model, (await tx.execute(query, parameters)).one())
+    return _from_fields(model, (await tx.execute(query, parameters)).one()._asdict())
 
 
 async def fetch_page(
@@ -97,7 +98,7 @@ async def fetch_page(
         query = query.where(key > cursor if ascending else key < cursor)
     query = query.add_columns(key.label("page_key")).order_by(key if ascending else key.desc())
     rows = (await tx.execute(query.limit(paging.limit + 1))).all()
-    items = [_from_row(model, row) for row in rows[: paging.limit]]
+    items = [_from_fields(model, row._asdict()) for row in rows[: paging.limit]]
     return Page(items, str(rows[-2].page_key) if len(rows) > paging.limit else None)
 
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from domain.agents.agents import Agent, AgentFields
-from domain.agents.compiler import Source, placeholders
+from domain.agents.compiler import Source, placeholders, prompt_source
 from domain.agents.definitions import Bindings, Capabilities, effective_capabilities
 from domain.agents.versions import Version
 from domain.base import Record, replace
@@ -56,11 +56,12 @@ def latest_variant(agent: Agent) -> Variant:
 
 def version_variant(agent: Agent, version: Version) -> Variant:
     """A version's stored text, with the agent's bindings of today."""
-    then = agent.edited(version.model_dump(include={"definition", "system_prompt"}))
     is_latest = version.version == agent.definition_version
-    return replace(
-        unsaved_variant(agent.id, then),
+    return Variant(
+        **{name: getattr(agent, name) for name in Bindings.model_fields},
+        agent_id=agent.id,
         version=version.version,
+        source=prompt_source(version.definition, version.system_prompt),
         prompt=version.compiled_prompt,
         variables=agent.variables if is_latest else sorted({*version.variables, *agent.variables}),
         capabilities=effective_capabilities(version.definition.capabilities, agent) & agent.allowed,

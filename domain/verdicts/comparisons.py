@@ -81,7 +81,7 @@ class NewSide(ModelSettings):
 
     @property
     def is_as_saved(self) -> bool:
-        return not self.model_dump(exclude={"version"}, exclude_none=True)
+        return all(value is None for name, value in vars(self).items() if name != "version")
 
 
 class ComparisonOptions(Model):

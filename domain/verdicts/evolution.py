@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 
 from pydantic import Field, computed_field
 
@@ -141,7 +142,7 @@ def evolution(
 ) -> Evolution:
     rows = [
         EvolutionRow(
-            **dict(found.get(version.version) or Standing(version=version.version)),
+            **vars(found.get(version.version) or Standing(version=version.version)),
             **version.model_dump(include={"author", "created_at", "prompt_source", "generator_model"}),
             changed=[change.field for change in changes(before, version)],
             runs=runs.get(version.version, RunStatistics()),
@@ -151,8 +152,7 @@ def evolution(
     return Evolution(versions=rows[::-1])
 
 
-def _settings(each: ModelSettings) -> tuple[object, ...]:
-    return tuple(getattr(each, name) for name in ModelSettings.model_fields)
+_settings = attrgetter(*ModelSettings.model_fields)
 
 
 def _quality(each: Measurement) -> tuple[bool, bool]:

@@ -23,7 +23,7 @@ class Today:
 
     def __init__(self, tx: Tx, agent: Agent, defaults: ModelDefaults, suite_revision: str | None) -> None:
         self._tx, self._agent, self.defaults, self.suite_revision = tx, agent, defaults, suite_revision
-        self._variants: dict[str, Variant] = {}
+        self._variants: dict[object, Variant] = {}
         self._judge_digest = cache(judge_digest)
 
     @classmethod
@@ -38,10 +38,11 @@ class Today:
             if variant.unpinned_skills:
                 variant = await with_skills(self._tx, self._agent, replace(variant, skill_texts=texts))
                 texts = variant.skill_texts
-            self._variants[repr(NewSide(version=version.version))] = self.defaults.resolve(variant)
+            self._variants[version.version] = self.defaults.resolve(variant)
 
     async def variant(self, side: NewSide) -> Variant:
-        if (key := repr(side)) not in self._variants:
+        key = side.version if side.is_as_saved else repr(side)
+        if key not in self._variants:
             self._variants[key] = self.defaults.resolve(await variants.of_side(self._tx, self._agent, side))
         return self._variants[key]
 
