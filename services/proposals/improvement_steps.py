@@ -150,12 +150,12 @@ async def _parts_ended_well(tx: Tx, state: ImprovementState) -> bool:
 
 
 async def _divide(tx: Tx, state: ImprovementState) -> None:
-    failing = await results.cases_with(tx, str(state.baseline_id), "failed")
+    failing = await results.cases_with(tx, [str(state.baseline_id)], "failed")
     to_show, to_hold = proposer.divide(await _failures(tx, state, failing[:_FAILURES_TO_DIVIDE]))
     if not to_hold:
         await _end(tx, state, "too_few_failures" if to_show else "nothing_fails")
         return
-    passing = await results.cases_with(tx, str(state.baseline_id), "passed")
+    passing = await results.cases_with(tx, [str(state.baseline_id)], "passed")
     split = Split(
         shown=[each.case_id for each in to_show],
         failing=[each.case_id for each in to_hold],
@@ -181,8 +181,8 @@ async def _choose(tx: Tx, state: ImprovementState) -> None:
 async def _scored(tx: Tx, state: ImprovementState, tried: Candidate) -> Candidate:
     if tried.evaluation_id is None:
         return tried
-    passed = set(await results.cases_with(tx, tried.evaluation_id, "passed"))
-    failed = set(await results.cases_with(tx, tried.evaluation_id, "failed"))
+    passed = set(await results.cases_with(tx, [tried.evaluation_id], "passed"))
+    failed = set(await results.cases_with(tx, [tried.evaluation_id], "failed"))
     seen = set(state.split.shown)
     return replace(tried, fixed=len(passed & seen), broken=len(failed - seen))
 

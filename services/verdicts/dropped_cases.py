@@ -22,7 +22,7 @@ async def dropped_cases(tx: Tx, live: Release, candidate: Variant) -> list[str]:
         return []
     today = set(await suites.case_ids(tx, agent_id, suite.revision))
     of_live = await evaluations.on_other_suites(tx, agent_id, live.version, suite.revision)
-    passed = await results.cases_passed_in_any(tx, of_live) & earlier
+    passed = earlier.intersection(await results.cases_with(tx, of_live, "passed"))
     added, gone = today - passed, passed - today
     if gone:
         gone -= await _last_passed_by(tx, candidate, suite.revision)
@@ -48,8 +48,8 @@ async def _last_passed_by(tx: Tx, candidate: Variant, todays_revision: str | Non
     candidate, found = (await workers.defaults(tx)).resolve(candidate), set[int]()
     for each in await evaluations.on_other_suites(tx, candidate.agent_id, candidate.version, todays_revision):
         if candidate.acts_like(await evaluations.variant_of(tx, each)):
-            found.update(await results.cases_with(tx, each, "passed"))
-            found.difference_update(await results.cases_with(tx, each, "failed"))
+            found.update(await results.cases_with(tx, [each], "passed"))
+            found.difference_update(await results.cases_with(tx, [each], "failed"))
     return found
 
 

@@ -100,14 +100,9 @@ async def page(tx: Tx, evaluation_id: str, query: ResultQuery) -> Page[Result]:
     return await fetch_page(tx, Result, found, _c.sample, query, ascending=True)
 
 
-async def cases_with(tx: Tx, evaluation_id: str, status: str) -> list[int]:
-    query = sa.select(_c.case_id).distinct().where(_c.evaluation_id == evaluation_id, _c.status == status)
-    return list(await tx.scalars(query.order_by(_c.case_id)))
-
-
-async def cases_passed_in_any(tx: Tx, evaluation_ids: Sequence[str]) -> set[int]:
-    query = sa.select(_c.case_id).where(among(_c.evaluation_id, evaluation_ids), _c.status == "passed")
-    return set(await tx.scalars(query.distinct()))
+async def cases_with(tx: Tx, evaluation_ids: Sequence[str], status: str) -> list[int]:
+    query = sa.select(_c.case_id).where(among(_c.evaluation_id, evaluation_ids), _c.status == status)
+    return list(await tx.scalars(query.distinct().order_by(_c.case_id)))
 
 
 async def graded_samples(tx: Tx, evaluation_id: str) -> set[int]:
