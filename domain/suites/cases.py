@@ -7,11 +7,11 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from domain import limits
 from domain.agents.definitions import TOOL_CAPABILITY
 from domain.agents.functions import Functions
-from domain.base import Model, Name, Text, Trimmed, digest
+from domain.base import JsonObject, Model, Name, Text, Trimmed, digest
 from domain.errors import Invalid
 from domain.runs.transcripts import ChatMessage, as_entries
 from domain.suites.calls import Calls, Mock
-from domain.suites.checks import Check
+from domain.suites.checks import OF_THE_EXPECTED, Check
 from domain.suites.trajectories import Files, Trajectory
 from domain.suites.users import User
 
@@ -50,6 +50,8 @@ class Case(Model):
     """An answer's tools are mocked. A trajectory is a whole run, with real tools, in a fresh workspace."""
     input: Input
     vars: Vars = Field(default_factory=dict)
+    expected: Text | list[Text] = ""
+    """A reference answer, or several of which any will do."""
     user: User | None = None
     """Who goes on after the agent's first answer."""
     functions: Functions = Field(default_factory=list)
@@ -65,13 +67,17 @@ class Case(Model):
     critical: bool = False
     """A verdict also holds it to the prompt's exact text, and not only to how it fares under any wording."""
     tags: list[Name] = Field(default_factory=list)
+    rule: Annotated[Trimmed, StringConstraints(max_length=limits.RULE_CHARACTERS)] = ""
+    """The agent's rule that it was written to test."""
+    metadata: JsonObject = Field(default_factory=dict)
+    """Whatever else its source says about it."""
     skipped_checks: list[Text] = Field(default_factory=list)
     """What an import left out because it cannot be honoured."""
 
     @property
     def substance(self) -> str:
         """Equal for cases that differ only in how they are labelled."""
-        return digest(self.model_dump(exclude={"name", "tags", "skipped_checks"}))
+        return digest(self.model_dump(exclude={"name", "tags", "rule", "skipped_checks"}))
 
     @model_validator(mode="after")
     def _has_a_check(self) -> Self:
@@ -85,7 +91,15 @@ class Case(Model):
             if self.kind == "trajectory":
                 raise Invalid("a trajectory case needs at least one check, of its trajectory or its answer")
             raise Invalid("a case needs at least one of must_contain, must_not_contain, checks and calls")
+        for check in self.checks:
+            if check.value is None and check.type in OF_THE_EXPECTED and not self.expected_answers:
+                raise Invalid("{type} needs a value, or a case with an expected answer", type=check.type)
         return self
+
+    @property
+    def expected_answers(self) -> list[str]:
+        given = [self.expected] if isinstance(self.expected, str) else self.expected
+        return [each for each in given if each.strip()]
 
     @property
     def borrowed_tools(self) -> set[str]:

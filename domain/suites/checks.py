@@ -4,7 +4,8 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Literal, NoReturn, Self
+from operator import not_
+from typing import Annotated, Any, Literal, NoReturn, Self
 from urllib.parse import unquote
 
 import jsonschema_rs
@@ -18,10 +19,26 @@ from domain.errors import Invalid
 from domain.messages import Message
 
 CheckType = Literal[
-    "equals", "contains", "contains_any", "starts_with", "regex", "json", "max_words", "judge"
+    "equals",
+    "contains",
+    "contains_any",
+    "starts_with",
+    "regex",
+    "json",
+    "max_words",
+    "number",
+    "max_latency_ms",
+    "max_cost",
+    "judge",
+    "reference",
+    "python",
 ]
-WORKER_CHECKS: tuple[CheckType, ...] = ("judge",)
+JUDGED_CHECKS: tuple[CheckType, ...] = ("judge", "reference")
+"""Each takes a call to the judge's model."""
+WORKER_CHECKS: tuple[CheckType, ...] = (*JUDGED_CHECKS, "python")
 """Each has a grader on the workers. `run_check` decides the others."""
+OF_THE_EXPECTED: tuple[CheckType, ...] = ("reference", "equals", "contains", "number")
+"""With no value of its own, each of these takes the case's expected answer."""
 
 # The time for an answer is its length times the size of the pattern or schema, so both sizes are bounded.
 REGEX_INSTRUCTIONS = 20_000
@@ -36,6 +53,8 @@ class Check(Model):
     value: Json = None
     negate: bool = False
     ignore_case: bool = False
+    tolerance: Annotated[float, Field(ge=0)] = Field(default=0, exclude_if=not_)
+    """How far a `number` may be off."""
 
     @model_validator(mode="after")
     def _value_fits_type(self, info: ValidationInfo) -> Self:
@@ -43,6 +62,11 @@ class Check(Model):
             return self
         value = self.value
         match self.type:
+            case _ if value is None and self.type in OF_THE_EXPECTED:
+                pass
+            case "number" | "max_latency_ms" | "max_cost":
+                if type(value) not in (int, float):
+                    raise Invalid("{type} needs a number as its value", type=self.type)
             case "contains_any":
                 if not (isinstance(value, list) and value and all(map(_is_text, value))):
                     raise Invalid("contains_any needs a list of texts as its value")
