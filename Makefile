@@ -25,17 +25,20 @@ lint: .venv/dev-installed
 
 # The browser tests need it. Nothing else does.
 chromium:
-	@test -n "$$CHROMIUM" || command -v chromium || command -v chromium-browser || command -v google-chrome \
+	@test -n "$$CHROMIUM" || command -v chromium-headless-shell || command -v chromium || command -v chromium-browser || command -v google-chrome \
 	|| { test "$$(id -u)" = 0 || as_root="sudo -n"; \
-	     $$as_root apt-get update -qq && $$as_root apt-get install -qq --no-install-recommends chromium; } \
+	     install="$$as_root apt-get install -qq --no-install-recommends"; \
+	     $$as_root apt-get update -qq && { $$install chromium-headless-shell || $$install chromium; }; } \
 	|| { echo "The browser tests need Chromium, and apt-get could not install it here."; \
 	     echo "Put Chromium or Chrome on PATH, or set CHROMIUM to its program."; exit 1; }
 
 translations: install
 	$(BIN)/python -m api.web.i18n.extraction
 
+# The tests start hundreds of Python processes, which would each compile the source without its bytecode.
+# In the files' own order the quick unit tests come last, so no core waits for a long one at the end.
 test: lint chromium
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-real: .venv/dev-installed
 	$(BIN)/pytest tests/real --capture=no --verbose --durations=0

@@ -78,7 +78,7 @@ class Caller:
                 or await self.request.is_disconnected()
             ):
                 return record
-            await asyncio.sleep(min(0.015 + waited / 100, 0.5, seconds - waited))
+            await asyncio.sleep(min(0.015 + waited / 40, 0.25, seconds - waited))
 
 
 def accepted(record: JobT, response: Response) -> JobT:

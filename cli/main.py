@@ -1,5 +1,6 @@
 """Puts the commands together. To start fast, their modules import anything heavy inside the command."""
 
+import gc
 import signal
 import sys
 
@@ -49,6 +50,8 @@ agents.agent.add_topics(
 
 def main() -> None:
     """Exit status 1 is reserved for a failed gate, so errors that would exit with 1 are remapped."""
+    # Imports make many objects and no garbage. At its default the collector takes a fifth of a start.
+    gc.set_threshold(20_000, 20, 20)
     try:
         evaluable(prog_name="evaluable", standalone_mode=False)
     except click.ClickException as error:

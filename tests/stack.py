@@ -22,10 +22,11 @@ _numbers = count(1)
 
 def eventually(probe, seconds=60):
     """Polls until `probe` gives something true, and returns that."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (found := probe()):
-        assert time.monotonic() < deadline, f"Nothing came of {probe.__qualname__} in {seconds} s."
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"Nothing came of {probe.__qualname__} in {seconds} s."
+        time.sleep(min(0.05 + waited / 20, 0.3))
     return found
 
 

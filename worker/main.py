@@ -45,7 +45,6 @@ async def serve() -> None:
 
         # What start-up made lives for good, so the collector need not walk it again and again.
         gc.freeze()
-        gc.set_threshold(20_000, 20, 20)
         async with worker, own:
             chores = asyncio.gather(
                 _every(3, report_presence),

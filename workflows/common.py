@@ -61,7 +61,11 @@ async def run_children(entries: Sequence[OutboxEntry]) -> None:
     """Concurrently. Failures are ignored here: the next activity reads each child's record."""
     children = (
         workflow.execute_child_workflow(
-            entry.workflow, entry.input, id=entry.workflow_id, static_summary=entry.summary
+            entry.workflow,
+            entry.input,
+            id=entry.workflow_id,
+            static_summary=entry.summary,
+            search_attributes=_labels(entry.agent_id, entry.agent_version),
         )
         for entry in entries
     )
@@ -70,19 +74,23 @@ async def run_children(entries: Sequence[OutboxEntry]) -> None:
 
 async def run_agent(run: ChildRun, summary: str) -> None:
     """Failures are ignored here too: the run's record says how it ended."""
-    # Given at the start, they save the child a write to Temporal's index.
-    labels: list[SearchAttributePair[Any]] = [SearchAttributePair(_AGENT_ID, run.agent_id)]
-    if run.plan and run.plan.agent_version:
-        labels.append(SearchAttributePair(_AGENT_VERSION, run.plan.agent_version))
     with suppress(ChildWorkflowError, WorkflowAlreadyStartedError):
         await workflow.execute_child_workflow(
             RUN_AGENT,
             RunAgentInput(agent_id=run.agent_id, run_id=run.id, plan=run.plan),
-            search_attributes=TypedSearchAttributes(labels),
+            search_attributes=_labels(run.agent_id, run.plan.agent_version if run.plan else None),
             id=run.workflow_id,
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
             static_summary=summary,
         )
+
+
+def _labels(agent_id: str | None, version: int | None) -> TypedSearchAttributes:
+    """Given at the start, they save a child a write to Temporal's index."""
+    pairs: list[SearchAttributePair[Any]] = [SearchAttributePair(_AGENT_ID, agent_id)] if agent_id else []
+    if version:
+        pairs.append(SearchAttributePair(_AGENT_VERSION, version))
+    return TypedSearchAttributes(pairs)
 
 
 @asynccontextmanager

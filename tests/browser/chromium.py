@@ -8,7 +8,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.stack import ok
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome")
+# The headless shell is the same engine, without the cost of a window for each tab.
+_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 _PATIENCE_MS = 60_000
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 375, "height": 740}

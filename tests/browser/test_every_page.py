@@ -17,9 +17,6 @@ def pages(api, model):
 
 def test_markup_shows_as_text(visit, pages):
     tab = visit("/")
-    for name, page in pages.items():
-        assert tab.goto(page).status == (404 if name == "missing" else 200), name
-        assert not tab.locator("b, [data-m]").count(), name
     written = {
         "card": "Billing support",
         "comparison": "we guarantee",
@@ -32,15 +29,24 @@ def test_markup_shows_as_text(visit, pages):
 
 
 @pytest.mark.parametrize(
-    "look",
-    [{"viewport": DESKTOP}, {"viewport": PHONE, "locale": "ru-RU", "color_scheme": "dark"}],
+    ("look", "rules"),
+    [
+        ({"viewport": DESKTOP}, {}),
+        (
+            {"viewport": PHONE, "locale": "ru-RU", "color_scheme": "dark"},
+            # The other rules do not depend on colours, width or language.
+            {"runOnly": ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]},
+        ),
+    ],
     ids=["light English desktop", "dark Russian phone"],
 )
-def test_pages_are_accessible_and_fit_the_screen(visit, pages, look):
+def test_pages_hold_no_markup_are_accessible_and_fit_the_screen(visit, pages, look, rules):
     axe, faults = Axe(), []
 
     def check(tab, name):
-        found = axe.run(tab, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+        found = axe.run(tab, options={"resultTypes": ["violations"], "preload": False} | rules).response[
+            "violations"
+        ]
         serious = [each for each in found if each["impact"] in ("serious", "critical")]
         faults.extend((name, each["id"], each["nodes"][0]["html"]) for each in serious)
         if tab.evaluate("document.documentElement.scrollWidth > innerWidth"):
@@ -49,7 +55,8 @@ def test_pages_are_accessible_and_fit_the_screen(visit, pages, look):
     check(visit("/sign-in", None, **look), "sign-in")
     tab = visit("/", **look)
     for name, page in pages.items():
-        tab.goto(page)
+        assert tab.goto(page).status == (404 if name == "missing" else 200), name
+        assert not tab.locator("b, [data-m]").count(), name
         tab.evaluate("for (const each of document.querySelectorAll('[role=tabpanel]')) each.hidden = false")
         tab.evaluate("for (const each of document.querySelectorAll('details:not(.menu)')) each.open = true")
         check(tab, name)
@@ -62,7 +69,7 @@ def test_pages_are_accessible_and_fit_the_screen(visit, pages, look):
 def test_a_reader_sees_no_button_that_they_cannot_use(visit, api, pages):
     reader = api.new_user("reader")
     tab, links = visit("/", reader), set()
-    refused = {name for name, page in pages.items() if not tab.goto(page).ok}
+    refused = {name for name, page in pages.items() if not tab.request.get(page).ok}
     for_writers = {"describe", "review", "rebuild", "edit", "import", "new-case", "propose", "save-run"}
     assert refused == {*for_writers, "missing"}
     for name in pages.keys() - refused:

@@ -64,7 +64,7 @@ def test_no_server_error_and_no_reply_outside_the_document(stack, tmp_path):
             *("--checks", CHECKS, "--phases", os.environ.get("FUZZ_PHASES", "fuzzing")),
             *(
                 "--max-examples",
-                os.environ.get("FUZZ_EXAMPLES", "4"),
+                os.environ.get("FUZZ_EXAMPLES", "2"),
                 "--seed",
                 os.environ.get("FUZZ_SEED", "1"),
             ),

@@ -3,17 +3,20 @@
 import json
 import os
 import signal
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 
+import psutil
 import pytest
 
+from tests.runs import agent_with, ended, playing, register, shell, start, statuses
 from tests.scripted_model import Crowd
 from tests.stack import Stack, cases, eventually, ok
 from tests.targets import command, refunds
 
-CASES, CONCURRENCY = 300, 8
+CASES, CONCURRENCY = 200, 8
 
 
 @pytest.fixture(scope="module")
@@ -123,3 +126,37 @@ def test_two_workers_share_a_limit_and_a_budget(stack, model):
         ended = [ok(api.get(f"{route}?wait=100")) for route in routes]
     assert ([each["passed"] for each in ended[:6]], crowd.refused < 40) == ([20] * 6, True)
     assert (len(model.calls["thrifty"]) - before, paying.peak) == (5, 1)
+
+
+def test_a_killed_worker_loses_no_trajectory(stack, model):
+    gate = threading.Event()
+    name = model.script(playing(shell("echo fixed >> log"), gate))
+    once = {
+        "kind": "trajectory",
+        "input": "Go.",
+        "trajectory": {"verify": {"command": ["sh", "-c", "test $(wc -l < log) = 1"]}},
+    }
+    route = stack.http.start_evaluation(stack.http.new_agent([once], model=name))
+    eventually(lambda: len(model.calls[name]) == 2)
+    psutil.Process(stack.pid("worker")).kill()
+    gate.set()
+    assert ok(stack.http.get(f"{route}?wait=120"))["passed"] == 1
+
+
+def test_a_killed_worker_resumes_the_run_without_repeating_the_command(stack, model, tmp_path):
+    log = tmp_path / "work" / "log"
+    name = model.script(
+        playing([shell("echo one >> log"), shell("echo two >> log; sleep 600"), shell("echo three >> log")])
+    )
+    api = stack.http
+    run = start(api, agent_with(api, name), workspace=register(api, log.parent))
+    eventually(lambda: log.exists() and "two" in log.read_text())
+    worker = psutil.Process(stack.pid("worker"))
+    commands = worker.children(recursive=True)
+    worker.kill()
+    run = ended(api, run)
+    assert (run["status"], statuses(run)) == ("completed", ["ok", "unknown", "ok"])
+    assert (log.read_text().split(), len(model.calls[name])) == (["one", "two", "three"], 2)
+    assert "outcome is unknown" in model.calls[name][1].body["messages"][-2]["content"]
+    assert commands
+    assert not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in commands)

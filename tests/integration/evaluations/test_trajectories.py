@@ -3,13 +3,12 @@ import sys
 import threading
 from collections import Counter
 
-import psutil
 import pytest
 
 from tests import runs
 from tests.runs import agent_with, offered, playing, register, shell, statuses
 from tests.scripted_model import Crowd, refusal
-from tests.stack import Stack, cases, eventually, ok
+from tests.stack import cases, eventually, ok
 
 RULE = "Save your work."
 FIX = ("write_file", {"path": "src/a.txt", "content": "fixed"})
@@ -204,18 +203,6 @@ def test_stopping_an_evaluation_stops_its_runs(stack, api, model, how):
     assert [run_of(api, agent_id, {"run_id": each})["status"] for each in run_ids] == ["cancelled"] * 2
     eventually(lambda: not scratch(stack, run_ids))
     assert len(model.calls[name]) == 4
-
-
-def test_a_killed_worker_loses_no_trajectory(stack_env, model, tmp_path):
-    gate = threading.Event()
-    name = model.script(playing(shell("echo fixed >> log"), gate))
-    once = task(verify={"command": ["sh", "-c", "test $(wc -l < log) = 1"]})
-    with Stack(tmp_path, stack_env) as stack:
-        route = stack.http.start_evaluation(stack.http.new_agent([once], model=name))
-        eventually(lambda: len(model.calls[name]) == 2)
-        psutil.Process(stack.pid("worker")).kill()
-        gate.set()
-        assert ok(stack.http.get(f"{route}?wait=120"))["passed"] == 1
 
 
 def test_a_real_run_is_saved_as_a_case_that_replays_it(stack, api, model, tmp_path):

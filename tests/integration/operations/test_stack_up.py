@@ -135,3 +135,9 @@ def test_a_taken_port_is_named(tmp_path):
 def test_a_mistake_in_the_providers_is_named(tmp_path, line, field):
     (tmp_path / "providers.toml").write_text(f"[default]\n{line}\n")
     assert f"default.{field}" in refusal(Stack(tmp_path).cli("up"))
+
+
+def test_an_unknown_local_model_is_refused_with_the_choices(tmp_path):
+    done = Stack(tmp_path, {"EVALUABLE_LOCAL_MODEL": "huge"}).cli("up", timeout=60)
+    assert done.returncode != 0
+    assert "EVALUABLE_LOCAL_MODEL: Input should be 'small' or 'large'" in done.stderr

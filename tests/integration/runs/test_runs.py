@@ -28,7 +28,7 @@ from tests.runs import (
     turn_of,
 )
 from tests.scripted_model import completion, refusal, tool_calls
-from tests.stack import Stack, eventually, ok, usage
+from tests.stack import eventually, ok, usage
 
 WHY = {"problem": "Tests were missed.", "change": "Check them.", "effect": "None are missed."}
 
@@ -290,26 +290,6 @@ async def test_a_trial_runs_an_unsaved_variant_and_leaves_no_trace(stack, api, m
         f"/agents/{agent_id}/proposals", "proposals"
     )
     assert not events(api, agent_id, "run.")
-
-
-def test_a_killed_worker_resumes_the_run_without_repeating_the_command(stack_env, model, tmp_path):
-    log = tmp_path / "work" / "log"
-    name = model.script(
-        playing([shell("echo one >> log"), shell("echo two >> log; sleep 600"), shell("echo three >> log")])
-    )
-    with Stack(tmp_path / "data", stack_env) as stack:
-        api = stack.http
-        run = start(api, agent_with(api, name), workspace=register(api, log.parent))
-        eventually(lambda: log.exists() and "two" in log.read_text())
-        worker = psutil.Process(stack.pid("worker"))
-        commands = worker.children(recursive=True)
-        worker.kill()
-        run = ended(api, run)
-    assert (run["status"], statuses(run)) == ("completed", ["ok", "unknown", "ok"])
-    assert (log.read_text().split(), len(model.calls[name])) == (["one", "two", "three"], 2)
-    assert "outcome is unknown" in model.calls[name][1].body["messages"][-2]["content"]
-    assert commands
-    assert not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in commands)
 
 
 def test_a_protected_agent_runs_its_release_less_what_is_off_today(api, model):

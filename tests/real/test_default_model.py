@@ -1,7 +1,12 @@
+"""`evaluable up` with no model set, which downloads the small local one."""
+
 import httpx2
 import psutil
+import pytest
 
 from tests.stack import Stack, listening
+
+pytestmark = pytest.mark.timeout(1800)
 
 
 def test_with_no_model_set_the_local_one_answers_and_the_users_key_stays_out(tmp_path):
@@ -23,9 +28,3 @@ def test_with_no_model_set_the_local_one_answers_and_the_users_key_stays_out(tmp
         (door,) = listening(ollama.parent())
         refused = httpx2.get(f"http://{door}/api/tags", headers={"Host": "rebound.local"}, trust_env=False)
         assert refused.status_code == 403
-
-
-def test_an_unknown_local_model_is_refused_with_the_choices(tmp_path):
-    done = Stack(tmp_path, {"EVALUABLE_LOCAL_MODEL": "huge"}).cli("up", timeout=60)
-    assert done.returncode != 0
-    assert "EVALUABLE_LOCAL_MODEL: Input should be 'small' or 'large'" in done.stderr
