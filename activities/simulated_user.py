@@ -1,24 +1,34 @@
-"""A model in the role of a case's user."""
+"""The turn of a case's user, in an ordinary case and in a run."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from activities.llm.client import Models
 from activities.llm.faults import CallFailed
 from activities.llm.request import Request
 from activities.llm.structured import ask_for
-from domain.base import clip, replace, storable
+from domain.base import replace
+from domain.errors import Invalid
 from domain.evaluations.usage import Usage
 from domain.messages import phrase
-from domain.suites import users
+from domain.runs.transcripts import NewEntry
+from domain.suites.users import SCHEMA, User, UserReply, user_messages
 
 
-async def simulate_user(models: Models, request: Request, last_answer: str) -> tuple[str | None, Usage]:
-    """The user's next message, or None once they are done. The request has `users.user_messages`."""
+async def users_turn(
+    user: User,
+    opening: Sequence[NewEntry],
+    steps: Sequence[NewEntry],
+    models: Models,
+    request: Callable[[list[dict[str, Any]]], Request],
+) -> tuple[str | None, Usage]:
+    """The reply to the answer that `steps` end with, or None once the user is done."""
+    if line := user.scripted_line(steps):
+        return line, Usage()
+    asked = replace(request(user_messages(user.goal, [*opening, *steps])), schema=SCHEMA)
     try:
-        reply, used = await ask_for(users.UserReply, models, replace(request, schema=users.SCHEMA))
-        message = storable(reply.message)
-        if (message.strip() or not reply.done) and users.leaves_its_role(reply.message, last_answer):
-            raise CallFailed("It left its role, and said “{message}”.", message=clip(message, 200))
-    except CallFailed as error:
-        raise type(error)(phrase("Simulated user: {cause}"), cause=error) from None
-    # A model may think itself done as it asks or answers a question, which the agent still has to hear.
-    is_awaited = message.strip() and "?" in last_answer + message
-    return message if is_awaited or not reply.done else None, used
+        reply, used = await ask_for(UserReply, models, asked)
+        return reply.to_send(steps), used
+    except (CallFailed, Invalid) as error:
+        kind = type(error) if isinstance(error, CallFailed) else CallFailed
+        raise kind(phrase("Simulated user: {cause}"), cause=error) from None

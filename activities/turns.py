@@ -1,6 +1,7 @@
 """A run's turn: one model call, whose reply or failure goes on record, and what a case's user says to it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from activities.llm.classification import ToolsUnsupported
@@ -8,17 +9,16 @@ from activities.llm.client import Models
 from activities.llm.faults import CallFailed, ProviderGone, ProviderRefused
 from activities.llm.request import Request
 from activities.sampler import stop_evaluation
-from activities.simulated_user import simulate_user
+from activities.simulated_user import users_turn
 from domain.agents.definitions import ModelSettings
 from domain.base import replace
 from domain.errors import Forbidden
 from domain.evaluations.providers import CallContext
 from domain.evaluations.replies import Reply, ToolCall
-from domain.evaluations.usage import Account, Purpose
+from domain.evaluations.usage import Account, Purpose, Usage
 from domain.runs.runs import RunState
 from domain.runs.tools import Grant
 from domain.runs.transcripts import Entry, NewEntry, model_messages
-from domain.suites.users import user_messages
 from services.runs import runs, tools, transcripts
 from services.runtime.backend import Backend
 
@@ -36,7 +36,7 @@ class Turns:
             said = stored[0] if stored else await self._ask_model(run, earlier)
             if said is None or said.tool_calls or len(stored) > 1:
                 return said.tool_calls if said else []
-            message = await self._ask_user(run, earlier, said)
+            message, used = await self._ask_user(run, earlier, said)
         except (CallFailed, Forbidden) as error:
             async with self._backend.transaction() as tx:
                 await runs.end(tx, run.id, "failed", error.message)
@@ -44,7 +44,7 @@ class Turns:
                 await stop_evaluation(self._backend, run.setting.evaluation_id, error)
             return []
         async with self._backend.transaction() as tx:
-            await transcripts.record_user(tx, run, position + 1, said.content, message)
+            await transcripts.record_user(tx, run, position + 1, said.content, message, used)
         return []
 
     async def _ask_model(self, run: RunState, entries: list[Entry]) -> NewEntry | None:
@@ -58,13 +58,15 @@ class Turns:
                 tx, run, len(entries), reply, notices, awaits_user=awaits_user
             )
 
-    async def _ask_user(self, run: RunState, earlier: list[Entry], answer: NewEntry) -> str | None:
+    async def _ask_user(
+        self, run: RunState, earlier: list[Entry], answer: NewEntry
+    ) -> tuple[str | None, Usage]:
         user, judge = run.setting.staging.user, run.setting.staging.judge
         assert user
-        if line := user.scripted_line(run.steps(earlier)):
-            return line
-        request = _request(run, "judge", judge, user_messages(user.goal, [*earlier, answer]))
-        return (await simulate_user(self._models, request, answer.content))[0]
+        request = partial(_request, run, "judge", judge)
+        return await users_turn(
+            user, run.opening(earlier), [*run.steps(earlier), answer], self._models, request
+        )
 
     async def _reply(self, run: RunState, grant: Grant, entries: list[Entry]) -> tuple[list[NewEntry], Reply]:
         try:

@@ -1,11 +1,12 @@
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
 from activities.batching import LINGER_SECONDS, Batcher
 from activities.llm.faults import ProviderGone, ProviderRefused
 from activities.seams import Context, Target
-from activities.simulated_user import simulate_user
+from activities.simulated_user import users_turn
 from activities.targets.offered_tools import OfferedTools
 from domain.base import replace
 from domain.errors import DatabaseUnavailable, Refusal
@@ -15,9 +16,9 @@ from domain.evaluations.replies import Reply
 from domain.evaluations.results import OUT_OF_TURNS, Answer, Grade, Output, Result, request_digest
 from domain.runs.runs import CALLS_IN_A_TURN
 from domain.runs.transcripts import NewEntry, model_messages, opening
-from domain.suites import users
 from domain.suites.calls import Mocks
 from domain.suites.cases import Case, as_messages
+from domain.suites.users import User
 from domain.verdicts.wording import inert_line
 from services.evaluations import samples
 
@@ -62,7 +63,7 @@ class Conversation(Target):
         """At most one model call further. The result has an `answer` once the conversation is over."""
         steps = result.conversation
         if case.user and steps and steps[-1].role == "assistant":
-            return await self._simulate_user(case.user, [*start, *steps], result)
+            return await self._hear_user(case.user, start, result)
         about = CallContext(agent_id=self._variant.agent_id, version=self._variant.version, vars=case.vars)
         messages = model_messages([*start, *steps], self._variant.capabilities)
         request = self.context.request("evaluation", self._settings, messages)
@@ -77,23 +78,17 @@ class Conversation(Target):
             result, answer=reply.text, tool_calls=reply.tool_calls, finish_reason=reply.finish_reason
         )
         if ended.defect == "cut_off" or not (tools and reply.tool_calls):
-            return ended if ended.defect else self._after_an_answer(case, result, ended)
+            awaits_user = not ended.defect and case.user and case.user.may_go_on(result.conversation)
+            return _with(result, Step(role="assistant", content=reply.text)) if awaits_user else ended
         if _turns_since_the_user(steps) + 1 >= self._variant.max_turns:
             return replace(ended, finish_reason=OUT_OF_TURNS)
         return _with(result, *_mocked_turn(case, steps, reply))
 
-    def _after_an_answer(self, case: Case, result: Result, ended: Result) -> Result:
-        user, answer = case.user, Step(role="assistant", content=ended.answer or "")
-        if not (user and user.may_go_on(result.conversation)):
-            return ended
-        line = user.scripted_line(result.conversation)
-        return _with(result, answer, Step(role="user", content=line)) if line else _with(result, answer)
-
-    async def _simulate_user(self, user: users.User, entries: list[NewEntry], result: Result) -> Result:
-        """By the judge's model, so that two agents' models meet the same user."""
+    async def _hear_user(self, user: User, start: list[NewEntry], result: Result) -> Result:
         context, (*earlier, last) = self.context, result.conversation
-        request = context.request("judge", context.evaluation.judge, users.user_messages(user.goal, entries))
-        message, used = await simulate_user(context.models, request, last.content)
+        # The judge's model plays a user, so that two agents' models meet the same one.
+        request = partial(context.request, "judge", context.evaluation.judge)
+        message, used = await users_turn(user, start, result.conversation, context.models, request)
         result = replace(result, usage=result.usage + used)
         if message is None:
             return replace(result, conversation=earlier, answer=last.content, finish_reason="stop")

@@ -23,8 +23,6 @@ _RUN_CHARACTERS, _CUTS = 60_000, (60_000, 16_000, 4_000, 1_000, 250)
 class Step(NewEntry):
     echo: str | None = Field(default=None, exclude_if=not_)
     """Kept only while the conversation goes on."""
-    unmocked: bool = False
-    """The result of a call that no mock answered."""
     reported: bool = False
     """The agent's backend did this by itself, and told of it in `steps`."""
 
@@ -47,7 +45,7 @@ def mocked_result(call: ToolCall, mocks: Mocks) -> Step:
     if not isinstance(arguments, dict):
         return result(status="error", content="The arguments are not a JSON object.")
     if not (mock := mocks.answer(Call(call.name, arguments))):
-        return result(status="error", content=NO_MOCK, unmocked=True)
+        return result(status="error", content=NO_MOCK)
     return result(status="ok" if mock.error is None else "error", content=storable(mock.text))
 
 
@@ -61,7 +59,6 @@ def steps_of_run(entries: Sequence[NewEntry]) -> list[Step]:
             **each.model_dump(include={"role", "tool_call_id", "tool", "status", "child_id"}),
             content=clip(each.content, cut) if each.role == "tool" else each.content,
             tool_calls=[replace(call, arguments=clip(call.arguments, cut)) for call in each.tool_calls],
-            unmocked=each.is_unmocked,
         )
         for each in entries
     ]

@@ -41,7 +41,7 @@ def excerpt(steps: Sequence[Step], most: int, characters: int) -> list[Line]:
 
 
 def _lines(step: Step) -> Iterator[Line]:
-    if step.unmocked:
+    if step.is_unmocked:
         yield Line("no mock", str(step.tool))
     elif step.role == "tool":
         yield Line("result" if step.status == "ok" else "error", step.content)

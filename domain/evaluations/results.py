@@ -45,7 +45,7 @@ class Answer(Record):
     @property
     def unmocked(self) -> list[str]:
         """The tools that were called in a way which no mock answers."""
-        return sorted({str(step.tool) for step in self.conversation if step.unmocked})
+        return sorted({str(step.tool) for step in self.conversation if step.is_unmocked})
 
     @property
     def said(self) -> str:

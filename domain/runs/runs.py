@@ -131,6 +131,8 @@ class RunState(Run):
     """None until a worker has prepared the run."""
     dispatched: int = 0
     """The last position whose side effects may have begun."""
+    user_usage: Usage = Usage()
+    """Of the model that plays a case's user."""
 
     @property
     def actor(self) -> Actor:

@@ -64,7 +64,7 @@ async def conclude(tx: Tx, result: Result) -> Output:
     used = sum((each.usage for each in family), Usage())
     # A provider's fault, here or in a delegated run, says nothing about the agent.
     if lost := next((each for each in family if each.answer is None and each.status != "turn_limit"), None):
-        return Output(replace(result, status="error", error=lost.error, usage=used))
+        return Output(replace(result, status="error", error=lost.error, usage=used + run.user_usage))
     finish_reason = {"completed": "stop", "failed": "length"}.get(run.status, run.status)
     steps = [each.steps(await transcripts.read(tx, each.id)) for each in family]
     conduct = Conduct(
@@ -77,7 +77,7 @@ async def conclude(tx: Tx, result: Result) -> Output:
     answered = replace(
         result, answer=run.answer or "", conversation=conversation, finish_reason=finish_reason
     )
-    return Output(replace(answered, usage=used), conduct)
+    return Output(replace(answered, usage=used + run.user_usage), conduct)
 
 
 async def stop_all(tx: Tx, evaluation_id: str) -> None:

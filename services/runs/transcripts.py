@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from domain.base import replace
 from domain.evaluations.replies import Reply, ToolCall
+from domain.evaluations.usage import Usage
 from domain.jobs import Origin
 from domain.messages import Message
 from domain.runs.runs import CALLS_IN_A_TURN, CallSlot, RunState
@@ -52,10 +53,14 @@ async def record_reply(
     return None
 
 
-async def record_user(tx: Tx, run: RunState, position: int, answer: str, message: str | None) -> None:
+async def record_user(
+    tx: Tx, run: RunState, position: int, answer: str, message: str | None, used: Usage
+) -> None:
     """What a case's user says to the answer. With no message the run ends."""
     if not await run_store.table.lock(tx, run.id):
         return
+    if used.calls:
+        await run_store.table.save(tx, run, replace(run, user_usage=run.user_usage + used))
     if message is not None:
         await transcripts.add(tx, run.id, position, [NewEntry(role="user", content=message)])
     elif not await transcripts.at(tx, run.id, position):

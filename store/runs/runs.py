@@ -31,6 +31,7 @@ runs = sa.Table(
     schema.json("hints"),
     schema.json("mcp_tools", nullable=True),
     schema.counter("dispatched"),
+    schema.added_json("user_usage", "{}"),
     sa.Index(None, "agent_id", "seq"),
     sa.Index(None, "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
     # A covering index, so that statistics do not read the table.

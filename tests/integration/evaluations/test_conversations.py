@@ -6,7 +6,7 @@ import pytest
 
 from domain.base import new_id
 from tests.scripted_model import completion, refusal, tool_calls
-from tests.shop import FUNCTIONS, MISTAKES, REFUND, clerk
+from tests.shop import FUNCTIONS, MISTAKES, REFUND, clerk, last_heard
 from tests.stack import cases, ok
 from tests.tool_servers import MCP_COMMAND
 from tests.verdicts import compare, rules
@@ -76,8 +76,8 @@ def test_a_model_plays_the_user_and_the_judge_sees_the_calls(api, model):
     def user_and_judge(call):
         if "Rubric" in call.system:
             return json.dumps({"verdict": "pass"})
-        line = lines.get(json.loads(call.input)[-1]["assistant"], "")
-        return json.dumps({"message": line, "done": line in ("", "Yes, please.")})
+        line = lines.get(last_heard(call), "")
+        return json.dumps({"message": line, "goal": "met" if line in ("", "Yes, please.") else "open"})
 
     more = {"vars": {"who": "Ada"}, "checks": [{"type": "judge", "value": "{{who}} is refunded."}]}
     agent = shop(api, model.script(clerk), REFUND | more | {"user": {"goal": "A refund of order 17."}})
@@ -93,10 +93,15 @@ def test_a_model_plays_the_user_and_the_judge_sees_the_calls(api, model):
         "conversation"
     ]
 
-    model.script(lambda call: json.dumps({"message": "How can I help you today?", "done": False}), judge)
-    [result] = api.results(api.evaluate(agent, judge={"model": judge}))
-    assert (result["status"], "left its role" in result["error"]) == ("error", True)
-    assert result["conversation"][0]["content"] == "Which order?"
+    for message, goal, cause in (
+        ("How can I help you?", "open", "left its role"),
+        ("Bye.", "given_up", "gave up"),
+    ):
+        said = json.dumps({"message": message, "goal": goal})
+        model.script(lambda call, said=said: said, judge)
+        [result] = api.results(api.evaluate(agent, judge={"model": judge}))
+        assert (result["status"], cause in result["error"]) == ("error", True)
+        assert result["conversation"][0]["content"] == "Which order?"
 
 
 def test_a_backends_steps_are_checked_and_nonsense_is_an_error(api, model):
@@ -135,15 +140,14 @@ def test_pass_k_falls_with_a_case_that_passes_only_sometimes(api, model):
     assert api.evaluate(api.new_agent(cases(2), model=name), repeats=2)["pass_k"] == [0.75, 0.5]
 
 
-def test_mcp_tools_are_offered_and_mocked_and_never_called(api, model):
+def test_mcp_tools_are_offered_and_mocked_and_never_called(api, model, tmp_path):
     def adder(call):
         return (
             tool_calls((f"{server}__add", {"amount": 2})) if call.input == "Add 2." else f"Now {call.input}."
         )
 
-    server = ok(api.post("/mcp-servers", json={"name": new_id(), "command": MCP_COMMAND, "needs": []}))[
-        "name"
-    ]
+    fails_once = ["sh", "-c", 'mkdir "$0" && exit 1; exec "$@"', str(tmp_path / "tried"), *MCP_COMMAND]
+    server = ok(api.post("/mcp-servers", json={"name": new_id(), "command": fails_once, "needs": []}))["name"]
     suite = [
         {
             "name": tool,
@@ -155,6 +159,6 @@ def test_mcp_tools_are_offered_and_mocked_and_never_called(api, model):
     ]
     name = model.script(adder)
     mocked, misspelt = api.results(api.evaluate(api.new_agent(suite, model=name, mcp_servers=[server])))
-    assert (mocked["status"], misspelt["status"]) == ("passed", "error")
+    assert (mocked["status"], misspelt["status"], (tmp_path / "tried").exists()) == ("passed", "error", True)
     assert f"“{server}__misspelt”" in misspelt["error"]
     assert f"{server}__add" in [each["function"]["name"] for each in model.calls[name][0].body["tools"]]

@@ -6,7 +6,7 @@ from domain.base import new_id
 from tests import runs
 from tests.runs import agent_with, playing, register
 from tests.scripted_model import refusal, tool_calls
-from tests.shop import FUNCTIONS, REFUND, clerk
+from tests.shop import FUNCTIONS, REFUND, clerk, last_heard
 from tests.stack import ok
 from tests.tool_servers import MCP_COMMAND
 
@@ -31,8 +31,8 @@ def test_a_trajectory_has_a_user_and_mocks_and_the_judge_sees_its_calls(api, mod
     def user_and_judge(call):
         if "Rubric" in call.system:
             return json.dumps({"verdict": "pass" if '"result": "done"' in call.input else "fail"})
-        line = lines.get(json.loads(call.input)[-1]["assistant"], "")
-        return json.dumps({"message": line, "done": not line})
+        line = lines.get(last_heard(call), "")
+        return json.dumps({"message": line, "goal": "open" if line else "met"})
 
     scripted = REFUND | {"kind": "trajectory", "checks": [{"type": "judge", "value": "It is refunded."}]}
     played = scripted | {"name": "played", "user": {"goal": "A refund of order 17."}}
@@ -41,6 +41,7 @@ def test_a_trajectory_has_a_user_and_mocks_and_the_judge_sees_its_calls(api, mod
     first, second = api.results(api.evaluate(agent, judge={"model": model.script(user_and_judge)}))
     assert (first["status"], second["status"], second["answer"]) == ("passed", "passed", "It is refunded.")
     assert first["conversation"] == second["conversation"]
+    assert second["usage"]["calls"] == first["usage"]["calls"] + 3
 
     saved = ok(api.post(f"/agents/{agent}/runs/{second['run_id']}/case"), 201)
     assert (saved["kind"], saved["user"]["turns"]) == ("answer", REFUND["user"]["turns"])
