@@ -1,6 +1,7 @@
 """Compiles an agent's definition into its system prompt. Deterministic, and as short as it can be."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
@@ -15,7 +16,7 @@ _CONTRACT = (
 )
 _KNOWLEDGE = " Use prior knowledge where it is relevant, but prefer current evidence."
 _UNDEFINED = Definition()
-_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_PLACEHOLDER = re.compile(r"\{\{\s*([^\s{}]+)\s*\}\}")
 
 
 class Prompt(NamedTuple):
@@ -51,12 +52,20 @@ def effective_prompt(
 
 
 def placeholders(prompt: str) -> set[str]:
-    return set(_PLACEHOLDER.findall(prompt))
+    return {name for name in _PLACEHOLDER.findall(prompt) if all(map(_is_of_a_word, name))}
+
+
+def _is_of_a_word(character: str) -> bool:
+    """Python's `\\w` leaves out the marks and joiners that Hindi, Thai and Persian words need."""
+    return unicodedata.category(character).startswith(("L", "M", "N", "Pc")) or character in "\u200c\u200d"
 
 
 def fill(prompt: str, variables: Iterable[str], values: Mapping[str, str]) -> str:
-    """Replaces declared `{{names}}` in one pass, so that braces in a value stay text."""
-    declared = set(variables)
+    """Replaces `{{names}}` in one pass, so that braces in a value stay text.
+
+    Those that are declared, or with none declared, those that have a value.
+    """
+    declared = set(variables) or set(values)
 
     def value(placeholder: re.Match[str]) -> str:
         name = placeholder[1]

@@ -154,7 +154,14 @@ def _completion(agent: AgentFields, criteria: dict[str, str]) -> Iterator[Advice
 
 def _variables(agent: AgentFields) -> Iterator[Advice]:
     used, declared = placeholders(agent.prompt.text), set(agent.variables)
-    if undeclared := sorted(used - declared):
+    if used and not declared:
+        yield advise(
+            "These are not declared as variables, so without a value they stay in their braces: {names}.",
+            "variable",
+            "variables",
+            names=", ".join(sorted(used)),
+        )
+    elif undeclared := sorted(used - declared):
         yield advise(
             "These are not declared as variables, so they reach the model in their braces: {names}.",
             "variable",

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from domain.agents.agents import AgentFields
-from domain.agents.compiler import fill
+from domain.agents.compiler import fill, placeholders
 from domain.agents.definitions import (
     CAPABILITIES,
     TOOL_CAPABILITY,
@@ -92,3 +92,7 @@ def test_a_value_stays_text(value):
 def test_a_missing_variable_is_named():
     with pytest.raises(Invalid, match="city"):
         fill("Weather in {{city}}", ["city"], {})
+
+
+def test_a_name_may_have_marks_but_other_braces_are_no_placeholders():
+    assert placeholders('{{नाम}} {{ ชื่อ }} {{a_1}} {{who.name}} {{"a":1}}') == {"नाम", "ชื่อ", "a_1"}
