@@ -17,7 +17,7 @@ from activities.tools.folders import Folders
 from domain.base import replace
 from domain.errors import DatabaseUnavailable, Refusal
 from domain.evaluations.evaluations import SAMPLE_STALLED
-from domain.evaluations.results import Output, Result
+from domain.evaluations.results import Output, Result, unmeasured
 from domain.jobs import Ending
 from domain.runs.runs import ChildRun
 from domain.suites.cases import Case
@@ -82,7 +82,8 @@ class Sampler:
             if not has_run and (run := await target.run_needed(case, result)):
                 return run
             result, conduct = await target.produce(case, result)
-            for grader in self._graders:
+            # No judge is paid for an answer that is bound to be an error.
+            for grader in () if unmeasured(case, result) else self._graders:
                 is_done = result.status or any(check.type in grader.types for check in result.checks)
                 if not is_done and grader.is_due(case, result):
                     if grader.calls_a_model:

@@ -9,8 +9,7 @@ from activities.llm.request import Request
 from activities.llm.slots import Slots
 from activities.tools.folders import Folders
 from domain.agents.definitions import ModelSettings
-from domain.base import digest
-from domain.evaluations.judge import judge_digest
+from domain.evaluations.judge import grading_digest, judge_digest
 from domain.evaluations.results import Output, Result
 from domain.evaluations.usage import Account, Purpose
 from domain.runs.runs import ChildRun
@@ -43,9 +42,7 @@ class Context:
         self._slots = Slots(models.leases, f"evaluation {evaluation.id}", size) if size else None
 
     def grading_digest(self, case: Case) -> str:
-        """Equal for grades that can stand for each other. Format 1 did not fill a rubric's vars."""
-        is_filled = case.vars and any(each.type == "judge" and "{{" in each.value for each in case.checks)
-        return digest(self.judge_digest, "vars") if is_filled else self.judge_digest
+        return grading_digest(self.judge_digest, case)
 
     def request(
         self, purpose: Purpose, settings: ModelSettings, messages: Sequence[dict[str, Any]]

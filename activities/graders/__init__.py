@@ -3,7 +3,8 @@
 from activities.graders.calls import CallGrader
 from activities.graders.conduct import ConductGrader
 from activities.graders.judge import Judge
+from activities.graders.python import PythonGrader
 from activities.graders.verification import Verifier
 from activities.seams import Grader
 
-GRADERS: list[type[Grader]] = [CallGrader, ConductGrader, Verifier, Judge]
+GRADERS: list[type[Grader]] = [CallGrader, ConductGrader, Verifier, PythonGrader, Judge]

@@ -6,25 +6,25 @@ from domain.evaluations.judge import SCHEMA, JudgeReply, judge_messages
 from domain.evaluations.results import Output, Result
 from domain.messages import phrase
 from domain.suites.cases import Case
-from domain.suites.checks import check_result
+from domain.suites.checks import JUDGED_CHECKS, check_result
 
 
 class Judge(Grader):
-    """Asks a model whether the answer meets each rubric."""
+    """Asks a model whether the answer meets each rubric, and agrees with each reference."""
 
-    types = frozenset({"judge"})
+    types = frozenset(JUDGED_CHECKS)
     calls_a_model = True
 
     def is_due(self, case: Case, result: Result) -> bool:
-        return any(check.type == "judge" for check in case.checks) and not result.defect
+        return bool(case.checks_of(*JUDGED_CHECKS)) and not result.defect
 
     async def grade(self, case: Case, output: Output) -> Result:
         context, result = self.context, output.result
-        for check in (each for each in case.checks if each.type == "judge"):
+        for check in case.judged_checks:
             request = context.request(
                 "judge",
                 context.evaluation.judge,
-                judge_messages(check.value, case, result.answer or "", result.conversation),
+                judge_messages(check, case, result.answer or "", result.conversation),
             )
             try:
                 reply, used = await ask_for(JudgeReply, context.models, replace(request, schema=SCHEMA))

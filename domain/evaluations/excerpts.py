@@ -1,4 +1,4 @@
-"""Conversations and calls for people to read, at a bounded length."""
+"""Conversations and calls for people to read, at a bounded length, and for graders."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from domain.base import clip
 from domain.evaluations.conversations import Step
+from domain.runs.transcripts import NewEntry, arguments_of
 from domain.suites.calls import differences
 from domain.suites.checks import CheckResult
 
@@ -48,6 +49,14 @@ def _lines(step: Step) -> Iterator[Line]:
     elif step.content.strip():
         yield Line("user" if step.role == "user" else "agent", step.content)
     yield from (Line("call", f"{call.name} {call.arguments}") for call in step.tool_calls)
+
+
+def as_data(entry: NewEntry) -> dict[str, object]:
+    """A step as a judge or a python check gets it."""
+    calls = [{"tool": call.name, "arguments": arguments_of(call)} for call in entry.tool_calls]
+    text = "content" if entry.role != "tool" else "result" if entry.status == "ok" else "error"
+    fields = {"role": entry.role, "tool": entry.tool, text: entry.content, "calls": calls}
+    return {name: value for name, value in fields.items() if value or name == text != "content"}
 
 
 def call_faults(check: CheckResult) -> list[str]:

@@ -19,6 +19,7 @@ class ExternalAnswer(Model):
     """Why there is no answer."""
     finish_reason: Name | None = None
     latency_ms: Number | None = None
+    cost: Annotated[float, Field(ge=0)] | None = None
 
     @model_validator(mode="after")
     def _answer_or_error(self) -> Self:

@@ -129,6 +129,8 @@ def _csv(evaluation: Evaluation) -> Parts:
         "finish_reason": lambda result: result.finish_reason,
         "latency_ms": lambda result: result.latency_ms,
         "conversation": lambda result: "\n".join(conversation_lines(result)),
+        "expected": lambda result: "\n".join(result.case.expected_answers),
+        "cost": lambda result: result.cost,
     }
     parts: Parts = [
         "\ufeff" + _csv_line(list(columns)),
@@ -154,7 +156,8 @@ def _junit(evaluation: Evaluation) -> Parts:
                 case, "error" if result.status == "error" else "failure", message="; ".join(why)
             )
             said = f"input: {result.case.question}", *conversation_lines(result)
-            fault.text = "\n".join([*why, *said, f"answer: {result.answer or ''}"])
+            expected = (f"expected: {each}" for each in result.case.expected_answers)
+            fault.text = "\n".join([*why, *said, f"answer: {result.answer or ''}", *expected])
         if skipped := result.case.skipped_checks:
             SubElement(case, "system-out").text = "\n".join(f"skipped check: {each}" for each in skipped)
         return _xml(case)
@@ -209,6 +212,8 @@ def markdown_fault(result: ResultWithCase, most_lines: int = _CONVERSATION_LINES
     lines = [code_span(reason) for reason in reasons(result)]
     if result.answer is not None:
         lines.append(f"Answer: {code_span(result.answer)}")
+    if expected := result.case.expected_answers:
+        lines.append(f"Expected: {code_span(' | '.join(expected))}")
     if said := conversation_lines(result, most_lines):
         nested = "".join(f"\n    - {code_span(line)}" for line in [f"input: {result.case.question}", *said])
         lines.append(f"Conversation:{nested}")

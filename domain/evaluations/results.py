@@ -1,23 +1,34 @@
 """What became of one sample of a case, and how an answer is graded."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
 from pydantic import Field, computed_field
 
 from domain.agents.variants import Variant
 from domain.base import Record, Text, Translatable, digest, replace
 from domain.evaluations.conversations import Step
-from domain.evaluations.replies import ToolCall
+from domain.evaluations.replies import Reply, ToolCall
 from domain.evaluations.usage import Usage
+from domain.messages import Message
 from domain.paging import Paging
 from domain.suites.cases import Case
-from domain.suites.checks import WORKER_CHECKS, CheckResult, fold, run_check
+from domain.suites.checks import (
+    LIMIT_CHECKS,
+    WORKER_CHECKS,
+    Check,
+    CheckResult,
+    Passage,
+    check_limit,
+    run_check,
+)
 from domain.suites.trajectories import Conduct
 
 ResultStatus = Literal["passed", "failed", "error"]
 Defect = Literal["empty", "cut_off", "tool_call", "turn_limit"]
+Measure = TypeVar("Measure", int, float)
 OUT_OF_TURNS = "max_turns"
+_NOT_MEASURED = "not_measured"
 
 
 class Answer(Record):
@@ -28,6 +39,9 @@ class Answer(Record):
     """All that came between the input and the answer."""
     finish_reason: str | None = None
     latency_ms: int | None = None
+    """Of the agent's own model calls, added up."""
+    cost: float | None = None
+    """Of those calls, if each had a price. Unlike `usage`, it stays with an answer that is reused."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -82,7 +96,19 @@ class Result(Answer, Grade):
         kept = replace(self, reused=True, usage=Usage())
         if self.status in ("passed", "failed"):
             return kept
-        return replace(kept, **vars(Grade())) if self.answer is not None and not self.run_id else None
+        # The model may have a price by now. An answer from outside has no request to repeat.
+        is_to_measure = self.request_digest and getattr(self.error, "code", None) == _NOT_MEASURED
+        return None if self.answer is None or self.run_id or is_to_measure else replace(kept, **vars(Grade()))
+
+    def charged_for(self, reply: Reply) -> Self:
+        """After one more of the agent's own model calls."""
+        so_far = 0.0 if self.latency_ms is None else self.cost
+        return replace(
+            self,
+            latency_ms=(self.latency_ms or 0) + reply.latency_ms,
+            cost=total([so_far, reply.usage.cost]),
+            usage=self.usage + reply.usage,
+        )
 
     def with_checks(self, more: Iterable[CheckResult]) -> Self:
         return replace(self, checks=[*self.checks, *more])
@@ -105,13 +131,41 @@ class ResultQuery(Paging):
     name: Text | None = None
 
 
+def total(parts: Sequence[Measure | None]) -> Measure | None:
+    """Unknown if any part is."""
+    known = [each for each in parts if each is not None]
+    return sum(known) if len(known) == len(parts) else None
+
+
+def unmeasured(case: Case, answer: Answer) -> Message | None:
+    """Why a limit that the case sets cannot be checked."""
+    if answer.latency_ms is None and case.checks_of("max_latency_ms"):
+        return Message("max_latency_ms cannot be checked: the answer came with no latency.", _NOT_MEASURED)
+    if answer.cost is None and case.checks_of("max_cost"):
+        return Message(
+            "max_cost cannot be checked: the model has no price, or the answer came with no cost.",
+            _NOT_MEASURED,
+        )
+    return None
+
+
+def _decided(check: Check, answer: Answer) -> CheckResult:
+    if check.type not in LIMIT_CHECKS:
+        return run_check(check, answer.answer or "")
+    measured = answer.cost if check.type == "max_cost" else answer.latency_ms
+    assert measured is not None
+    return check_limit(check, measured)
+
+
 def grade(case: Case, answer: Answer, judged: Sequence[CheckResult] = ()) -> Grade:
     """Runs the checks that need no I/O. `judged` has the results of the workers' graders."""
-    text = answer.answer or ""
-    folded = fold(answer.said)
-    missed = [phrase for phrase in case.must_contain if fold(phrase) not in folded]
-    unexpected = [phrase for phrase in case.must_not_contain if fold(phrase) in folded]
-    checks = [*(run_check(check, text) for check in case.checks if check.type not in WORKER_CHECKS), *judged]
+    if error := unmeasured(case, answer):
+        return Grade(status="error", error=error)
+    said = Passage(answer.said)
+    missed = [phrase for phrase in case.must_contain if phrase not in said]
+    unexpected = [phrase for phrase in case.must_not_contain if phrase in said]
+    own = [_decided(case.filled(check), answer) for check in case.checks if check.type not in WORKER_CHECKS]
+    checks = [*own, *judged]
     failed = answer.defect or missed or unexpected or not all(check.passed for check in checks)
     return Grade(status="failed" if failed else "passed", missed=missed, unexpected=unexpected, checks=checks)
 

@@ -28,8 +28,12 @@ _EXCERPT = 600
 _CONVERSATION_LINES = 16
 _QUOTATION = 30
 _SHORTEST_INPUT = 8
+# A single letter or digit is in too many honest rules.
+_SHORTEST_ANSWER = 2
 # An order number, an address, a key: short, and yet somebody's data.
 _IDENTIFIER = re.compile(r"(?=[\w@.-]*[\d@])\w[\w@.-]{2,}\w")
+# Chinese and Japanese are written without spaces, so there each character counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 _INSTRUCTIONS = f"""\
 You improve the rules of an AI agent. The user message is a JSON object with the agent and some test cases \
@@ -154,8 +158,8 @@ def best(tried: Iterable[Candidate]) -> Candidate | None:
 class Copying:
     """Finds the text of a shown case in a rule.
 
-    What the prompt already says is not a case's text. Nor is a phrase or rubric that several cases ask
-    for: that is a requirement, and a rule may have to name it.
+    What the prompt already says is not a case's text. Nor is a phrase, rubric or answer that several cases
+    ask for: that is a requirement or a label, and a rule may have to name it.
     """
 
     def __init__(self, prompt: str, shown: Sequence[Case], others: Sequence[Case]) -> None:
@@ -166,9 +170,15 @@ class Copying:
         ]
         texts = (text for case in shown for text in _texts(case))
         self._text = _plain("\n".join(texts))
+        free, answers = _words(self._free), {_words(text) for case in shown for text in _answers(case)}
+        self._answers = [
+            each for each in answers if len(each.strip()) >= _SHORTEST_ANSWER and each not in free
+        ]
 
     def is_in(self, rule: str) -> bool:
-        rule = _plain(rule)
+        rule, words = _plain(rule), _words(rule)
+        if any(answer in words for answer in self._answers):
+            return True
         pieces = [
             *(rule[start : start + _QUOTATION] for start in range(len(rule) - _QUOTATION + 1)),
             *_IDENTIFIER.findall(rule),
@@ -179,6 +189,17 @@ class Copying:
 
 def _plain(text: str) -> str:
     return " ".join(fold(text).split())
+
+
+def _words(text: str) -> str:
+    """Only the words, each between spaces, so that one such text is found in another by whole words."""
+    return f" {' '.join(_WORD.findall(fold(text)))} "
+
+
+def _answers(case: Case) -> list[str]:
+    """However short, these give a case away."""
+    checks = [case.filled(check) for check in case.checks_of("reference", "number")]
+    return [*case.expected_answers, *(str(value) for check in checks for value in check.alternatives)]
 
 
 def _texts(case: Case) -> list[str]:
@@ -209,9 +230,8 @@ def _values(data: object) -> Iterator[str]:
 
 
 def _expectations(case: Case) -> list[str]:
-    values = [check.value if isinstance(check.value, list) else [check.value] for check in case.checks]
-    texts = [value for listed in values for value in listed if isinstance(value, str)]
-    return [*case.must_contain, *case.must_not_contain, *texts]
+    texts = [value for check in case.checks for value in check.alternatives if isinstance(value, str)]
+    return [*case.must_contain, *case.must_not_contain, *texts, *_answers(case)]
 
 
 def _faults(result: ResultWithCase) -> list[str]:

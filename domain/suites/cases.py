@@ -1,19 +1,30 @@
 """A case: one input, and what a good answer to it must satisfy."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
 
 from domain import limits
 from domain.agents.definitions import TOOL_CAPABILITY
 from domain.agents.functions import Functions
-from domain.base import JsonObject, Model, Name, Text, Trimmed, digest
+from domain.base import JsonObject, Model, Name, Text, Trimmed, digest, replace
 from domain.errors import Invalid
 from domain.runs.transcripts import ChatMessage, as_entries
 from domain.suites.calls import Calls, Mock
-from domain.suites.checks import OF_THE_EXPECTED, Check
+from domain.suites.checks import JUDGED_CHECKS, OF_THE_EXPECTED, STORED, Check, CheckType
+from domain.suites.numbers import last_number
 from domain.suites.trajectories import Files, Trajectory
 from domain.suites.users import User
+
+ALTERNATIVES = 1_000
+_LABELS = {"name", "tags", "rule", "skipped_checks"}
 
 
 def as_messages(text_or_messages: str | list[ChatMessage]) -> list[ChatMessage]:
@@ -37,6 +48,21 @@ def _usable_input(value: str | list[ChatMessage]) -> str | list[ChatMessage]:
     return value
 
 
+def _usable_expected(given: Any) -> Any:
+    """A number may go without quotes."""
+    listed = given if isinstance(given, list) else ["" if given is None else given]
+    texts = [str(each) if type(each) in (int, float) else each for each in listed]
+    if not all(isinstance(each, str) for each in texts):
+        raise Invalid("give a text, or a list of texts")
+    if sum(map(len, texts)) > limits.PROMPT_CHARACTERS or len(texts) > ALTERNATIVES:
+        raise Invalid(
+            "a case may expect {count} answers, of {limit} characters in all",
+            count=ALTERNATIVES,
+            limit=limits.PROMPT_CHARACTERS,
+        )
+    return texts if isinstance(given, list) else texts[0]
+
+
 Input = Annotated[Text | list[ChatMessage], AfterValidator(_usable_input)]
 # A blank phrase is in every answer, so it would be a check that cannot fail.
 Phrases = Annotated[list[Text], AfterValidator(lambda phrases: [each for each in phrases if each.strip()])]
@@ -50,7 +76,7 @@ class Case(Model):
     """An answer's tools are mocked. A trajectory is a whole run, with real tools, in a fresh workspace."""
     input: Input
     vars: Vars = Field(default_factory=dict)
-    expected: Text | list[Text] = ""
+    expected: Annotated[Text | list[Text], BeforeValidator(_usable_expected)] = ""
     """A reference answer, or several of which any will do."""
     user: User | None = None
     """Who goes on after the agent's first answer."""
@@ -77,10 +103,13 @@ class Case(Model):
     @property
     def substance(self) -> str:
         """Equal for cases that differ only in how they are labelled."""
-        return digest(self.model_dump(exclude={"name", "tags", "rule", "skipped_checks"}))
+        # Only a python check reads the metadata.
+        return digest(
+            self.model_dump(exclude=_LABELS if self.checks_of("python") else {*_LABELS, "metadata"})
+        )
 
     @model_validator(mode="after")
-    def _has_a_check(self) -> Self:
+    def _has_a_check(self, info: ValidationInfo) -> Self:
         if self.kind == "answer" and (self.files or self.trajectory):
             raise Invalid('files and trajectory need kind: "trajectory"')
         checks_trajectory = self.trajectory and self.trajectory != Trajectory()
@@ -90,11 +119,36 @@ class Case(Model):
         ):
             if self.kind == "trajectory":
                 raise Invalid("a trajectory case needs at least one check, of its trajectory or its answer")
+            if self.expected_answers:
+                raise Invalid("an expected answer needs a check: reference, equals, contains or number")
             raise Invalid("a case needs at least one of must_contain, must_not_contain, checks and calls")
-        for check in self.checks:
-            if check.value is None and check.type in OF_THE_EXPECTED and not self.expected_answers:
-                raise Invalid("{type} needs a value, or a case with an expected answer", type=check.type)
+        for check in () if info.context == STORED else self.checks:
+            if check.value is None and check.type in OF_THE_EXPECTED:
+                if not self.expected_answers:
+                    raise Invalid("{type} needs a value, or a case with an expected answer", type=check.type)
+                if check.type == "number" and not self._expected_for(check):
+                    raise Invalid("number needs a value, or an expected answer that has a number")
         return self
+
+    def checks_of(self, *types: CheckType) -> list[Check]:
+        return [check for check in self.checks if check.type in types]
+
+    @property
+    def judged_checks(self) -> list[Check]:
+        """In the order of their results."""
+        return [self.filled(check) for check in self.checks_of(*JUDGED_CHECKS)]
+
+    def filled(self, check: Check) -> Check:
+        """With the expected answer as its value, if that is what it takes. Several make a list."""
+        if check.value is not None or check.type not in OF_THE_EXPECTED:
+            return check
+        values = self._expected_for(check)
+        return replace(check, value=values[0] if len(values) == 1 else values)
+
+    def _expected_for(self, check: Check) -> list[Any]:
+        if check.type == "number":
+            return [number for number in map(last_number, self.expected_answers) if number is not None]
+        return [each.strip() for each in self.expected_answers]
 
     @property
     def expected_answers(self) -> list[str]:

@@ -12,14 +12,15 @@ from pydantic_core import from_json, to_json
 
 from domain import limits
 from domain.suites.cases import Case
-from domain.suites.checks import WORKER_CHECKS, schema_parts
+from domain.suites.checks import OF_THE_EXPECTED, WORKER_CHECKS, schema_parts
 
 _QUICK = 2_000_000
 _TOO_MANY = _QUICK + 1
-_STEPS_TO_FOLD_A_BYTE = 10
+_STEPS_TO_FOLD_A_BYTE = 15
 _STEPS_TO_COMPILE = 200
-# Normalising sorts each run of combining marks in quadratic time. The last two become marks on the way.
-_RUN_OF_MARKS = re2.compile(r"[\pM\x{FF9E}\x{FF9F}]{8}")
+# Normalising sorts each run of combining marks in quadratic time. The next two become marks on the way, and
+# the rest are dropped from between marks.
+_RUN_OF_MARKS = re2.compile(r"[\pM\x{FF9E}\x{FF9F}\x{AD}\x{200B}\x{2060}\x{FEFF}]{8}")
 
 
 def is_quick(case: Case, answer: str) -> bool:
@@ -42,6 +43,8 @@ def _steps(case: Case, answer: str) -> Iterator[int]:
         yield _folding(phrase) + size
     for check in (each for each in case.checks if each.type not in WORKER_CHECKS):
         yield reading
+        if check.value is None and check.type in OF_THE_EXPECTED:
+            yield from (_folding(text) + size for text in case.expected_answers)
         match check.type, check.value:
             case "json", dict(schema):
                 yield len(source := to_json(schema)) * _STEPS_TO_FOLD_A_BYTE

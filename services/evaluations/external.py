@@ -47,9 +47,7 @@ def _results(
     results = []
     for sample, case in enumerate(cases, start):
         result = _with_answer(plan.blank_result(sample, case), unclaimed.pop(case.name, None))
-        needs_worker = (
-            case.kind != "answer" or case.calls or any(check.type in WORKER_CHECKS for check in case.checks)
-        )
+        needs_worker = case.kind != "answer" or case.calls or case.checks_of(*WORKER_CHECKS)
         is_for_now = not needs_worker and is_quick(case, result.answer or "")
         results.append(graded(case, result) if is_for_now else result)
     return results
@@ -57,9 +55,7 @@ def _results(
 
 def _with_answer(blank: Result, given: ExternalAnswer | None) -> Result:
     if given:
-        blank = replace(
-            blank, answer=given.answer, finish_reason=given.finish_reason, latency_ms=given.latency_ms
-        )
+        blank = replace(blank, **given.model_dump(exclude={"name", "error"}))
     if blank.answer is not None:
         return blank
     error = (given and given.error) or Message("No answer was sent for this case.", "no_answer")

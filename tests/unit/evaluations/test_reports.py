@@ -108,7 +108,7 @@ def test_any_text_stays_text(text):
     assert len(ElementTree.fromstring(report("junit", results)).findall(".//testcase")) == 3
     assert json.loads(report("json", results))["cases"][0]["answer"] == text
     cells = [cell for row in rows(report("csv", results)) for cell in row.values()]
-    assert len(cells) == 24
+    assert len(cells) == 28
     assert not any(cell.lstrip().startswith(("=", "+", "-", "@")) for cell in cells)
     tokens = MarkdownIt().parse(report("markdown", results))
     assert {child.type for token in tokens for child in token.children or ()} == {
