@@ -6,17 +6,22 @@ from typing import Any
 from pydantic_core import from_json
 
 from api.web.forms import conversation_form, trajectory_form
-from api.web.forms.posted import Form, Values, as_json, as_more, read_more, rebuilt
+from api.web.forms.posted import Form, Values, as_json, as_more, read_more, rebuilt, split_up
 from domain.agents.functions import Function
 from domain.errors import Invalid
 from domain.runs.transcripts import ChatMessage
 from domain.suites.cases import Case, as_messages
-from domain.suites.checks import Check
+from domain.suites.checks import OF_THE_EXPECTED, Check
 
-_LISTS = ("must_contain", "must_not_contain", "tags")
+CheckRow = tuple[str, ...]
+"""Its sense, type, value, letter case and tolerance."""
 
-_OWN: Values = {"name": "", "input": [("user", "", "")], "vars": {}, "checks": [], "critical": False} | {
-    name: [] for name in _LISTS
+# With what separates the items that are typed into one box.
+_LISTS = {"must_contain": "\n", "must_not_contain": "\n", "tags": ",\n"}
+_GRADED_BY = ("must_contain", "must_not_contain", "checks", "calls", "trajectory")
+
+_OWN: Values = {"name": "", "input": [("user", "", "")], "vars": {}, "critical": False} | {
+    name: [] for name in ("expected", "checks", *_LISTS)
 }
 BLANK = _OWN | conversation_form.shown(None)
 
@@ -26,6 +31,7 @@ def shown(case: Case) -> Values:
         case.model_dump(include={"name", "vars", "critical", *_LISTS})
         | {
             "input": [_message_row(message) for message in as_messages(case.input)],
+            "expected": case.expected_answers,
             "checks": [_check_row(check) for check in case.checks],
         }
         | conversation_form.shown(case)
@@ -34,7 +40,8 @@ def shown(case: Case) -> Values:
 
 
 def typed(form: Form) -> Values:
-    checks = form.rows("checks.sense", "checks.type", "checks", "checks.case")
+    cells = ("checks.sense", "checks.type", "checks", "checks.case", "checks.tolerance")
+    checks = [tuple(map(row.text, cells)) for row in form.groups("checks.sense")]
     messages = [(row.text("input.role"), *row.cells("input", "more")) for row in form.groups("input.role")]
     return (
         {
@@ -44,7 +51,7 @@ def typed(form: Form) -> Values:
             "checks": checks,
             "critical": bool(form.text("critical")),
         }
-        | {name: form.filled(name) for name in _LISTS}
+        | {name: form.filled(name) for name in ("expected", *_LISTS)}
         | conversation_form.typed(form)
         | (trajectory_form.typed(form) if form.text("kind") == "trajectory" else {})
     )
@@ -62,7 +69,14 @@ def edited(case: Case | None, changes: Values, agent_functions: Sequence[Functio
         is_plain = [each["role"] for each in messages] in ([], ["user"])
         fields["input"] = "".join(each["content"] for each in messages) if is_plain else messages
     if "checks" in changes:
-        fields["checks"] = [_check(*row) for row in changes["checks"]]
+        fields["checks"] = rebuilt(changes["checks"], case.checks if case else [], _check_row, _check)
+    for name in _LISTS.keys() & changes.keys():
+        fields[name] = split_up(changes[name], getattr(case, name, []), _LISTS[name])
+    if "expected" in changes:
+        answers = [each.strip() for each in changes["expected"]]
+        fields["expected"] = answers if len(answers) > 1 else "".join(answers)
+    if fields.get("expected") and not any(map(fields.get, _GRADED_BY)):
+        fields["checks"] = [{"type": "reference"}]
     return Case.model_validate(fields)
 
 
@@ -75,23 +89,27 @@ def _message(row: tuple[str, str, str]) -> Values:
     return read_more("input", more) | {"role": role, "content": text}
 
 
-def _check_row(check: Check) -> tuple[str, str, str, str]:
-    if check.type == "json":
-        text = "" if check.value is None else as_json(check.value)
+def _check_row(check: Check) -> CheckRow:
+    if check.value is None:
+        text = ""
     else:
-        text = "\n".join(check.value) if isinstance(check.value, list) else str(check.value or "")
-    return "must_not" if check.negate else "must", check.type, text, "any" if check.ignore_case else "exact"
+        text = as_json(check.value) if check.type == "json" else "\n".join(map(str, check.alternatives))
+    sense, case = "must_not" if check.negate else "must", "any" if check.ignore_case else "exact"
+    return sense, check.type, text, case, str(check.tolerance or "")
 
 
-def _check(sense: str, kind: str, text: str, case: str) -> Values:
-    value: Any = text
-    if kind == "contains_any":
+def _check(row: CheckRow) -> Values:
+    sense, kind, text, case, tolerance = row
+    # Enter after a value adds a line break that nobody sees.
+    value: Any = text.strip("\n")
+    if kind in (*OF_THE_EXPECTED, "json") and not text.strip():
+        value = None
+    elif kind == "contains_any":
         value = [line for line in text.split("\n") if line.strip()]
-    elif kind == "max_words" and text.strip().isdecimal():
-        value = int(text[:18])
     elif kind == "json":
         try:
-            value = from_json(text) if text.strip() else None
+            value = from_json(text)
         except ValueError as error:
             raise Invalid("checks: the schema is not JSON: {cause}.", cause=str(error)) from None
-    return {"type": kind, "value": value, "negate": sense == "must_not", "ignore_case": case == "any"}
+    check = {"type": kind, "value": value, "negate": sense == "must_not", "ignore_case": case == "any"}
+    return check | ({"tolerance": tolerance.strip()} if kind == "number" else {})

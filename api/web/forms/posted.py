@@ -1,6 +1,7 @@
 """Reads a posted form, and merges it three-way with a record that someone else may have changed."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -107,6 +108,16 @@ def rebuilt(
     """A row that was not edited gives the stored item exactly, with its line ends and its order of keys."""
     unedited = {_hash(show(item)): item for item in stored}
     return [item.model_dump() if (item := unedited.get(_hash(row))) else read(row) for row in rows]
+
+
+def split_up(rows: Sequence[str], stored: Sequence[str], separators: str = "\n") -> list[str]:
+    """For boxes that hold one item each, where people type several, or press Enter after one.
+
+    A row that was not edited gives the stored item exactly.
+    """
+    unedited = {plain_lines(item): item for item in stored}
+    parts = ([unedited[row]] if row in unedited else re.split(f"[{separators}]", row) for row in rows)
+    return list(dict.fromkeys(item for items in parts for item in items if item.strip()))
 
 
 @dataclass(frozen=True)
