@@ -69,6 +69,10 @@ def _conversation(result: Json) -> list[str]:
     return [f"      {' '.join(line.split())}" for line in lines]
 
 
+def _listed(given: str | list[str]) -> list[str]:
+    return [given] if isinstance(given, str) else given
+
+
 def _failed_check(check: Json) -> str:
     if check["type"] in ("expect", "only", "never"):
         from domain.evaluations.excerpts import call_faults
@@ -219,6 +223,7 @@ def eval_cases(agent_id: str, evaluation_id: str, status: str | None, limit: int
         "Status": "status",
         "Why": _why,
         "Answer": lambda each: (each["answer"] or "")[:300],
+        "Expected": lambda each: " | ".join(_listed(each["case"]["expected"]))[:300],
     }
     show_list(route, "cases", limit, columns, status=status)
 

@@ -13,7 +13,7 @@ from domain.errors import DatabaseUnavailable, Refusal
 from domain.evaluations.conversations import Step, calls_made, check_size, mocked_result, reported_steps
 from domain.evaluations.providers import CallContext
 from domain.evaluations.replies import Reply
-from domain.evaluations.results import OUT_OF_TURNS, Answer, Grade, Output, Result, request_digest
+from domain.evaluations.results import OUT_OF_TURNS, Answer, Grade, Output, Result, request_digest, unmeasured
 from domain.runs.runs import CALLS_IN_A_TURN
 from domain.runs.transcripts import NewEntry, model_messages, opening
 from domain.suites.calls import Mocks
@@ -43,7 +43,8 @@ class Conversation(Target):
         start = opening(self._variant, case.vars, as_messages(case.input), last_line=line)
         tools = [tool.as_offered() for tool in await self._tools.of(case)]
         result = replace(result, request_digest=self._digest(case, start, tools, result.repeat))
-        if self.context.evaluation.reuse and (stored := await self._lookups.submit(result.request_digest)):
+        stored = await self._lookups.submit(result.request_digest) if self.context.evaluation.reuse else None
+        if stored and not unmeasured(case, stored):
             return Output(self._reusing(case, stored, result))
         try:
             while (result := await self._go_on(case, start, tools, result)).answer is None:
@@ -68,12 +69,7 @@ class Conversation(Target):
         messages = model_messages([*start, *steps], self._variant.capabilities)
         request = self.context.request("evaluation", self._settings, messages)
         reply = await self.context.models.ask(replace(request, tools=tools, context=about))
-        result = replace(
-            result,
-            conversation=[*steps, *reported_steps(reply)],
-            latency_ms=(result.latency_ms or 0) + reply.latency_ms,
-            usage=result.usage + reply.usage,
-        )
+        result = replace(result.charged_for(reply), conversation=[*steps, *reported_steps(reply)])
         ended = replace(
             result, answer=reply.text, tool_calls=reply.tool_calls, finish_reason=reply.finish_reason
         )

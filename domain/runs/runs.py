@@ -129,6 +129,8 @@ class RunState(Run):
     """The notes that it was given."""
     mcp_tools: list[Tool] | None = None
     """None until a worker has prepared the run."""
+    latency_ms: int | None = None
+    """Of its own model calls, added up."""
     dispatched: int = 0
     """The last position whose side effects may have begun."""
     user_usage: Usage = Usage()

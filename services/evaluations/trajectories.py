@@ -4,7 +4,7 @@ from domain.access.actors import Actor
 from domain.base import digest, replace
 from domain.errors import Invalid
 from domain.evaluations.conversations import steps_of_run
-from domain.evaluations.results import Output, Result
+from domain.evaluations.results import Output, Result, total
 from domain.evaluations.usage import Usage
 from domain.jobs import WORKFLOW_LOST
 from domain.messages import Message
@@ -77,7 +77,12 @@ async def conclude(tx: Tx, result: Result) -> Output:
     answered = replace(
         result, answer=run.answer or "", conversation=conversation, finish_reason=finish_reason
     )
-    return Output(replace(answered, usage=used + run.user_usage), conduct)
+    latency_ms, cost = (
+        total([each.latency_ms for each in family]),
+        total([each.usage.cost for each in family]),
+    )
+    answered = replace(answered, usage=used + run.user_usage, latency_ms=latency_ms, cost=cost)
+    return Output(answered, conduct)
 
 
 async def stop_all(tx: Tx, evaluation_id: str) -> None:

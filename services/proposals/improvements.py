@@ -19,7 +19,7 @@ from domain.proposals.improvements import (
     NewImprovement,
 )
 from domain.suites.cases import Case
-from domain.suites.checks import WORKER_CHECKS
+from domain.suites.checks import JUDGED_CHECKS
 from domain.suites.suites import SuiteSummary
 from services.agents import agents, variants
 from services.agents.pinning import require_skills
@@ -122,4 +122,4 @@ def _require_improvable(agent: Agent, suite: SuiteSummary) -> None:
 
 def _calls(case: Case, agent: Agent) -> int:
     turns = agent.max_turns if case.kind == "trajectory" else 1
-    return turns + sum(check.type in WORKER_CHECKS for check in case.checks)
+    return turns + len(case.checks_of(*JUDGED_CHECKS))

@@ -40,7 +40,7 @@ async def record_reply(
     if not await transcripts.add(tx, run.id, position, [*notices, entry]):
         is_running = await run_store.table.lock(tx, run.id)
         return (await transcripts.at(tx, run.id, position))[0] if is_running else None
-    if not await run_store.count_turn(tx, run, reply.usage):
+    if not await run_store.count_turn(tx, run, reply.usage, reply.latency_ms):
         return None
     if calls or (awaits_user and reply.text.strip() and not is_cut_off):
         return entry

@@ -30,6 +30,7 @@ results = sa.Table(
     schema.text("finish_reason", nullable=True),
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("latency_ms", sa.Integer),
+    sa.Column("cost", sa.Float),
     sa.Column("reused", sa.Boolean, nullable=False),
     schema.text("run_id", nullable=True),
     schema.json("usage"),

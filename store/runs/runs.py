@@ -4,6 +4,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from domain.access.actors import Actor
+from domain.evaluations.results import total
 from domain.evaluations.usage import Usage
 from domain.paging import Page
 from domain.runs.runs import Run, RunQuery, RunState, RunStatistics
@@ -24,6 +25,7 @@ runs = sa.Table(
     schema.counter("turns"),
     schema.text("answer", nullable=True),
     schema.json("usage"),
+    sa.Column("latency_ms", sa.Integer),
     schema.json("variant"),
     schema.json("setting"),
     schema.json("files", nullable=True),
@@ -70,9 +72,10 @@ async def starting_files(tx: Tx, run_id: str) -> dict[str, str]:
     return await tx.scalar(_files, {"run_id": run_id}) or {}
 
 
-async def count_turn(tx: Tx, run: RunState, used: Usage) -> bool:
+async def count_turn(tx: Tx, run: RunState, used: Usage, latency_ms: int) -> bool:
     """False if the run has ended meanwhile."""
-    values = {"turns": run.turns + 1, "usage": run.usage + used}
+    waited = total([run.latency_ms if run.turns else 0, latency_ms])
+    values = {"turns": run.turns + 1, "usage": run.usage + used, "latency_ms": waited}
     return bool((await tx.execute(_change_running, {"run_id": run.id, **values})).rowcount)
 
 

@@ -33,6 +33,8 @@ FIELDS = {
     "labels": phrase("Labels"),
     "input": phrase("Input"),
     "vars": phrase("Variables"),
+    "expected": phrase("Expected answer"),
+    "metadata": phrase("Metadata"),
     "must_contain": phrase("Must contain"),
     "must_not_contain": phrase("Must not contain"),
     "checks": phrase("Checks"),
@@ -153,7 +155,12 @@ CHECKS = {
     "regex": phrase("match the pattern"),
     "json": phrase("be valid JSON"),
     "max_words": phrase("keep to a word limit of"),
+    "number": phrase("have as its last number"),
+    "max_latency_ms": phrase("keep to a time limit, in ms, of"),
+    "max_cost": phrase("keep to a cost limit of"),
     "judge": phrase("meet the rubric"),
+    "reference": phrase("agree in meaning with"),
+    "python": phrase("pass a Python function"),
 }
 
 CONDUCT = {
