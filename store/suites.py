@@ -1,7 +1,11 @@
-"""Suites. A case is stored once under a digest of its content, and a revision is a list of such ids."""
+"""Suites. A case is stored once under a digest of its content, and a revision is a list of such ids.
+
+The list is cut into chunks that are stored in the same way, so that revisions share what they have in common.
+"""
 
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array, insert
@@ -9,7 +13,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array, insert
 from domain.paging import Page
 from domain.suites.cases import Case
 from domain.suites.checks import STORED, fold
-from domain.suites.suites import CaseQuery, StoredCase, SuiteSummary, revision_of
+from domain.suites.suites import CaseQuery, StoredCase, SuiteSummary, chunked, content_id, revision_of
 from store import schema
 from store.base import Tx, among, fetch_first, fetch_one, lock
 
@@ -24,11 +28,21 @@ cases = sa.Table(
     sa.Column("skipped_checks", sa.Integer, nullable=False),
 )
 
+chunks = sa.Table(
+    "suite_chunks",
+    schema.metadata,
+    schema.agent(primary_key=True),
+    sa.Column("id", sa.BigInteger, primary_key=True),
+    sa.Column("case_ids", ARRAY(sa.BigInteger), nullable=False),
+)
+
 revisions = sa.Table(
     "suite_revisions",
     schema.metadata,
     schema.agent(primary_key=True),
     sa.Column("revision", sa.Text, primary_key=True),
+    sa.Column("chunk_ids", ARRAY(sa.BigInteger)),
+    # Those after the last chunk. A revision from before there were chunks has them all here.
     sa.Column("case_ids", ARRAY(sa.BigInteger), nullable=False),
     sa.Column("size", sa.Integer, nullable=False),
     sa.Column("skipped_checks", sa.Integer, nullable=False),
@@ -39,6 +53,8 @@ suites = sa.Table(
     schema.metadata,
     schema.agent(primary_key=True),
     schema.text("revision"),
+    # The file that was last applied. It need never have been the suite.
+    schema.text("applied_revision", nullable=True),
     schema.created("updated_at"),
     sa.ForeignKeyConstraint(["agent_id", "revision"], [revisions.c.agent_id, revisions.c.revision]),
 )
@@ -66,25 +82,54 @@ async def add_cases(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> None:
 
 async def add_revision(tx: Tx, agent_id: str, case_ids: list[int]) -> SuiteSummary:
     """Stores a list of case ids: a suite, a subset of one, or an unsaved suite."""
-    with_skips = sa.select(cases.c.id, cases.c.skipped_checks).where(
-        cases.c.agent_id == agent_id, cases.c.skipped_checks > 0
-    )
-    skips = {row.id: row.skipped_checks for row in await tx.execute(with_skips)}
     summary = SuiteSummary(
         agent_id=agent_id,
         revision=revision_of(case_ids),
         size=len(case_ids),
-        skipped_checks=sum(skips.get(case_id, 0) for case_id in case_ids) if skips else 0,
+        skipped_checks=await skipped_checks(tx, agent_id, case_ids),
     )
-    values = summary.model_dump(exclude={"updated_at"}) | {"case_ids": case_ids}
+    parts, rest = chunked(case_ids)
+    listed = {"chunk_ids": await _add_chunks(tx, agent_id, parts), "case_ids": rest}
+    values = summary.model_dump(exclude={"updated_at"}) | listed
     await tx.execute(insert(revisions).on_conflict_do_nothing(), values)
     return summary
+
+
+async def _add_chunks(tx: Tx, agent_id: str, parts: list[list[int]]) -> list[int]:
+    if not (ids := [content_id(part) for part in parts]):
+        return []
+    stored = sa.select(chunks.c.id).where(chunks.c.agent_id == agent_id, among(chunks.c.id, ids))
+    by_id = dict(zip(ids, parts, strict=True))
+    # Sorted, as two transactions that insert the same chunks in different orders would deadlock.
+    if missing := sorted(by_id.keys() - set(await tx.scalars(stored))):
+        rows = [{"agent_id": agent_id, "id": each, "case_ids": by_id[each]} for each in missing]
+        await tx.execute(insert(chunks).on_conflict_do_nothing(), rows)
+    return ids
+
+
+async def skipped_checks(tx: Tx, agent_id: str, ids: list[int], unstored: Sequence[StoredCase] = ()) -> int:
+    with_skips = sa.select(cases.c.id, cases.c.skipped_checks).where(
+        cases.c.agent_id == agent_id, cases.c.skipped_checks > 0
+    )
+    skips = {row.id: row.skipped_checks for row in await tx.execute(with_skips)}
+    skips |= {row.id: row.skipped_checks for row in unstored if row.skipped_checks}
+    return sum(skips.get(case_id, 0) for case_id in ids) if skips else 0
 
 
 async def make_current(tx: Tx, agent_id: str, revision: str | None) -> None:
     query = insert(suites).values(agent_id=agent_id, revision=revision)
     changes = {"revision": revision, "updated_at": sa.func.now()}
     await tx.execute(query.on_conflict_do_update(index_elements=["agent_id"], set_=changes))
+
+
+async def mark_applied(tx: Tx, agent_id: str, revision: str | None) -> None:
+    await tx.execute(sa.update(suites).where(suites.c.agent_id == agent_id).values(applied_revision=revision))
+
+
+async def last_applied(tx: Tx, agent_id: str) -> str | None:
+    query = sa.select(suites.c.applied_revision).where(suites.c.agent_id == agent_id)
+    revision: str | None = await tx.scalar(query)
+    return revision
 
 
 async def current(tx: Tx, agent_id: str) -> SuiteSummary:
@@ -99,7 +144,27 @@ async def summary(tx: Tx, agent_id: str, revision: str) -> SuiteSummary:
 
 async def case_ids(tx: Tx, agent_id: str, revision: str | None) -> list[int]:
     wanted = revisions.c.agent_id == agent_id, revisions.c.revision == sa.literal(revision, sa.Text)
-    return await tx.scalar(sa.select(revisions.c.case_ids).where(*wanted)) or []
+    found = await tx.execute(sa.select(revisions.c.chunk_ids, revisions.c.case_ids).where(*wanted))
+    chunk_ids, rest = found.first() or ([], [])
+    parts = await tx.scalars(_look_up(chunks.c.case_ids, agent_id, chunk_ids)) if chunk_ids else []
+    return list(chain(*parts, rest))
+
+
+async def names_by_id(tx: Tx, agent_id: str, ids: list[int]) -> dict[int, str]:
+    found = dict[int, str]()
+    for start in range(0, len(ids), _CHUNK):
+        some = ids[start : start + _CHUNK]
+        as_one_row = sa.func.array(_look_up(cases.c.name, agent_id, some).scalar_subquery())
+        found.update(zip(some, (await tx.execute(sa.select(as_one_row))).scalar_one(), strict=True))
+    return found
+
+
+def _look_up(column: sa.Column[Any], agent_id: str, ids: list[int]) -> sa.Select[Any]:
+    """In the order of `ids`. A subquery for each uses the key, whatever the planner believes of the table."""
+    unnested = sa.func.unnest(sa.literal(ids, ARRAY(sa.BigInteger)))
+    wanted = unnested.table_valued("id", with_ordinality="position").render_derived()
+    value = sa.select(column).where(column.table.c.agent_id == agent_id, column.table.c.id == wanted.c.id)
+    return sa.select(value.scalar_subquery()).select_from(wanted).order_by(wanted.c.position)
 
 
 async def by_ids(tx: Tx, agent_id: str, ids: Sequence[int]) -> dict[int, Case]:
@@ -190,3 +255,9 @@ async def ids_critical(tx: Tx, agent_id: str) -> set[int]:
     body = cases.c.body
     is_marked = sa.case((body.contains('"critical":true'), body.cast(JSONB).has_key("critical")))
     return set(await tx.scalars(sa.select(cases.c.id).where(cases.c.agent_id == agent_id, is_marked)))
+
+
+async def ids_naming_tools(tx: Tx, agent_id: str) -> set[int]:
+    """Of every revision. It searches the text, so it may also find a few that name none."""
+    naming = cases.c.body.contains('"mocks":') | cases.c.body.contains('"calls":')
+    return set(await tx.scalars(sa.select(cases.c.id).where(cases.c.agent_id == agent_id, naming)))

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from domain import limits
 from domain.agents.definitions import Bindings
@@ -16,6 +17,10 @@ from domain.paging import Paging
 from domain.runs.tools import mcp_prefix
 from domain.suites.cases import Case
 from domain.suites.checks import fold
+
+MOST_NAMES = 100
+"""How many cases the answer to a change names. Its diff has them all."""
+_CHUNK = 128
 
 
 class StoredCase(NamedTuple):
@@ -40,6 +45,20 @@ class SuiteSummary(Record):
 
 class Suite(SuiteSummary):
     cases: list[Case]
+
+
+class SuiteChange(SuiteSummary):
+    """A suite, and how it differs from the one before. A case is known by its name."""
+
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    removed_names: list[str] = Field(default_factory=list)
+    """The first 100. The revision's diff has them all."""
+
+
+class ChangedSuite(SuiteChange, Suite):
+    pass
 
 
 def check_size(cases: int) -> None:
@@ -68,13 +87,18 @@ def with_unique_names(cases: Sequence[Case]) -> list[Case]:
     return named
 
 
+def content_id(content: object) -> int:
+    """Fits a bigint."""
+    return int(digest(content), 16) >> 65
+
+
 def stored_case(case: Case) -> StoredCase:
     if len(case.vars) > 1:
         case = replace(case, vars=dict(sorted(case.vars.items())))
     body = case.model_dump_json(exclude_defaults=True)
     search = fold("\n".join([case.name, *case.tags, case.question[:1000]]))
     return StoredCase(
-        int(digest(body), 16) >> 65,
+        content_id(body),
         case.name,
         body,
         search,
@@ -112,10 +136,17 @@ def revision_of(case_ids: Sequence[int]) -> str:
     return digest(case_ids)[:16]
 
 
+def chunked(case_ids: list[int]) -> tuple[list[list[int]], list[int]]:
+    """Chunks and the rest. An id itself says where a chunk ends, so an edit leaves other chunks alone."""
+    ends = [position for position, case_id in enumerate(case_ids, 1) if case_id % _CHUNK == 0]
+    chunks = [case_ids[start:end] for start, end in pairwise([0, *ends])]
+    return chunks, case_ids[max(ends, default=0) :]
+
+
 class SuiteEdit(Model):
     cases: list[Case]
 
-    _read_only = ignoring(*SuiteSummary.model_fields)
+    _read_only = ignoring(*SuiteChange.model_fields)
 
     @field_validator("cases", mode="before")
     @classmethod

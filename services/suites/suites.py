@@ -6,9 +6,11 @@ from domain.base import clip, new_id, replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.paging import Page
 from domain.suites.cases import Case
+from domain.suites.history import Action, Difference
 from domain.suites.suites import (
     CaseQuery,
     StoredCase,
+    SuiteChange,
     SuiteSummary,
     check_size,
     name_from_input,
@@ -20,7 +22,7 @@ from services.access import events
 from services.agents import agents
 from services.runtime.backend import Backend, Tx
 from services.runtime.processes import in_process
-from store import suites
+from store import suite_history, suites
 
 in_chunks = suites.in_chunks
 
@@ -62,12 +64,35 @@ async def get_case(tx: Tx, actor: Actor, agent_id: str, name: str) -> Case:
 
 async def replace_cases(
     tx: Tx, actor: Actor, agent_id: str, rows: Sequence[StoredCase], if_match: str | None = None
-) -> SuiteSummary:
+) -> SuiteChange:
     """`rows` come from `domain.suites.suites.prepare`."""
     suite = await to_change(tx, actor, agent_id, if_match)
-    require_tools(rows, await agents.find(tx, actor, agent_id))
-    await suites.add_cases(tx, agent_id, rows)
-    return await _save(tx, actor, suite, [row.id for row in rows])
+    return await save(tx, actor, suite, [row.id for row in rows], "replace", rows)
+
+
+async def merge_cases(
+    tx: Tx, actor: Actor, agent_id: str, rows: Sequence[StoredCase], if_match: str | None = None
+) -> SuiteChange:
+    """A case takes the place of the one with its name, or else goes at the end."""
+    suite = await to_change(tx, actor, agent_id, if_match)
+    return await save(tx, actor, suite, await _merged(tx, suite, rows), "merge", rows)
+
+
+async def change_to(
+    tx: Tx, suite: SuiteSummary, rows: Sequence[StoredCase], merge: bool = False
+) -> SuiteChange:
+    """What replacing or merging would do. Nothing is saved, so `revision` is still that of `suite`."""
+    ids = await _merged(tx, suite, rows) if merge else [row.id for row in rows]
+    skipped = await suites.skipped_checks(tx, suite.agent_id, ids, rows)
+    found = await difference(tx, suite, ids, rows)
+    return found.leading_to(replace(suite, size=len(ids), skipped_checks=skipped))
+
+
+async def _merged(tx: Tx, suite: SuiteSummary, rows: Sequence[StoredCase]) -> list[int]:
+    saved = await named(tx, suite.agent_id, await suites.case_ids(tx, suite.agent_id, suite.revision), rows)
+    ids = list((saved | {row.name: row.id for row in rows}).values())
+    check_size(len(ids))
+    return ids
 
 
 async def put_case(
@@ -84,11 +109,8 @@ async def put_case(
             raise Conflict("name: the suite already has a case “{name}”.", name=name)
         name = f"{clip(name, 100)} ({new_id()[:4]})"
     row = stored_case(replace(case, name=name))
-    require_tools([row], await agents.find(tx, actor, agent_id))
     ids.insert(position, row.id)
-    check_size(len(ids))
-    await suites.add_cases(tx, agent_id, [row])
-    return await _save(tx, actor, suite, ids)
+    return await save(tx, actor, suite, ids, "edit", [row])
 
 
 async def remove_case(
@@ -97,7 +119,7 @@ async def remove_case(
     suite = await to_change(tx, actor, agent_id, if_match)
     ids = await suites.case_ids(tx, agent_id, suite.revision)
     del ids[await _position(tx, agent_id, ids, name)]
-    return await _save(tx, actor, suite, ids)
+    return await save(tx, actor, suite, ids, "edit")
 
 
 async def unsaved(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> SuiteSummary:
@@ -127,12 +149,49 @@ async def _position(tx: Tx, agent_id: str, ids: list[int], name: str) -> int:
     raise NotFound("The suite has no case “{name}”.", name=name)
 
 
-async def _save(tx: Tx, actor: Actor, suite: SuiteSummary, ids: list[int]) -> SuiteSummary:
-    saved = await suites.add_revision(tx, suite.agent_id, ids)
-    if saved.revision == suite.revision:
-        return suite
-    await suites.make_current(tx, suite.agent_id, saved.revision)
-    await events.record(
-        tx, actor.subject, "agent.suite.updated", suite.agent_id, revision=saved.revision, cases=saved.size
+async def named(tx: Tx, agent_id: str, ids: list[int], rows: Sequence[StoredCase] = ()) -> dict[str, int]:
+    """The ids by name, in order. Those of `rows` need not be stored, and are not looked up."""
+    names = {row.id: row.name for row in rows} if ids else {}
+    names |= await suites.names_by_id(tx, agent_id, [each for each in ids if each not in names])
+    return {names[each]: each for each in ids}
+
+
+async def difference(
+    tx: Tx, suite: SuiteSummary, ids: list[int], rows: Sequence[StoredCase] = ()
+) -> Difference:
+    """From `suite` to `ids`."""
+    earlier = await suites.case_ids(tx, suite.agent_id, suite.revision)
+    shared = set(earlier).intersection(ids)
+    return Difference(
+        before=await named(tx, suite.agent_id, [each for each in earlier if each not in shared]),
+        after=await named(tx, suite.agent_id, [each for each in ids if each not in shared], rows),
     )
-    return await suites.current(tx, suite.agent_id)
+
+
+async def save(
+    tx: Tx,
+    actor: Actor,
+    suite: SuiteSummary,
+    ids: list[int],
+    action: Action,
+    rows: Sequence[StoredCase] = (),
+    restored_from: int | None = None,
+) -> SuiteChange:
+    """Every change goes through here. `suite` comes from `to_change`, and `rows` are the cases to store."""
+    agent_id = suite.agent_id
+    check_size(len(ids))
+    require_tools(rows, await agents.find(tx, actor, agent_id))
+    await suites.add_cases(tx, agent_id, rows)
+    saved = await suites.add_revision(tx, agent_id, ids)
+    if saved.revision == suite.revision:
+        return SuiteChange(**suite.model_dump())
+    found = await difference(tx, suite, ids, rows)
+    await suites.make_current(tx, agent_id, saved.revision)
+    facts: dict[str, object] = {"revision": saved.revision, "action": action, **found.counts}
+    number = await suite_history.add(
+        tx, agent_id, facts | {"author": actor.subject, "restored_from": restored_from}
+    )
+    await events.record(
+        tx, actor.subject, "agent.suite.updated", agent_id, number=number, cases=saved.size, **facts
+    )
+    return found.leading_to(await suites.current(tx, agent_id))
