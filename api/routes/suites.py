@@ -5,11 +5,12 @@ from fastapi.responses import StreamingResponse
 
 from api.caller import Caller, IfMatch, SignedIn, attachment, with_etag
 from domain.paging import Listing
+from domain.suites.applying import AppliedSuite
 from domain.suites.cases import Case
 from domain.suites.exports import MEDIA_TYPES
 from domain.suites.imports.options import ImportOptions, ImportReport, SuiteFormat
-from domain.suites.suites import CaseQuery, Suite, SuiteSummary
-from services.suites import imports, suites
+from domain.suites.suites import CaseQuery, ChangedSuite, Suite, SuiteSummary
+from services.suites import applying, imports, suites
 
 router = APIRouter(prefix="/agents/{agent_id}/evaluation-suite", tags=["suites"])
 
@@ -35,11 +36,28 @@ async def get_suite(caller: SignedIn, agent_id: str) -> Response:
     return _streamed(caller, await caller.read(suites.summary, agent_id))
 
 
-@router.put("", response_model=Suite, openapi_extra={"requestBody": _EDIT})
+@router.put("", response_model=ChangedSuite, openapi_extra={"requestBody": _EDIT})
 async def put_suite(caller: SignedIn, agent_id: str, request: Request, if_match: IfMatch = None) -> Response:
     await caller.write(suites.to_change, agent_id, if_match)
     rows = await suites.rows_from_json(await request.body())
     return _streamed(caller, await caller.write(suites.replace_cases, agent_id, rows, if_match))
+
+
+@router.post("/apply", openapi_extra={"requestBody": _EDIT})
+async def apply_suite(
+    caller: SignedIn,
+    agent_id: str,
+    request: Request,
+    response: Response,
+    prune: bool = False,
+    if_match: IfMatch = None,
+) -> AppliedSuite:
+    """For cases that are kept in a file. What was added or edited outside it stays, unless `prune` is set."""
+    await caller.write(suites.to_change, agent_id, if_match)
+    rows = await suites.rows_from_json(await request.body())
+    applied = await caller.write(applying.apply_file, agent_id, rows, prune, if_match)
+    with_etag(applied, response)
+    return applied
 
 
 @router.get("/cases")

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import click
 from cli.agents.agents import show_agent
 from cli.client import Client, Json, given, path
 from cli.options import budget_option, json_option, output_option, sampling_options
-from cli.output import show
+from cli.output import plain, show
+from cli.suite_history import describe_change, named
 from cli.suites import reading_options, suite_bytes
 from cli.targets import options as targets
 from cli.verdicts import exit_status, wait_for
@@ -72,10 +74,16 @@ def export(agent_id: str, output: str) -> None:
 @click.argument("agent_id")
 @_file_option
 @_suite_option
+@click.option("--prune", is_flag=True, help="Drop what was added or edited outside the file of cases.")
 @reading_options
 @json_option
-def apply(agent_id: str, file: Path, suite: Path | None, **reading: Any) -> None:
-    """Save a file as the agent, which is created if need be. What the file leaves out is kept."""
+def apply(agent_id: str, file: Path, suite: Path | None, prune: bool, **reading: Any) -> None:
+    """Save a file as the agent, which is created if need be. What the file leaves out is kept.
+
+    So are cases that were added or edited outside --suite. Standard error names them, and those removed.
+    """
+    if prune and suite is None:
+        raise click.UsageError("--prune needs --suite.")
     client, route = Client(), path("agents", agent_id)
     try:
         agent = client.get(route)
@@ -90,8 +98,17 @@ def apply(agent_id: str, file: Path, suite: Path | None, **reading: Any) -> None
     else:
         agent = client.post("/agents", {"name": agent_id, **edit, "id": agent_id})
     if cases is not None:
-        client.call("PUT", f"{route}/evaluation-suite", {"cases": cases})
+        applied = client.post(f"{route}/evaluation-suite/apply", {"cases": cases}, prune=prune)
+        click.echo(plain("\n".join(_describe_applied(applied))), err=True)
     show_agent(agent)
+
+
+def _describe_applied(applied: Json) -> Iterator[str]:
+    yield from describe_change(applied)
+    yield from named("Saved outside the file, and now replaced by its version", applied, "overwritten")
+    yield from named("Added or edited outside the file, and kept", applied, "kept")
+    if applied["kept"]:
+        yield "Export the suite to bring them into the file, or apply with --prune to drop them."
 
 
 @click.command()
