@@ -21,7 +21,9 @@ def names(api, route, **query):
 
 def test_a_revision_follows_the_content(api, route):
     first = ok(api.get(route))
-    assert ok(api.put(route, json=first)) == first
+    again = ok(api.put(route, json=first))
+    assert again == first | {"added": 0, "changed": 0, "removed": 0, "removed_names": []}
+    assert ok(api.put(route, json=again)) == again
     assert ok(api.put(route, json={"cases": cases(2)}))["revision"] != first["revision"]
     ok(api.put(route, json=first, headers={"If-Match": first["revision"]}), 412)
     assert ok(api.put(route, json=first))["revision"] == first["revision"]
