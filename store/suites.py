@@ -146,8 +146,9 @@ async def case_ids(tx: Tx, agent_id: str, revision: str | None) -> list[int]:
     wanted = revisions.c.agent_id == agent_id, revisions.c.revision == sa.literal(revision, sa.Text)
     found = await tx.execute(sa.select(revisions.c.chunk_ids, revisions.c.case_ids).where(*wanted))
     chunk_ids, rest = found.first() or ([], [])
-    parts = await tx.scalars(_look_up(chunks.c.case_ids, agent_id, chunk_ids)) if chunk_ids else []
-    return list(chain(*parts, rest))
+    if not chunk_ids:
+        return list(rest)
+    return list(chain(*await tx.scalars(_look_up(chunks.c.case_ids, agent_id, chunk_ids)), rest))
 
 
 async def names_by_id(tx: Tx, agent_id: str, ids: list[int]) -> dict[int, str]:
