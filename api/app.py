@@ -23,6 +23,7 @@ from api.routes import (
     resources,
     runs,
     starters,
+    suite_history,
     suites,
     targets,
     usage,
@@ -36,7 +37,7 @@ from services.runtime.backend import Backend
 # Order matters: /agents/drafts and /agents/builtins must match before /agents/{agent_id}.
 _OF_AGENTS = (drafts, starters, agents, releases, versions, suites, evaluations, comparisons, proposals)
 ROUTERS = [
-    each.router for each in (*_OF_AGENTS, targets, improvements, runs, events, usage, users)
+    each.router for each in (*_OF_AGENTS, suite_history, targets, improvements, runs, events, usage, users)
 ] + resources.ROUTERS
 
 

@@ -12,7 +12,7 @@ from domain.errors import Invalid, TooLarge
 
 # The routes whose body may hold a whole suite, or a batch of a target's replies.
 _TAKES_A_SUITE = re.compile(
-    r"/agents/[^/]+/(evaluation-suite(/import)?|evaluation-runs|comparisons|target-answers)$"
+    r"/agents/[^/]+/(evaluation-suite(/import|/apply)?|evaluation-runs|comparisons|target-answers)$"
 )
 
 

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from cli import evaluations, local, resources, runs, servers, suites, verdicts
+from cli import evaluations, local, resources, runs, servers, suite_history, suites, verdicts
 from cli.access import events, users
 from cli.agents import agents, drafts, files, releases, starters, versions
 from cli.output import ExitStatus, plain
@@ -46,6 +46,9 @@ agents.agent.add_topics(
         "Files and releases": [*files.COMMANDS, *releases.COMMANDS],
     }
 )
+
+for command in suite_history.COMMANDS:
+    suites.suite.add_command(command)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import click
 from cli.client import Client, Json, given, path
 from cli.options import combined, json_option, limit_option, output_option
 from cli.output import Columns, ExitStatus, download, show, show_list
+from cli.suite_history import revision_option, suite_path
 from domain import limits
 from domain.errors import TooLarge
 
@@ -41,12 +42,13 @@ def _checks(case: Json) -> str:
 @suite.command("show")
 @click.argument("agent_id")
 @click.option("--search")
+@revision_option
 @limit_option
 @json_option
-def show_cases(agent_id: str, search: str | None, limit: int) -> None:
+def show_cases(agent_id: str, search: str | None, revision: str | None, limit: int) -> None:
     """List the cases."""
     columns: Columns = {"Name": "name", "Input": lambda case: str(case["input"])[:200], "Checks": _checks}
-    show_list(path("agents", agent_id, "evaluation-suite", "cases"), "cases", limit, columns, search=search)
+    show_list(suite_path(agent_id, revision, "cases"), "cases", limit, columns, search=search)
 
 
 @suite.command()
@@ -118,10 +120,11 @@ def import_suite(agent_id: str, file: BinaryIO, **options: object) -> None:
 @suite.command("export")
 @click.argument("agent_id")
 @click.option("--format", type=click.Choice(_FORMATS), help="Default: from --output's extension, or yaml.")
+@revision_option
 @output_option
-def export_suite(agent_id: str, format: str | None, output: str) -> None:
+def export_suite(agent_id: str, format: str | None, revision: str | None, output: str) -> None:
     """Write the suite as a file that imports back unchanged."""
     extension = PurePath(output).suffix[1:].lower().replace("yml", "yaml") or "yaml"
     if not format and extension not in _FORMATS:
         raise click.UsageError(f"The extension .{extension} does not tell the format. Give --format.")
-    download(Client(), path("agents", agent_id, "evaluation-suite", "export"), format or extension, output)
+    download(Client(), suite_path(agent_id, revision, "export"), format or extension, output)

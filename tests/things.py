@@ -31,7 +31,7 @@ class Things:
             return getattr(self, collection.removesuffix("s").replace("-", "_"))
         return getattr(self, parameter)
 
-    number, slug, case = 1, "coder", MARK
+    number, revision, slug, case = 1, 1, "coder", MARK
 
     @cached_property
     def unit(self):

@@ -22,12 +22,25 @@ from api.web.pages import (
     proposals,
     runs,
     sign_in,
+    suite_history,
     suites,
 )
 from api.web.rendering import STATIC, url
 from domain.errors import Invalid, NotFound, Refusal
 
-_PAGES = (sign_in, agents, drafts, suites, evaluations, comparisons, evolution, proposals, improvements, runs)
+_PAGES = (
+    sign_in,
+    agents,
+    drafts,
+    suites,
+    suite_history,
+    evaluations,
+    comparisons,
+    evolution,
+    proposals,
+    improvements,
+    runs,
+)
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",

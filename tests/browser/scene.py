@@ -138,6 +138,8 @@ def _improved(api, model, extra):
     return {
         "improvement": f"{home}/improvements/{improvement['id']}",
         "agent-proposal": f"{home}/proposals/{improvement['proposal_id']}",
+        "revision": f"{home}/evaluation-suite/revisions/1",
+        "revision-diff": f"{home}/evaluation-suite/revisions/1/diff?from=2",
         "trajectory-case": f"{home}/evaluation-suite/case?name=reads",
     }
 
@@ -147,6 +149,7 @@ def agent_pages(agent):
     tabs = ("edit", "evolution", "evaluation-suite", "evaluations", "comparisons", "proposals", "runs")
     forms = {
         "import": "evaluation-suite/import",
+        "suite-history": "evaluation-suite/revisions",
         "new-case": "evaluation-suite/case",
         "propose": "proposals/new",
     }

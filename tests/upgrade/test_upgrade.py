@@ -188,3 +188,18 @@ def test_a_stored_rebuild_is_accepted(upgraded):
     choice = {"fields": ["constraints"], "hand_written": "discard"}
     agent = ok(upgraded.api.post(f"{upgraded.rebuild}/accept", json=choice))
     assert agent["definition"]["constraints"] == ["Be kind."]
+
+
+def test_suites_have_their_history_without_subsets_and_an_old_revision_is_restored(upgraded):
+    api, route = upgraded.api, f"/agents/{upgraded.judged['agent_id']}/evaluation-suite"
+    listed = api.every(f"{route}/revisions", "revisions")[-3:]
+    fields = ("number", "author", "size", "added", "changed", "removed")
+    assert [[each[field] for field in fields] for each in listed] == [
+        [3, "admin", 3, 1, 0, 0],
+        [2, "admin", 2, 2, 0, 1],
+        [1, "admin", 1, 1, 0, 0],
+    ]
+    assert listed[0]["created_at"] == upgraded.before[route]["updated_at"]
+    assert len(api.every("/agents/improved/evaluation-suite/revisions", "revisions")) == 1
+    assert ok(api.post(f"{route}/revisions/2/restore"))["removed_names"] == ["case-2"]
+    assert ok(api.post(f"{route}/revisions/3/restore"))["revision"] == upgraded.before[route]["revision"]

@@ -51,6 +51,7 @@ RULES = {
     f"POST {AGENT}/releases": Rule({"version": 3, "reason": MARK}, role="operator", human=True),
     f"POST {AGENT}/rollback": Rule(role="operator", human=True),
     f"PUT {SUITE}": Rule({"cases": [CASE]}),
+    f"POST {SUITE}/apply": Rule({"cases": [CASE]}),
     f"POST {SUITE}/import": Rule({"cases": [CASE]}),
     f"POST {SUITE}/cases": Rule(CASE | {"name": "another"}),
     f"PUT {SUITE}/cases/{{name}}": Rule(CASE),

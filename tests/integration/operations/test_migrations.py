@@ -21,6 +21,14 @@ UPDATE proposals SET evidence = json_build_object('run', json_build_object('id',
                      author = CASE status WHEN 'rejected' THEN 'agent:' || run.agent_id ELSE author END
 FROM (SELECT id, agent_id FROM runs LIMIT 1) AS run
 """
+# The release's data has no edit of a case, and no return to an earlier suite.
+AN_EDIT_AND_ITS_UNDOING = """
+INSERT INTO cases SELECT agent_id, 1, name, body, search, 0 FROM cases WHERE agent_id = 'tooled';
+INSERT INTO suite_revisions VALUES ('tooled', 'edited', '{1}', 1, 0);
+INSERT INTO events (type, actor, agent_id, data)
+SELECT 'agent.suite.updated', 'admin', 'tooled', json_build_object('revision', revision)
+FROM suite_revisions WHERE agent_id = 'tooled' ORDER BY revision = 'edited' DESC
+"""
 
 
 def differences(connection):
@@ -46,11 +54,11 @@ async def test_the_migrations_keep_data_and_arrive_at_the_tables_that_the_code_d
         await engine.dispose()
 
 
-async def test_stored_proposals_get_their_provenance_from_the_records_and_not_from_evidence(tmp_path):
+async def test_proposals_get_their_provenance_and_suites_their_history_from_the_records(tmp_path):
     dump = Path(__file__).parents[2] / "upgrade/release_1" / DUMP
     async with running_postgres(tmp_path) as server:
         await psql(server.url, "--single-transaction", f"--file={dump}")
-        await psql(server.url, f"--command={CLAIMING_A_RUN}")
+        await psql(server.url, f"--command={CLAIMING_A_RUN}", f"--command={AN_EDIT_AND_ITS_UNDOING}")
         await migrate(server.url)
 
         async def rows(query):
@@ -64,3 +72,5 @@ async def test_stored_proposals_get_their_provenance_from_the_records_and_not_fr
             == await rows("SELECT proposal_id, id FROM improvements WHERE proposal_id IS NOT NULL")
             != set()
         )
+        saves = "SELECT number, added, changed, removed FROM suite_history WHERE agent_id = 'tooled'"
+        assert await rows(saves) == {"1,1,0,0", "2,0,1,0", "3,0,1,0"}
