@@ -10,7 +10,7 @@ from math import comb
 from typing import Literal, NamedTuple
 
 from domain.verdicts.comparisons import ROUND, SIDES, Finding, SideName, Verdict
-from domain.verdicts.significance import Pair, Tally, binomial, by_answer, by_case, fisher
+from domain.verdicts.significance import Pair, Tails, Tally, binomial, by_answer, by_case, fisher
 
 # The chances of a false alarm add up to 5%: the case level is spent twice, on varied and on exact text.
 _CASE_LEVEL = 0.005
@@ -27,6 +27,16 @@ _DRIFT_LOOKS = (ROUND, 3 * ROUND)
 
 Kind = Literal["recheck", "varied", "exact"]
 """The field of `Counts` that answers go to. Only `varied` ones are asked with an inert line."""
+
+
+class BroadLevels(NamedTuple):
+    """The greatest p-values at which the two tests find a broad change, each way."""
+
+    answers: Tails
+    cases: Tails
+
+
+_FOR_A_GATE = BroadLevels(Tails(_BROAD_LEVEL, _BROAD_LEVEL), Tails(_SPREAD_LEVEL, _SPREAD_LEVEL))
 
 
 class Counts(NamedTuple):
@@ -87,12 +97,19 @@ class Evidence:
     """What is known so far. Cases that passed every time in both first evaluations may be left out."""
 
     def __init__(
-        self, cases: Iterable[Counts], *, budget: int, stored: bool, same_text: bool = False
+        self,
+        cases: Iterable[Counts],
+        *,
+        budget: int,
+        stored: bool,
+        same_text: bool = False,
+        broad: BroadLevels | None = _FOR_A_GATE,
     ) -> None:
         """The candidate's first evaluation is always recent.
 
         `stored`: the base's was not made side by side with it.
         `same_text`: the sides are one and the same, so there is only drift to find.
+        `broad`: None if cases are only tested one by one.
         """
         # Which cases a short budget reaches must not depend on their results.
         self._cases = sorted(cases)
@@ -108,7 +125,7 @@ class Evidence:
         # The broad test uses only as many cases as the budget can resample in full.
         sure = max(0, budget - 2 * self._critical.samples * len(critical))
         samples = max(self._fell.samples, self._rose.samples)
-        self._broad = _Together(flipped[: sure // (2 * samples)])
+        self._broad = _Together(flipped[: sure // (2 * samples)] if broad else [], broad or _FOR_A_GATE)
         self._drift = _Drift(self._cases if stored else [])
 
     def next_round(self) -> list[Batch]:
@@ -224,13 +241,13 @@ class _OneByOne:
 class _Together:
     """Cases that are tested as one, for a broad and mild change."""
 
-    def __init__(self, cases: Sequence[Counts]) -> None:
-        self._pairs = [each.varied for each in cases]
+    def __init__(self, cases: Sequence[Counts], levels: BroadLevels) -> None:
+        self._pairs, self._levels = [each.varied for each in cases], levels
         self._unfinished = [each for each in cases if each.varied.asked < _SAMPLES]
 
     def wants(self) -> list[_Want]:
         # Too few cases cannot pass the test by case, whatever they answer.
-        if not self._unfinished or 0.5 ** len(self._pairs) > _SPREAD_LEVEL:
+        if not self._unfinished or 0.5 ** len(self._pairs) > max(self._levels.cases):
             return []
         if all(pair.asked for pair in self._pairs) and min(by_answer(self._pairs)) > _HOPELESS:
             return []
@@ -240,10 +257,10 @@ class _Together:
         # Testing before the last round too would be a second chance of a false alarm.
         if self._unfinished or not self._pairs:
             return False, False
-        answers, cases = by_answer(self._pairs), by_case(self._pairs)
+        answers, cases, levels = by_answer(self._pairs), by_case(self._pairs), self._levels
         return (
-            answers.worse <= _BROAD_LEVEL and cases.worse <= _SPREAD_LEVEL,
-            answers.better <= _BROAD_LEVEL and cases.better <= _SPREAD_LEVEL,
+            answers.worse <= levels.answers.worse and cases.worse <= levels.cases.worse,
+            answers.better <= levels.answers.better and cases.better <= levels.cases.better,
         )
 
 
