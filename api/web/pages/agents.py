@@ -16,7 +16,7 @@ from domain.paging import Cursor, Paging
 from services.agents import agents, starters, variants
 from services.runs import resources
 from services.suites import suites
-from services.verdicts import overview
+from services.verdicts import coverage, overview
 
 router = APIRouter()
 
@@ -49,6 +49,7 @@ async def card(ctx: Context, agent: TheAgent) -> Response:
         trend=await ctx.read(overview.trend, agent),
         live=await ctx.read(variants.served, agent.id),
         advice=lint(agent),
+        standing=await ctx.read(coverage.standing, agent.id),
     )
 
 
