@@ -13,6 +13,7 @@ from api.limits import RequestLimits
 from api.routes import (
     agents,
     comparisons,
+    coverage,
     drafts,
     evaluations,
     events,
@@ -37,7 +38,7 @@ from services.runtime.backend import Backend
 # Order matters: /agents/drafts and /agents/builtins must match before /agents/{agent_id}.
 _OF_AGENTS = (drafts, starters, agents, releases, versions, suites, evaluations, comparisons, proposals)
 ROUTERS = [
-    each.router for each in (*_OF_AGENTS, suite_history, targets, improvements, runs, events, usage, users)
+    each.router for each in (*_OF_AGENTS, suite_history, targets, improvements, coverage, runs, events, usage, users)
 ] + resources.ROUTERS
 
 

@@ -61,6 +61,10 @@ class Things:
         return self._started("improvements")
 
     @cached_property
+    def coverage_id(self):
+        return self._started("coverage")
+
+    @cached_property
     def proposal_id(self):
         return self.owner.propose(self.agent_id, description=f"Still {MARK}.", evidence=MARK)["id"]
 

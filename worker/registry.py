@@ -8,6 +8,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from activities.base import Activities
 from activities.comparisons import ComparisonActivities
+from activities.coverage import CoverageActivities
 from activities.drafts import DraftActivities
 from activities.evaluations import EvaluationActivities
 from activities.improvements import ImprovementActivities
@@ -16,6 +17,7 @@ from activities.proposals import ProposalActivities
 from activities.runs import RunActivities
 from services.runtime.backend import Backend
 from workflows.comparisons import CompareVersions
+from workflows.coverage import MeasureCoverage
 from workflows.drafts import DraftAgent
 from workflows.evaluations import EvaluateAgent, EvaluateSamples
 from workflows.improvements import ImproveAgent
@@ -28,11 +30,13 @@ WORKFLOWS: list[type] = [
     EvaluateAgent,
     EvaluateSamples,
     ImproveAgent,
+    MeasureCoverage,
     ReviewProposal,
     RunAgent,
 ]
 ACTIVITIES: list[type[Activities]] = [
     ComparisonActivities,
+    CoverageActivities,
     DraftActivities,
     EvaluationActivities,
     ImprovementActivities,

@@ -15,6 +15,7 @@ from api.web.i18n.translator import translator
 from api.web.pages import (
     agents,
     comparisons,
+    coverage,
     drafts,
     evaluations,
     evolution,
@@ -39,6 +40,7 @@ _PAGES = (
     evolution,
     proposals,
     improvements,
+    coverage,
     runs,
 )
 _HEADERS = {

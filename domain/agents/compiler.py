@@ -38,17 +38,21 @@ def effective_prompt(
     source = prompt_source(definition, legacy_prompt)
     if hand_written := definition.prompt_override or legacy_prompt:
         return Prompt(hand_written, source)
+    return Prompt(compiled(name, purpose, definition if source == "definition" else None, allowed), source)
+
+
+def compiled(name: str, purpose: str, definition: Definition | None, allowed: Capabilities) -> str:
     sections = [
         _CONTRACT + (_KNOWLEDGE if allowed.knowledge else ""),
         f"You are {name}." + (f" Your responsibility: {purpose}" if purpose else ""),
     ]
-    if source == "definition":
+    if definition:
         sections += [
             _section("Constraints:", definition.constraints),
             _section("Before you declare the work done, verify:", definition.completion),
             _section("Environment:", _environment(allowed)),
         ]
-    return Prompt("\n\n".join(filter(None, sections)), source)
+    return "\n\n".join(filter(None, sections))
 
 
 def placeholders(prompt: str) -> set[str]:

@@ -127,6 +127,13 @@ def _improved(api, model, extra):
     )
     home, proposer = f"/agents/{agent}", improvements.suggesting(model, improvements.RULE + extra)
     improvement = ok(api.post(f"{home}/improvements?wait=150", json={"proposer": {"model": proposer}}), 200)
+    ruled = api.new_agent(
+        improvements.suite(2, 1),
+        name="Parcel returns" + extra,
+        model=model.script(improvements.obedient),
+        definition={"constraints": [improvements.RULE + extra, "Never guess a date." + extra]},
+    )
+    coverage = ok(api.post(f"/agents/{ruled}/coverage?wait=150"), 200)
     case = {
         "name": "reads",
         "kind": "trajectory",
@@ -137,6 +144,8 @@ def _improved(api, model, extra):
     ok(api.post(f"{home}/evaluation-suite/cases", json=case))
     return {
         "improvement": f"{home}/improvements/{improvement['id']}",
+        "coverage": f"/agents/{ruled}",
+        "rule": f"/agents/{ruled}/coverage/{coverage['id']}/rules/1",
         "agent-proposal": f"{home}/proposals/{improvement['proposal_id']}",
         "revision": f"{home}/evaluation-suite/revisions/1",
         "revision-diff": f"{home}/evaluation-suite/revisions/1/diff?from=2",

@@ -106,14 +106,21 @@ class Scenes:
     async def improvement_cancelled(self):
         return await self._cancelled("improvements", {})
 
+    async def coverage(self):
+        agent_id = self._api.new_agent(cases(2), model=self._obedient, definition={"constraints": [RULE]})
+        return await self._started("MeasureCoverage", {"agent_id": agent_id})
+
+    async def coverage_cancelled(self):
+        return await self._cancelled("coverage", {}, definition={"constraints": [RULE]})
+
     async def _started(self, workflow, request):
         workflow_id = f"{workflow}-started-directly"
         await self._temporal.start_workflow(workflow, request, id=workflow_id, task_queue="evaluable")
         return workflow_id
 
-    async def _cancelled(self, collection, request):
+    async def _cancelled(self, collection, request, **fields):
         name = self._model.script(playing(threading.Event()))
-        agent_id = self._api.new_agent(cases(8), model=name)
+        agent_id = self._api.new_agent(cases(8), model=name, **fields)
         workflow_id = ok(self._api.post(f"/agents/{agent_id}/{collection}", json=request))["workflow_id"]
         eventually(lambda: self._model.calls[name])
         await self._temporal.get_workflow_handle(workflow_id).cancel()

@@ -99,6 +99,10 @@ STATES = {
     "drifted": (phrase("Drifted"), "warn"),
     "flaky": (phrase("Flaky"), ""),
     "unconfirmed": (phrase("Unconfirmed"), "warn"),
+    "tested": (phrase("Tested"), "good"),
+    "untested": (phrase("Untested"), "warn"),
+    "harmful": (phrase("Harmful"), "bad"),
+    "unmeasured": (phrase("Not measured"), ""),
     "stated": (phrase("From your words"), "good"),
     "inferred": (phrase("Inferred"), "info"),
     "needs_answer": (phrase("Needs your answer"), "warn"),
@@ -143,6 +147,7 @@ TERMS = {
 OUTDATED = {
     "base": phrase("The base has changed since."),
     "candidate": phrase("The candidate's model, settings or skills have changed since."),
+    "agent": phrase("The agent has changed since."),
     "suite": phrase("The cases have changed since."),
     "judge": phrase("The judge has changed since."),
 }

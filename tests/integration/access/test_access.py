@@ -63,6 +63,7 @@ RULES = {
     f"POST {AGENT}/target-calls": Rule({"job_id": "none"}, only_uses=True),
     f"POST {AGENT}/target-answers": Rule({"answers": []}, only_uses=True),
     f"POST {AGENT}/improvements": Rule(only_uses=True),
+    f"POST {AGENT}/coverage": Rule(only_uses=True),
     f"POST {AGENT}/runs": Rule({"prompt": MARK}, only_uses=True),
     f"POST {AGENT}/proposals": Rule(WHY | {"description": "Else."}, only_uses=True),
     f"POST {AGENT}/proposals/{{proposal_id}}/apply": Rule(human=True),
