@@ -24,9 +24,10 @@ MEDIA_TYPES: dict[SuiteFormat, str] = {
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
 _COLUMNS = (
-    *("name", "name_json", "input", "input_json", "must_contain", "must_not_contain"),
+    *("name", "name_json", "input", "input_json", "expected", "expected_json"),
+    *("must_contain", "must_not_contain"),
     *("checks", "user_json", "functions_json", "mocks_json", "calls_json"),
-    *("vars", "critical", "tags", "skipped_checks"),
+    *("vars", "critical", "tags", "rule", "rule_json", "metadata_json", "skipped_checks"),
 )
 _ALWAYS = {"name", "input", "must_contain"}
 _XLSX_CELL_CHARACTERS = 32_767
@@ -60,7 +61,8 @@ def _cells(case: Fields) -> dict[str, str]:
     cells = {}
     for field, value in case.items():
         if f"{field}_json" in _COLUMNS:
-            if isinstance(value, str) and _is_plain(value):
+            # An import reads a list of messages from a plain cell too.
+            if isinstance(value, str) and _is_plain(value) and not (field == "input" and value[0] == "["):
                 cells[field] = value
             else:
                 cells[f"{field}_json"] = _json_cell(value)

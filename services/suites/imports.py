@@ -1,9 +1,12 @@
 """A suite from a file, and to one. No connection is held while a file is read or written."""
 
 from domain.access.actors import Actor
+from domain.errors import Invalid
 from domain.suites.exports import export_suite
-from domain.suites.imports.options import ImportOptions, ImportReport, SuiteFormat
+from domain.suites.imports.options import ImportOptions, ImportReport, Problem, SuiteFormat
 from domain.suites.imports.reading import prepare_import
+from domain.suites.suites import SuiteChange, require_tools
+from services.agents import agents
 from services.runtime.backend import Backend
 from services.runtime.processes import in_process
 from services.suites import suites
@@ -18,19 +21,36 @@ async def import_suite(
     options: ImportOptions,
     if_match: str | None = None,
 ) -> ImportReport:
-    """Replaces the agent's suite with the file's cases, or changes nothing."""
+    """Replaces the agent's suite with the file's cases or merges them into it, or changes nothing."""
     async with backend.transaction() as tx:
         suite = await suites.to_change(tx, actor, agent_id, if_match)
-    rows, problems, notes = await in_process(prepare_import, data, options)
-    if not options.dry_run:
-        async with backend.transaction() as tx:
-            suite = await suites.replace_cases(tx, actor, agent_id, rows, if_match)
+        existing = await suite_store.bodies_in_order(tx, agent_id, suite.revision) if options.merge else []
+    rows, problems, notes = await in_process(prepare_import, data, options, existing)
+    async with backend.transaction() as tx:
+        if options.dry_run:
+            try:
+                require_tools(rows, await agents.find(tx, actor, agent_id))
+            except Invalid as refusal:
+                problems.append(Problem.of("", refusal))
+            # Of a file with problems, the cases that were not read would count as removed.
+            change = (
+                SuiteChange(**dict(suite))
+                if problems
+                else await suites.change_to(tx, suite, rows, options.merge)
+            )
+        else:
+            save = suites.merge_cases if options.merge else suites.replace_cases
+            change = await save(tx, actor, agent_id, rows, if_match)
     return ImportReport(
         agent_id=agent_id,
         saved=not options.dry_run,
-        revision=suite.revision,
+        revision=change.revision,
         size=len(rows),
         skipped_checks=sum(row.skipped_checks for row in rows),
+        added=change.added,
+        changed=change.changed,
+        removed=change.removed,
+        removed_names=change.removed_names,
         problems=problems,
         notes=notes,
     )

@@ -8,10 +8,12 @@ from pydantic import ValidationError
 
 from domain.base import clip
 from domain.errors import Invalid, invalid_fields
-from domain.suites.checks import Check
+from domain.suites.checks import JUDGED_CHECKS, Check
+from domain.suites.imports.context import Context
 from domain.suites.imports.documents import json_cell
+from domain.suites.imports.named_files import OUTSIDE, only_content
 from domain.suites.imports.options import Unsupported
-from domain.suites.imports.placeholders import Variables
+from domain.suites.imports.placeholders import Variables, variable_text, whole_placeholder
 from domain.suites.imports.values import as_data, as_mapping, as_text, near_miss
 
 _CHECK_TYPES = {
@@ -27,21 +29,29 @@ _CHECK_TYPES = {
     "is-json": "json",
     "llm-rubric": "judge",
     "grade": "judge",
+    "model-graded-closedqa": "judge",
+    "factuality": "reference",
+    "model-graded-factuality": "reference",
+    "latency": "max_latency_ms",
+    "cost": "max_cost",
 }
 # Known by name, so that a cell which starts with one is not taken for an expected answer.
 _OTHER_TYPES = """
     answer-relevance bleu classifier contains-html contains-json contains-sql contains-xml
-    context-faithfulness context-recall context-relevance conversation-relevance cost eval factuality
+    context-faithfulness context-recall context-relevance conversation-relevance eval
     finish-reason fn g-eval gleu guardrails human is-html is-refusal is-sql is-valid-function-call
-    is-valid-openai-function-call is-valid-openai-tools-call is-xml javascript latency levenshtein max-score
-    meteor model-graded-closedqa model-graded-factuality moderation perplexity perplexity-score pi python
+    is-valid-openai-function-call is-valid-openai-tools-call is-xml javascript levenshtein max-score
+    meteor moderation perplexity perplexity-score pi python
     rouge-n ruby search-rubric select-best similar skill-used tool-call-f1 trace-error-spans
     trace-span-count trace-span-duration trajectory webhook word-count
 """
 _TYPES = frozenset([*_CHECK_TYPES, *_OTHER_TYPES.split()])
 _CELL = re.compile(r"(not-)?([\w -]{1,40}?)(?:\(([\d.]+)\))?(?::(.*))?", re.DOTALL)
 _WITHOUT_EFFECT = {"type", "value", "metric", "weight", "provider", "description"}
-OUTSIDE = ("file://", "package:")
+_LIKE_A_TYPE = re.compile(r"[a-z][a-z0-9]*(?:[-_][a-z0-9]+)*(?:\([\d.]+\))?:(?!//)")
+_LIMITS = ("latency", "cost")
+# promptfoo validates by this draft, under which `format` is checked. Later drafts only annotate.
+_DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 
 def assertion_of_cell(cell: str) -> dict[str, Any]:
@@ -60,16 +70,21 @@ def assertion_of_cell(cell: str) -> dict[str, Any]:
                     cell=clip(cell, 60),
                     meant=meant,
                 )
+        if _LIKE_A_TYPE.match(cell):
+            return {"type": (negation or "") + kind, "value": (value or "").strip()}
     return {"type": "equals", "value": cell}
 
 
 def describe(assertion: Any) -> str:
     if not isinstance(assertion, dict):
         return clip(str(assertion), 200)
-    return clip(": ".join(str(assertion[key])[:200] for key in ("type", "value") if assertion.get(key)), 200)
+    return clip(
+        ": ".join(variable_text(assertion[key])[:200] for key in ("type", "value") if assertion.get(key)), 200
+    )
 
 
-def checks_of(assertion: Any, variables: Variables) -> list[Check]:
+def checks_of(assertion: Any, options: dict[str, Any], variables: Variables, context: Context) -> list[Check]:
+    """`options` are the test's."""
     fields = as_mapping(assertion, "assert")
     written = fields.get("type")
     if not isinstance(written, str):
@@ -78,13 +93,30 @@ def checks_of(assertion: Any, variables: Variables) -> list[Check]:
     if kind not in _CHECK_TYPES:
         if kind not in _TYPES and (meant := near_miss(kind, _TYPES)):
             raise Invalid("The check type {type} is unknown. Is it {meant}?", type=written, meant=meant)
-        raise Unsupported("The check type {type} is not supported.", type=clip(written, 60))
-    if settings := sorted(fields.keys() - _WITHOUT_EFFECT):
+        if kind not in _TYPES:
+            raise Unsupported(
+                "The check type {type} is unknown. For an exact answer, use equals.", type=clip(written, 60)
+            )
+        raise Unsupported("The check type {type} is not supported.", type=written)
+    value, settings = fields.get("value"), sorted(fields.keys() - _WITHOUT_EFFECT)
+    if kind in _LIMITS:
+        value, settings = fields.get("threshold", value), [each for each in settings if each != "threshold"]
+    else:
+        is_judged = _CHECK_TYPES[kind] in JUDGED_CHECKS
+        settings += [
+            key for key in ("transform", "postprocess", *["rubricPrompt"] * is_judged) if key in options
+        ]
+    if settings:
         raise Unsupported("{type} with {setting} is not supported.", type=written, setting=settings[0])
     if as_data(fields.get("weight")) == 0:
         raise Unsupported("{type} with {setting} is not supported.", type=written, setting="weight 0")
-    check_type, values = _values(kind, fields.get("value"), variables)
+    check_type, values = _values(kind, value, variables, context)
     negate, ignore_case = kind != written, kind.startswith("icontains")
+    if negate and kind == "equals" and check_type == "json":
+        # The answer must still be JSON, which a negated check would not ask.
+        negate, values = False, [{"not": values[0]}]
+    if values == [None] and check_type != "json":
+        raise Invalid("{type} needs text as its value", type=written)
     if negate and len(values) > 1:
         raise Unsupported("The check type {type} is not supported.", type=written)
     try:
@@ -99,7 +131,7 @@ def checks_of(assertion: Any, variables: Variables) -> list[Check]:
         raise refusal("{problems}", problems=str(invalid_fields(error.errors()))) from None
 
 
-def _values(kind: str, value: Any, variables: Variables) -> tuple[str, list[Any]]:
+def _values(kind: str, value: Any, variables: Variables, context: Context) -> tuple[str, list[Any]]:
     """The type of check, and the value of each one that the assertion becomes."""
 
     def filled(item: Any) -> Any:
@@ -107,15 +139,20 @@ def _values(kind: str, value: Any, variables: Variables) -> tuple[str, list[Any]
         if not isinstance(item, str):
             return item
         if item.startswith(OUTSIDE):
-            raise Unsupported("{path} is outside this file, and is never read or run.", path=clip(item, 80))
+            return only_content(item, context)
         return variables.fill(item, Unsupported)
 
-    if isinstance(value, str):
+    if kind in _LIMITS:
+        return _CHECK_TYPES[kind], [as_data(json_cell(value, kind) if isinstance(value, str) else value)]
+    if isinstance(value, str) and kind.endswith(("-any", "-all")):
+        listed = variables.lookup(whole_placeholder(value) or "")
+        value = [variable_text(item) for item in listed] if isinstance(listed, list) else filled(value)
+    elif isinstance(value, str):
         value = filled(value)
     elif isinstance(value, list) and kind != "equals":
         value = [filled(item) for item in value]
     if kind == "is-json":
-        return "json", [as_data(json_cell(value, kind) if isinstance(value, str) else value)]
+        return "json", [_with_formats(as_data(json_cell(value, kind) if isinstance(value, str) else value))]
     if kind == "equals" and isinstance(value, dict | list):
         return "json", [{"const": as_data(value)}]
     if kind.endswith(("-any", "-all")) and isinstance(value, str):
@@ -123,6 +160,14 @@ def _values(kind: str, value: Any, variables: Variables) -> tuple[str, list[Any]
     if kind.endswith("-all") and isinstance(value, list) and value:
         return "contains", value
     return _CHECK_TYPES[kind], [as_text(value)]
+
+
+def _with_formats(schema: Any) -> Any:
+    if not isinstance(schema, dict) or '"format":"' not in variable_text(schema):
+        return schema
+    if "/draft/20" in str(schema.get("$schema")):
+        raise Unsupported("{type} with {setting} is not supported.", type="format", setting=schema["$schema"])
+    return {"$schema": _DRAFT_7} | schema
 
 
 def _comma_separated(text: str) -> list[str]:

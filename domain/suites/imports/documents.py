@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from domain.errors import Invalid, TooLarge
+from domain.messages import Message
 from domain.suites.imports.values import FILE_NESTING, Bare, Budget, as_list, too_deep
 from domain.suites.suites import check_size
 
@@ -23,6 +24,18 @@ _NODE_BYTES = 16
 _JSON_VALUES = 16_000_000
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _NOT_SPACE = re.compile(r"\S")
+_FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
+_NO_BREAK_SPACES = "\xa0\u2007\u202f"
+_NO_BREAK = Message("it has a no-break space, which looks like a plain one; type it again", "syntax")
+_IN_A_FENCE = Message("remove the Markdown fence (```) around it", "syntax")
+# What the parser stopped at, and what to do about it.
+_JSON_SLIPS = (
+    (("//", "/*", "#"), Message("JSON has no comments; remove this one", "syntax")),
+    (("```",), _IN_A_FENCE),
+    (tuple(_NO_BREAK_SPACES), _NO_BREAK),
+    (tuple("'“”‘’«„"), Message("JSON needs straight double quotes", "syntax")),
+    (("True", "False", "None"), Message("JSON writes true, false and null", "syntax")),
+)
 
 
 class Located(dict[str, Any]):
@@ -46,6 +59,39 @@ def _no_constant(name: str) -> None:
 _JSON = json.JSONDecoder(
     parse_float=Bare, parse_int=Bare, parse_constant=_no_constant, object_pairs_hook=_unique_keys
 )
+
+
+def decode(data: bytes, encoding: str | None) -> str:
+    try:
+        return data.decode(encoding or json.detect_encoding(data)).lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        raise Invalid(
+            "Line {line} is not {encoding} text. Save the file as UTF-8, or name its encoding, "
+            "such as windows-1252 or windows-1251.",
+            line=data.count(b"\n", 0, error.start) + 1,
+            encoding=error.encoding,
+        ) from None
+    except (LookupError, UnicodeError):
+        raise Invalid("The encoding “{encoding}” is unknown.", encoding=encoding) from None
+
+
+def _json_cause(error: json.JSONDecodeError) -> str:
+    text, at = error.doc, error.pos
+    if text.startswith(("]", "}"), at) and text[:at].rstrip().endswith(","):
+        return Message("remove the comma before the closing bracket", "syntax")
+    return next((cause for starts, cause in _JSON_SLIPS if text.startswith(starts, at)), error.msg)
+
+
+def _yaml_cause(text: str, line: int, problem: str) -> str:
+    """The parser may notice a slip only on the line after it."""
+    near = text.split("\n", line)[max(line - 2, 0) : line]
+    if any(map(_FENCE.match, near)):
+        return _IN_A_FENCE
+    if any(re.match(r"[ -]*\t", each) for each in near):
+        return Message("it is indented with a tab; use spaces", "syntax")
+    if any(re.search(f"(?:^ *|[:-])[{_NO_BREAK_SPACES}]", each) for each in near):
+        return _NO_BREAK
+    return problem
 
 
 def json_cell(text: str, column: str) -> Any:
@@ -75,7 +121,7 @@ def json_documents(text: str) -> Iterator[Any]:
                 "Line {line}, column {column} is not valid JSON: {cause}.",
                 line=error.lineno,
                 column=error.colno,
-                cause=error.msg,
+                cause=_json_cause(error),
             ) from None
         except ValueError as error:
             raise Invalid(
@@ -92,7 +138,7 @@ def yaml_documents(text: str) -> Iterator[Any]:
         yield from _YamlReader(text).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise _bad_yaml(line, str(error.problem)) from None
+        raise _bad_yaml(line, _yaml_cause(text, line, str(error.problem))) from None
     except yaml.reader.ReaderError as error:
         raise _bad_yaml(text.encode().count(b"\n", 0, error.position) + 1, error.reason) from None
 
@@ -161,6 +207,8 @@ class _YamlReader:
             key, value = self.node(event, depth), self.node(self.next_event(), depth)
             if not isinstance(key, str):
                 raise _bad_yaml(event.start_mark.line + 1, "a key must be text; put quotes around {{…}}")
+            if key.lstrip("-").startswith(tuple(_NO_BREAK_SPACES)) and not getattr(event, "style", None):
+                raise _bad_yaml(event.start_mark.line + 1, _NO_BREAK)
             if key in fields:
                 raise _bad_yaml(event.start_mark.line + 1, f"the key “{key}” is repeated")
             if key == "<<" and not getattr(event, "style", None):

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from domain.suites.cases import Case
 from domain.suites.imports.conversations import READERS, read_messages
-from domain.suites.imports.options import ImportOptions
 from domain.suites.imports.placeholders import Variables
 from domain.suites.imports.values import Budget, as_data, as_list, as_mapping, as_text
 
 _TEXT_LISTS = ("must_contain", "must_not_contain", "tags", "skipped_checks")
+_OF_DATA = ("json", "max_words", "number", "max_latency_ms", "max_cost")
 
 
-def native_case(written: dict[str, Any], options: ImportOptions, budget: Budget) -> Case:
+def native_fields(written: dict[str, Any], budget: Budget) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in written.items():
         if value is None:
@@ -31,13 +30,8 @@ def native_case(written: dict[str, Any], options: ImportOptions, budget: Budget)
         elif key in READERS:
             fields[key] = READERS[key](value)
         else:
-            fields[key] = as_text(value) if key in ("name", "input") else as_data(value)
-    if options.template or options.input_column:
-        own_input = {"input": fields["input"]} if "input" in fields else {}
-        variables = Variables(fields.get("vars", {}) | own_input, budget)
-        fields["input"] = variables.take_input(options)
-        fields["vars"] = variables.values
-    return Case.model_validate(fields)
+            fields[key] = as_text(value) if key in ("name", "input", "rule") else as_data(value)
+    return fields
 
 
 def _files(written: Any) -> dict[str, Any]:
@@ -56,6 +50,6 @@ def _trajectory(written: dict[str, Any]) -> dict[str, Any]:
 def _check(written: dict[str, Any]) -> dict[str, Any]:
     check: dict[str, Any] = as_data(written)
     value = written.get("value")
-    if written.get("type") not in ("json", "max_words"):
+    if str(written.get("type")).strip().lower() not in _OF_DATA:
         check["value"] = [as_text(item) for item in value] if isinstance(value, list) else as_text(value)
     return check

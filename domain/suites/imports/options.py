@@ -5,10 +5,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from domain.base import Model, Text, Translatable, clip, storable
+from domain.base import Model, Note, Text, Translatable, clip, storable
 from domain.errors import Invalid, Refusal
 
 SuiteFormat = Literal["csv", "json", "jsonl", "yaml", "xlsx"]
+Grade = Literal["reference", "equals", "contains", "number"]
 
 EXTENSIONS: dict[str, SuiteFormat] = {
     ".csv": "csv",
@@ -41,12 +42,20 @@ class ImportOptions(Model):
     """The column or variable that holds the input."""
     template: Text | None = None
     """The input, with {{name}} for a column or variable."""
+    expected_column: Text | None = None
+    """The column or variable that holds the expected answer."""
+    grade: Grade | None = None
+    """How an answer is compared with the expected one. By default, `reference`: the judge does it."""
+    rubric: Note | None = None
+    """What the judge asks of the answer, in each case that has no check and no expected answer."""
     sheet: Text | None = None
     """The sheet to read, when several in a workbook hold cases."""
     encoding: Text | None = None
     """For text that is not Unicode, such as windows-1251."""
     skip_unsupported: bool = False
-    """Leave out the checks that cannot be honoured, and keep a note of each in its case."""
+    """Leave out the checks that cannot be honoured, and the cases that then have none. Each is listed."""
+    merge: bool = False
+    """Add to the suite. A case replaces the one with its name."""
     dry_run: bool = False
     """Save nothing, and list every problem."""
 
@@ -58,9 +67,13 @@ class ImportOptions(Model):
 
 
 class Unsupported(Invalid):
-    """A check that cannot be honoured, and that `skip_unsupported` may leave out."""
+    """A check or a case that cannot be honoured, and that `skip_unsupported` may leave out."""
 
     code = "unsupported_check"
+
+
+class LeftOut(Invalid):
+    """A record that its own file says is not in use."""
 
 
 class Problem(Model):
@@ -88,6 +101,11 @@ class ImportReport(Model):
     size: int
     """How many cases were read."""
     skipped_checks: int
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    removed_names: list[str] = Field(default_factory=list)
+    """The first 100 of the suite's cases that the import drops, or would drop."""
     problems: list[Problem]
     notes: list[Translatable]
-    """Parts of the file that are not cases, and were passed over."""
+    """How the file was read, and which parts of it were left out."""

@@ -2,19 +2,40 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from domain.base import clip
 from domain.errors import Invalid
-from domain.suites.imports.options import ImportOptions
+from domain.messages import Message
+from domain.suites.imports.context import Context
+from domain.suites.imports.conversations import messages_in
+from domain.suites.imports.names import INPUTS, key_of
 from domain.suites.imports.values import Budget, as_data, as_text, plain_name
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}|\{%[^{}]*%\}")
+_NAME = re.compile(r"""(?!env\b[.\[])[^\s|()%"'+*~=<>,:]+""")
+_STEP = re.compile(r"[^.\[\]]+")
+
+
+def placeholders(template: str) -> list[str]:
+    return [(found[1] or found[0]).strip() for found in _PLACEHOLDER.finditer(template)]
+
+
+def whole_placeholder(text: str) -> str | None:
+    found = _PLACEHOLDER.fullmatch(text.strip())
+    return found[1].strip() if found and found[1] else None
+
+
+def is_name(placeholder: str) -> bool:
+    """As against a filter, logic, or a variable of the environment."""
+    return bool(_NAME.fullmatch(placeholder))
 
 
 class Variables:
     def __init__(self, values: dict[str, Any], budget: Budget) -> None:
-        self.values = {name: _variable_text(value) for name, value in values.items()}
+        self._written = values
+        self.values = {name: variable_text(value) for name, value in values.items()}
         self._budget = budget
 
     def find(self, name: str) -> str | None:
@@ -22,46 +43,76 @@ class Variables:
             return name
         return next((each for each in self.values if plain_name(each) == plain_name(name)), None)
 
-    def fill(self, template: str, refusal: type[Invalid] = Invalid) -> str:
+    def lookup(self, path: str) -> Any:
+        """What `name`, `name.field` or `name[0]` holds, as it was written, or None."""
+        if (name := self.find(path)) is not None:
+            return "" if self._written[name] is None else self._written[name]
+        value: Any = self._written
+        for step in _STEP.findall(path) or [""]:
+            if isinstance(value, list):
+                value = {str(position): item for position, item in enumerate(value)}
+            value = value.get(step) if isinstance(value, dict) else None
+        return value
+
+    def fill(
+        self, template: str, refusal: type[Invalid] = Invalid, missing: Callable[[str], str] | None = None
+    ) -> str:
+        """`missing` gives the text for a plain name that no variable has."""
+
         def replace(found: re.Match[str]) -> str:
-            name = self.find(found[1].strip()) if found[1] else None
-            if name is None:
-                raise refusal(
-                    "{placeholder} is not the name of a variable ({names}); filters and logic are not run.",
-                    placeholder=clip(found[0], 60),
-                    names=self.names(),
-                )
-            self._budget.spend(len(self.values[name]))
-            return self.values[name]
+            path = (found[1] or found[0]).strip()
+            if (value := self.lookup(path)) is not None:
+                text = variable_text(value)
+                self._budget.spend(len(text))
+                return text
+            if missing and is_name(path):
+                return missing(found[0])
+            raise refusal(
+                "{placeholder} is not the name of a variable ({names}); filters and logic are not run.",
+                placeholder=clip(found[0], 60),
+                names=self.names(),
+            )
 
         return _PLACEHOLDER.sub(replace, template)
 
-    def take_input(self, options: ImportOptions) -> str:
-        """Returns the input. A variable that is used as the whole input is removed from `values`."""
+    def take(self, wanted: str) -> Any:
+        """Removes a variable, and returns it as an input."""
+        text = self.values.pop(self.require(wanted))
+        return messages_in(text) or text
+
+    def require(self, wanted: str) -> str:
+        if (name := self.find(wanted)) is None:
+            raise Invalid(
+                "There is no column or variable “{name}”, only: {names}.", name=wanted, names=self.names()
+            )
+        return name
+
+    def take_input(self, context: Context) -> Any:
+        """A variable that is used as the whole input is removed from `values`."""
+        options = context.options
         if options.template:
             return self.fill(options.template)
         if options.input_column:
-            if (name := self.find(options.input_column)) is None:
-                raise Invalid(
-                    "There is no column or variable “{name}”, only: {names}.",
-                    name=options.input_column,
-                    names=self.names(),
-                )
-            return self.values.pop(name)
-        if len(self.values) > 1:
+            return self.take(options.input_column)
+        if not self.values:
+            raise Invalid("There is no input, and no variable to take it from.")
+        if len(self.values) == 1:
+            return self.take(*self.values)
+        if len(usual := [name for name in self.values if key_of(name) in INPUTS]) != 1:
             raise Invalid(
                 "There are several variables ({names}). Name the input column, or give a template.",
                 names=self.names(),
             )
-        if not self.values:
-            raise Invalid("There is no input, and no variable to take it from.")
-        return self.values.popitem()[1]
+        context.note(Message("The input is “{name}”.", "input", name=usual[0]))
+        return self.take(usual[0])
 
     def names(self) -> str:
         return clip(", ".join(sorted(self.values)), 200)
 
 
-def _variable_text(value: Any) -> str:
+def variable_text(value: Any) -> str:
+    if type(value) is str:
+        return value
     if isinstance(value, dict | list):
         return json.dumps(as_data(value), ensure_ascii=False, separators=(",", ":"))
     return str(as_text(value) or "")

@@ -1,8 +1,9 @@
 """A file's bytes as cases, or as problems that name the place and the cause."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,15 +11,23 @@ from pydantic import ValidationError
 from domain.errors import Invalid, invalid_fields
 from domain.messages import Message
 from domain.suites.cases import Case
-from domain.suites.imports.documents import Located, json_documents, yaml_documents
-from domain.suites.imports.native import native_case
-from domain.suites.imports.options import ImportOptions, Problem, Unsupported, format_of
-from domain.suites.imports.promptfoo import Promptfoo, is_promptfoo_test
+from domain.suites.imports.context import Context, Opener
+from domain.suites.imports.datasets import Dataset
+from domain.suites.imports.documents import Located, decode, json_documents, yaml_documents
+from domain.suites.imports.merging import named_for_merge
+from domain.suites.imports.named_files import content, read_files
+from domain.suites.imports.names import INPUTS, key_of
+from domain.suites.imports.options import EXTENSIONS, ImportOptions, LeftOut, Problem, Unsupported, format_of
+from domain.suites.imports.promptfoo import Promptfoo, is_promptfoo_config, is_promptfoo_test
 from domain.suites.imports.tables import Row, Table, csv_rows
 from domain.suites.imports.values import Budget, as_list
-from domain.suites.imports.workbooks import Unreadable, xlsx_rows
+from domain.suites.imports.workbooks import xlsx_rows
 from domain.suites.suites import StoredCase, Suite, check_size, prepare
 
+# What pydantic-evals writes beside `cases`.
+_DATASET_FIELDS = {"name", "evaluators", "report_evaluators", "$schema"}
+# Where Langfuse, DeepEval and others put the list.
+_LISTS = ("data", "items", "goldens", "examples", "samples")
 _PROBLEMS_IN_A_REFUSAL = 5
 
 
@@ -33,9 +42,9 @@ class Reading:
     notes: list[str] = field(default_factory=list)
 
 
-def read_suite(data: bytes, options: ImportOptions) -> Reading:
+def read_suite(data: bytes, options: ImportOptions, opener: Opener | None = None) -> Reading:
     """Any problem refuses the whole file; a dry run returns them all instead. Past a limit, both refuse."""
-    reader = _Reader(options)
+    reader = _Reader(Context(options, opener))
     reading = reader.reading
     try:
         reader.read(data)
@@ -43,14 +52,19 @@ def read_suite(data: bytes, options: ImportOptions) -> Reading:
         reading.problems.append(Problem.of("", refusal))
     except _Enough:
         pass
+    reading.notes = list(reader.context.notes)
     if reading.problems and not options.dry_run:
         raise _refusal(reading.problems)
     return reading
 
 
-def prepare_import(data: bytes, options: ImportOptions) -> tuple[list[StoredCase], list[Problem], list[str]]:
+def prepare_import(
+    data: bytes, options: ImportOptions, existing: Sequence[str] = ()
+) -> tuple[list[StoredCase], list[Problem], list[str]]:
+    """`existing` are the stored cases that these will be merged into."""
     reading = read_suite(data, options)
-    return prepare(reading.cases), reading.problems, reading.notes
+    cases = named_for_merge(reading.cases, existing) if existing else reading.cases
+    return prepare(cases), reading.problems, reading.notes
 
 
 def _refusal(problems: list[Problem]) -> Invalid:
@@ -64,100 +78,141 @@ def _refusal(problems: list[Problem]) -> Invalid:
     return Invalid("Nothing was imported. {problems}", problems=listed)
 
 
-def _text(data: bytes, encoding: str | None) -> str:
-    try:
-        return data.decode(encoding or json.detect_encoding(data)).lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        raise Invalid(
-            "Line {line} is not {encoding} text. Save the file as UTF-8, or name its encoding, "
-            "such as windows-1252 or windows-1251.",
-            line=data.count(b"\n", 0, error.start) + 1,
-            encoding=error.encoding,
-        ) from None
-    except (LookupError, UnicodeError):
-        raise Invalid("The encoding “{encoding}” is unknown.", encoding=encoding) from None
+def _within(file: str, place: Message) -> Message:
+    return Message("{file}, {place}", "place", file=file, place=place) if file else place
 
 
 class _Reader:
-    def __init__(self, options: ImportOptions) -> None:
-        self.options = options
+    def __init__(self, context: Context) -> None:
+        self.context, self.options = context, context.options
         self.reading = Reading()
-        self.expanded, self.stored = Budget(), Budget()
-        self.promptfoo = Promptfoo({}, options, self.expanded)
+        self.stored = Budget()
+        self.dataset, self.promptfoo = Dataset(context), Promptfoo({}, context)
         self.places: dict[str, str] = {}
+        self.left_out: list[Problem] = []
         self.entries = 0
 
     def read(self, data: bytes) -> None:
         Budget().spend(len(data))
         options = self.options
         kind = "xlsx" if data.startswith(b"PK\x03\x04") else options.format or format_of(options.filename)
-        if kind == "xlsx":
-            self.read_table(xlsx_rows(data, options.sheet, self.reading.notes))
-        elif kind == "csv":
-            self.read_table(csv_rows(_text(data, options.encoding)))
+        if kind in ("xlsx", "csv"):
+            self.read_table(self.rows(data, kind))
         else:
             documents = yaml_documents if kind == "yaml" else json_documents
-            for document in documents(_text(data, options.encoding)):
+            for document in documents(decode(data, options.encoding)):
                 self.read_document(document)
-        if not self.entries:
-            raise Invalid("The file has no cases.")
+        self.end_conversations(self.promptfoo)
+        if self.reading.cases or self.reading.problems:
+            return
+        if self.left_out:
+            first = self.left_out[0]
+            raise Invalid(
+                "Every case was left out. The first, {place}: {cause}",
+                place=first.place,
+                cause=first.refusal.message,
+            )
+        raise Invalid("The file has no cases.")
 
-    def read_table(self, rows: Iterator[Row]) -> None:
-        table = Table(rows, self.options, self.reading.notes)
+    def rows(self, data: bytes, kind: str) -> Iterator[Row]:
+        if kind == "xlsx":
+            return xlsx_rows(data, self.context)
+        return csv_rows(decode(data, self.options.encoding), self.options)
+
+    def read_table(self, rows: Iterator[Row], config: Promptfoo | None = None, file: str = "") -> None:
+        table, promptfoo = Table(rows, self.context, of_tests=bool(config)), config or self.promptfoo
+
+        def cases(place: str, cells: list[str], problems: list[Invalid]) -> Iterable[Case]:
+            own, others = table.fields(cells)
+            if not table.is_promptfoo:
+                return [self.dataset.row(own, others)]
+            promptfoo.reserve(1)
+            return promptfoo.cases(place, own, problems)
+
         for number, cells in table.rows():
-            place = Message("row {number}", "place", number=number)
-            try:
-                for cell in cells:
-                    if isinstance(cell, Unreadable):
-                        raise cell.refusal
-                fields = table.fields(cells)
-            except Invalid as refusal:
-                self.count_entry()
-                self.add_problem(place, refusal)
-            else:
-                self.read_entry(place, fields, self.promptfoo if table.is_promptfoo else None)
+            self.count_entry()
+            place = _within(file, Message("row {number}", "place", number=number))
+            self.attempt(place, partial(cases, place, cells))
 
     def read_document(self, document: Any) -> None:
-        promptfoo = None
-        if isinstance(document, dict) and "cases" in document:
-            if unknown := sorted(document.keys() - Suite.model_fields.keys()):
-                raise Invalid("The field {field} is unknown.", field=unknown[0])
-            document = document["cases"]
-        elif isinstance(document, dict) and document.keys() & {"tests", "defaultTest", "prompts"}:
-            promptfoo = Promptfoo(document, self.options, self.expanded)
-            unused = document.keys() & {"prompts", "providers", "targets"}
-            self.reading.notes += [
-                Message("The agent takes the place of “{name}”.", "not_read", name=key)
-                for key in sorted(unused)
-            ]
-            document = document.get("tests")
-        entries = as_list(document)
-        check_size(len(entries))
-        for entry in entries:
-            if isinstance(entry, Located):
-                place = Message("line {number}", "place", number=entry.line)
-            else:
-                place = Message("case {number}", "place", number=self.entries + 1)
-            if not promptfoo and isinstance(entry, dict) and is_promptfoo_test(entry):
-                self.read_entry(place, entry, self.promptfoo)
-            else:
-                self.read_entry(place, entry, promptfoo)
+        dataset = self.dataset
+        if isinstance(document, dict):
+            if "cases" in document:
+                if unknown := sorted(document.keys() - Suite.model_fields.keys() - _DATASET_FIELDS):
+                    raise Invalid("The field {field} is unknown.", field=unknown[0])
+                if document.get("report_evaluators"):
+                    self.context.note(Message("“{name}” was not read.", "not_read", name="report_evaluators"))
+                dataset, document = Dataset(self.context, document.get("evaluators")), document["cases"]
+            elif is_promptfoo_config(document) and not _is_record(document):
+                config = Promptfoo(document, self.context)
+                self.read_entries(config.tests(), dataset, config)
+                self.end_conversations(config)
+                return
+            elif not document.keys().isdisjoint(_LISTS) and not _is_record(document):
+                document = next(
+                    (document[key] for key in _LISTS if isinstance(document.get(key), list)), document
+                )
+        self.read_entries(as_list(document), dataset)
 
-    def read_entry(self, place: str, entry: Any, promptfoo: Promptfoo | None) -> None:
-        self.count_entry()
+    def read_entries(
+        self, entries: list[Any], dataset: Dataset, config: Promptfoo | None = None, file: str = ""
+    ) -> None:
+        def cases(place: str, entry: Any, problems: list[Invalid]) -> Iterable[Case]:
+            if config and not file and (path := _path_of_tests(entry)):
+                self.read_tests(path, config)
+                return []
+            if not isinstance(entry, dict):
+                raise Invalid("A case must be an object with named fields.")
+            if config or is_promptfoo_test(entry):
+                return (config or self.promptfoo).cases(place, entry, problems)
+            return [dataset.record(entry)]
+
+        check_size(len(entries))
+        if config:
+            config.reserve(len(entries))
+        for entry in entries:
+            self.count_entry()
+            if isinstance(entry, Located):
+                place = _within(file, Message("line {number}", "place", number=entry.line))
+            else:
+                place = _within(file, Message("case {number}", "place", number=self.entries))
+            if config and not file and _path_of_tests(entry):
+                place = Message("{name}", "place", name="tests")
+            self.attempt(place, partial(cases, place, entry))
+
+    def read_tests(self, path: str, config: Promptfoo) -> None:
+        for name, data in read_files(path, self.context):
+            if (kind := EXTENSIONS.get(PurePosixPath(name).suffix.lower())) in ("csv", "xlsx"):
+                self.read_table(self.rows(data, str(kind)), config, name)
+            else:
+                tests = as_list(content(name, data, self.context))
+                self.read_entries([_as_test(each) for each in tests], self.dataset, config, name)
+
+    def end_conversations(self, promptfoo: Promptfoo) -> None:
+        def cases(turns: list[dict[str, Any]], _: list[Invalid]) -> list[Case]:
+            return [promptfoo.conversation(turns)]
+
+        for place, turns in promptfoo.conversations.values():
+            self.attempt(place, partial(cases, turns))
+
+    def attempt(self, place: str, cases: Callable[[list[Invalid]], Iterable[Case]]) -> None:
+        """Adds one entry's cases, or its problems, or a note that it was left out."""
         problems: list[Invalid] = []
         try:
-            if not isinstance(entry, dict):
-                raise Invalid("A case must be an object with named fields; other files are never read.")
-            if promptfoo:
-                for case in promptfoo.cases(entry, problems):
-                    self.add_case(place, case)
-            else:
-                self.add_case(place, native_case(entry, self.options, self.expanded))
+            for case in cases(problems):
+                self.add_case(place, case)
         except ValidationError as error:
             problems.append(invalid_fields(error.errors()))
         except Invalid as refusal:
-            problems.append(refusal)
+            if isinstance(refusal, LeftOut) or (
+                isinstance(refusal, Unsupported) and self.options.skip_unsupported
+            ):
+                self.left_out.append(Problem.of(place, refusal))
+                self.context.note(
+                    Message("Left out, {place}: {cause}", "left_out", place=place, cause=refusal.message)
+                )
+            else:
+                problems.append(refusal)
         for problem in problems:
             self.add_problem(place, problem)
 
@@ -182,3 +237,20 @@ class _Reader:
         self.stored.spend(len(problems[-1].cause))
         if len(problems) > _PROBLEMS_IN_A_REFUSAL and not self.options.dry_run:
             raise _Enough
+
+
+def _is_record(document: dict[str, Any]) -> bool:
+    """One line of a dataset, which may well have a field named `tests` or `data`."""
+    return any(key_of(key) in INPUTS for key in document)
+
+
+def _path_of_tests(entry: Any) -> str | None:
+    path = entry.get("path") if isinstance(entry, dict) else entry
+    return path if isinstance(path, str) else None
+
+
+def _as_test(entry: Any) -> Any:
+    """In a file of tests, an object with none of a test's fields is its variables."""
+    if isinstance(entry, dict) and entry.keys().isdisjoint(("vars", "assert", "$ref", "description")):
+        return {"vars": entry}
+    return entry

@@ -3,19 +3,24 @@
 import csv
 import io
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from enum import IntEnum
+from itertools import chain, islice
 from typing import Any
 
 from domain import limits
+from domain.base import clip
 from domain.errors import Invalid, TooLarge
 from domain.messages import Message
+from domain.suites.imports import names
 from domain.suites.imports.assertions import assertion_of_cell
+from domain.suites.imports.context import Context
+from domain.suites.imports.conversations import messages_in
 from domain.suites.imports.documents import json_cell
 from domain.suites.imports.options import ImportOptions
-from domain.suites.imports.values import as_list, as_mapping, near_miss, plain_name
+from domain.suites.imports.placeholders import placeholders
+from domain.suites.imports.values import Unreadable, as_list, as_mapping, near_miss, plain_name
 
 Row = tuple[int, list[str]]
 
@@ -28,7 +33,10 @@ _OUR_COLUMNS = (
     *("must_contain", "must_not_contain", "checks", "critical", "tags", "skipped_checks"),
     # With a suffix, because a table may well have a variable named `user`.
     *("user_json", "functions_json", "mocks_json", "calls_json"),
+    *("expected_json", "rule_json", "metadata_json"),
 )
+# Variables, if the input is chosen by an option.
+_SHARED_COLUMNS = ("expected", "rule")
 _PROMPTFOO_COLUMNS = ("__expected", "__description", "__prefix", "__suffix", "__metric", "__threshold")
 _REMARK_COLUMN = re.compile("(note|remark|comment)s?")
 _JSON_LIST = re.compile(r"""\[\s*(["'“]|\]$)""")
@@ -40,16 +48,46 @@ def clean_cell(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
-def is_header(cells: Iterable[str]) -> bool:
-    """A header has at least two cells, so that a title such as “Checks” is not taken for one."""
-    names = [plain_name(cell[:100]) for cell in islice(filter(str.strip, cells), _COLUMNS)]
-    return len(names) > 1 and any(map(_CHECK_COLUMN.fullmatch, names))
+class Header(IntEnum):
+    """What a row names, if it is the header. The surest comes first."""
+
+    CHECKS = 0
+    ANSWERS = 1
+    INPUTS = 2
+    NONE = 3
+
+
+def as_header(cells: Iterable[str], options: ImportOptions) -> Header:
+    """A header of checks has at least two cells, so that a title such as “Checks” is not taken for one."""
+    titles = list(islice(filter(str.strip, cells), _COLUMNS))
+    if len(titles) > 1 and any(_CHECK_COLUMN.fullmatch(plain_name(title[:100])) for title in titles):
+        return Header.CHECKS
+    keys = set(map(names.key_of, titles))
+    chosen = [options.input_column] if options.input_column else placeholders(options.template or "")
+    has_input = not keys.isdisjoint(map(names.key_of, chosen) if chosen else names.INPUTS)
+    if options.expected_column:
+        has_answer = names.key_of(options.expected_column) in keys
+    else:
+        has_answer = not keys.isdisjoint(names.EXPECTED | names.ANSWERS)
+    if has_input and has_answer:
+        return Header.ANSWERS
+    return Header.INPUTS if has_input or (has_answer and len(keys) > 1) else Header.NONE
+
+
+def find_header(rows: Iterable[Iterable[str]], options: ImportOptions) -> tuple[Header, int]:
+    """Its kind and position. A row that names only inputs counts when no better one follows."""
+    best = Header.NONE, 0
+    for position, cells in enumerate(islice(rows, HEADER_ROWS)):
+        if (kind := as_header(cells, options)) < Header.INPUTS:
+            return kind, position
+        best = min(best, (kind, position))
+    return best
 
 
 def no_header() -> Invalid:
     return Invalid(
-        "None of the first {rows} rows is a header. It needs a column for the input, and one named "
-        "must_contain, must_not_contain, checks or __expected.",
+        "None of the first {rows} rows is a header. It needs columns such as question and answer, or input "
+        "and must_contain. For other names, give the input column and the expected column.",
         rows=HEADER_ROWS,
     )
 
@@ -59,14 +97,15 @@ def check_row_number(number: int) -> None:
         raise TooLarge("A table is limited to {limit} rows, empty ones included.", limit=_LAST_ROW)
 
 
-def csv_rows(text: str) -> Iterator[Row]:
+def csv_rows(text: str, options: ImportOptions) -> Iterator[Row]:
     """Picks the separator that finds a header earliest, so commas inside the cases do not affect it."""
     lines = io.StringIO(text, newline="")
 
-    def header_line(separator: str) -> int:
+    def header_line(separator: str) -> tuple[bool, bool, int]:
         lines.seek(0)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        return reader.line_num if any(map(is_header, islice(reader, HEADER_ROWS))) else sys.maxsize
+        kind, _ = find_header(reader, options)
+        return kind == Header.NONE, kind == Header.INPUTS, reader.line_num if kind < Header.INPUTS else 0
 
     separator = min(",;\t|", key=header_line)
     lines.seek(0)
@@ -88,28 +127,39 @@ def csv_rows(text: str) -> Iterator[Row]:
 class Table:
     """Turns each row below the header into the fields that a JSON file would give."""
 
-    def __init__(self, rows: Iterator[Row], options: ImportOptions, notes: list[str]) -> None:
-        self._rows = rows
-        for number, cells in islice(rows, HEADER_ROWS):
-            if is_header(cells):
-                break
-            if any(map(str.strip, cells)):
-                notes.append(Message("Row {number} is above the header.", "not_read", number=number))
-        else:
+    def __init__(self, rows: Iterator[Row], context: Context, of_tests: bool = False) -> None:
+        """A table `of_tests` is one that a promptfoo configuration names. Its first row is the header."""
+        options, top = context.options, list(islice(rows, HEADER_ROWS))
+        top = [row for row in top if any(map(str.strip, row[1]))]
+        kind, position = find_header((cells for _, cells in top), options)
+        if not top or (kind == Header.NONE and not of_tests):
             raise no_header()
+        position = 0 if of_tests and kind != Header.CHECKS else position
+        number, cells = top[position]
+        self._rows = chain(top[position + 1 :], rows)
+        if position:
+            context.note(
+                Message("The rows above the header, row {number}, were not read.", "not_read", number=number)
+            )
         self.titles = [clean_cell(cell) for cell in cells]
         while not self.titles[-1]:
             self.titles.pop()
         if len(self.titles) > _COLUMNS:
             raise TooLarge("A table is limited to {limit} columns.", limit=_COLUMNS)
-        self.is_promptfoo = any(plain_name(title).startswith("__expected") for title in self.titles)
+        self.is_promptfoo = of_tests or any(
+            plain_name(title).startswith("__expected") for title in self.titles
+        )
         self._others_are_vars = self.is_promptfoo or bool(options.input_column or options.template)
+        self._known: tuple[str, ...] = _PROMPTFOO_COLUMNS
+        if not self.is_promptfoo:
+            self._known = _OUR_COLUMNS if self._others_are_vars else _OUR_COLUMNS + _SHARED_COLUMNS
+        self._chosen = plain_name(options.expected_column or "")
         self._columns = [self._field_of(title) for title in self.titles]
-        notes += [
-            Message("The column “{name}” was not read.", "not_read", name=key)
-            for field, key in self._columns
-            if field == "remark"
-        ]
+        if kind == Header.INPUTS and not of_tests:
+            self._require_input_and_check(options)
+        for field, key in self._columns:
+            if field == "remark":
+                context.note(Message("The column “{name}” was not read.", "not_read", name=key))
         # Checks keep the order of their columns' numbers, wherever those columns stand.
         self._order = sorted(
             range(len(self.titles)), key=lambda at: (len(self.titles[at]), self.titles[at].lower())
@@ -122,6 +172,22 @@ class Table:
         for (field, key), count in single.items():
             if count > 1:
                 raise Invalid("The header has the column “{column}” twice.", column=key or field)
+
+    def _require_input_and_check(self, options: ImportOptions) -> None:
+        """Says once what would be wrong with every row."""
+        keys, listed = set(map(names.key_of, self.titles)), clip(", ".join(self.titles), 200)
+        for wanted in (options.input_column, options.expected_column):
+            if wanted and names.key_of(wanted) not in keys:
+                raise Invalid(
+                    "There is no column or variable “{name}”, only: {names}.", name=wanted, names=listed
+                )
+        if not self._others_are_vars and keys.isdisjoint(names.INPUTS):
+            raise Invalid("Name the input column: one of {names}.", names=listed)
+        if not (options.rubric or options.expected_column or "messages" in keys):
+            raise Invalid(
+                "None of {names} holds checks or answers. Name the expected column, or give a rubric.",
+                names=listed,
+            )
 
     def rows(self) -> Iterator[Row]:
         for number, cells in self._rows:
@@ -137,13 +203,15 @@ class Table:
             if check[1] and self.is_promptfoo:
                 raise Invalid("The header mixes __expected with {column}. Use one of them.", column=title)
             return check[1] or "__expected", ""
-        known = _PROMPTFOO_COLUMNS if self.is_promptfoo else _OUR_COLUMNS
+        if name == self._chosen and not self.is_promptfoo:
+            return "other", title
+        known = self._known
         if name in known:
             return name, ""
         for prefix in ("__metadata:", "__config:") if self.is_promptfoo else ("vars.",):
             if title.lower().startswith(prefix):
                 return prefix, title[len(prefix) :].strip()
-        meant = near_miss(name, known)
+        meant = None if names.key_of(name) in names.INPUTS | names.METADATA else near_miss(name, known)
         if meant and (_CHECK_COLUMN.fullmatch(meant) or not self._others_are_vars):
             raise Invalid("The column “{column}” is unknown. Is it {meant}?", column=title, meant=meant)
         if name.startswith("__"):
@@ -151,25 +219,29 @@ class Table:
         if not self._others_are_vars:
             if _REMARK_COLUMN.fullmatch(name):
                 return "remark", title
-            if (meant := f"{name}_json") in known:
+            if (meant := f"{name}_json") in known and name not in ("user", "metadata"):
                 raise Invalid("The column “{column}” is unknown. Is it {meant}?", column=title, meant=meant)
-            raise Invalid(
-                "The column “{column}” is unknown. Rename or remove it, or name the input column to keep "
-                "the other columns as variables.",
-                column=title,
-            )
-        return "vars.", title
+        return "vars." if self.is_promptfoo else "other", title
 
-    def fields(self, cells: list[str]) -> dict[str, Any]:
-        fields: dict[str, Any] = {"vars": {}}
+    def fields(self, cells: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Those that a case or a test has, and the other cells by their titles."""
+        fields: dict[str, Any] = {}
+        others: dict[str, Any] = {}
         width = len(self._columns)
         cells = cells + [""] * (width - len(cells))
         for position in [*self._order, *range(width, len(cells))]:
             field, key = self._columns[position] if position < width else ("", "")
+            cell = cells[position]
+            if isinstance(cell, Unreadable):
+                if field not in ("other", "remark"):
+                    raise cell.refusal
             # A prefix or suffix keeps its spaces, which separate it from the input.
-            cell = cells[position] if field in ("__prefix", "__suffix") else clean_cell(cells[position])
-            if field == "vars.":
-                fields["vars"][key] = cell
+            elif field not in ("__prefix", "__suffix"):
+                cell = clean_cell(cell)
+            if field == "other":
+                others[key] = cell
+            elif field == "vars.":
+                fields.setdefault("vars", {})[key] = cell
             elif cell and not field:
                 raise Invalid(
                     "Column {column} has a value but no header. If a cell holds the separator, quote it.",
@@ -177,20 +249,23 @@ class Table:
                 )
             elif cell and field != "remark":
                 (_add_promptfoo_cell if self.is_promptfoo else _add_our_cell)(fields, field, key, cell)
-        return fields
+        return fields, others
 
 
 def _add_our_cell(fields: dict[str, Any], field: str, key: str, cell: str) -> None:
     match field:
-        case _ if field in ("name", "input") or field.endswith("_json"):
+        case _ if field in ("name", "input", "expected", "rule") or field.endswith("_json"):
             target = field.removesuffix("_json")
             if target in fields:
                 raise Invalid("Fill in {field} or {field}_json, not both.", field=target)
-            fields[target] = cell if target == field else json_cell(cell, field)
+            if field == "input" and cell[0] == "[":
+                fields[target] = messages_in(cell) or cell
+            else:
+                fields[target] = cell if target == field else json_cell(cell, field)
         case "critical":
             fields[field] = cell
         case "vars":
-            fields["vars"] |= as_mapping(json_cell(cell, field), field)
+            fields.setdefault(field, {}).update(as_mapping(json_cell(cell, field), field))
         case "checks":
             fields.setdefault(field, []).extend(as_list(json_cell(cell, field)))
         case _ if _JSON_LIST.match(cell):
@@ -211,5 +286,6 @@ def _add_promptfoo_cell(fields: dict[str, Any], field: str, key: str, cell: str)
         case "__config:":
             fields.setdefault("options", {})[field + key] = cell
         case "__metadata:":
-            values = cell.split(",") if key.endswith("[]") else [cell]
-            fields.setdefault("metadata", {})[key.removesuffix("[]")] = [each.strip() for each in values]
+            values = re.split(r"(?<!\\),", cell) if key.endswith("[]") else [cell]
+            values = [each.strip().replace("\\,", ",") for each in values]
+            fields.setdefault("metadata", {})[key.removesuffix("[]")] = values

@@ -31,6 +31,12 @@ class Bare(str):
             raise Invalid("A number has too many digits.") from None
 
 
+class Unreadable(str):
+    """A workbook's cell whose exact text is not known. It refuses its row only if the text matters."""
+
+    refusal: Invalid
+
+
 class Budget:
     """Limits the size of a file once its aliases, references, templates and shared cells are expanded."""
 

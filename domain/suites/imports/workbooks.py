@@ -6,8 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
-from decimal import ROUND_HALF_UP, Decimal
-from itertools import islice
+from decimal import Decimal
 from typing import Any
 
 import openpyxl
@@ -15,12 +14,14 @@ from openpyxl.utils import range_boundaries
 
 from domain.errors import Invalid, Refusal
 from domain.messages import Message
-from domain.suites.imports.tables import HEADER_ROWS, Row, check_row_number, is_header, no_header
-from domain.suites.imports.values import Budget
+from domain.suites.imports.context import Context
+from domain.suites.imports.number_formats import formatted
+from domain.suites.imports.options import ImportOptions
+from domain.suites.imports.tables import Header, Row, as_header, check_row_number, find_header, no_header
+from domain.suites.imports.values import Budget, Unreadable
 
 _CELL_BYTES = 8
 _CONTROL = re.compile("_x(00[01][0-9A-F])_")
-_DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")
 # A streamed sheet reports neither of these, and both would read as empty cells.
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="(\w+:\w+)"')
 _UNCALCULATED = re.compile(
@@ -28,24 +29,16 @@ _UNCALCULATED = re.compile(
 )
 
 
-class Unreadable(str):
-    """Stands for a cell whose text is not known for sure, so that only its row is refused."""
-
-    refusal: Invalid
-
-
-def xlsx_rows(data: bytes, wanted: str | None, notes: list[str]) -> Iterator[Row]:
+def xlsx_rows(data: bytes, context: Context) -> Iterator[Row]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings(action="ignore"):
             Budget().spend(sum(member.file_size for member in archive.infolist()))
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            sheet = _choose_sheet(book.worksheets, wanted)
-            notes += [
-                Message("The sheet “{name}” was not read.", "not_read", name=each.title)
-                for each in book
-                if each is not sheet
-            ]
-            yield from _rows(sheet, archive.read(sheet._worksheet_path))
+            sheet = _choose_sheet(book.worksheets, context.options)
+            for each in book:
+                if each is not sheet:
+                    context.note(Message("The sheet “{name}” was not read.", "not_read", name=each.title))
+            yield from _rows(sheet, archive.read(sheet._worksheet_path), context.options)
     except (Refusal, MemoryError):
         raise
     except Exception as error:  # A damaged workbook fails in openpyxl with errors of every class.
@@ -55,7 +48,8 @@ def xlsx_rows(data: bytes, wanted: str | None, notes: list[str]) -> Iterator[Row
         ) from None
 
 
-def _choose_sheet(sheets: list[Any], wanted: str | None) -> Any:
+def _choose_sheet(sheets: list[Any], options: ImportOptions) -> Any:
+    wanted = options.sheet
     for sheet in sheets:
         sheet.reset_dimensions()  # Some writers state a size that is too small.
         if sheet.title == wanted:
@@ -63,7 +57,9 @@ def _choose_sheet(sheets: list[Any], wanted: str | None) -> Any:
     if wanted:
         names = ", ".join(sheet.title for sheet in sheets)
         raise Invalid("There is no sheet “{sheet}”, only: {sheets}.", sheet=wanted, sheets=names)
-    found = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _has_header(sheet)]
+    headers = {sheet: _header(sheet, options) for sheet in sheets if sheet.sheet_state == "visible"}
+    best = min(headers.values(), default=Header.NONE)
+    found = [sheet for sheet, header in headers.items() if header == best != Header.NONE]
     if len(found) > 1:
         names = ", ".join(sheet.title for sheet in found)
         raise Invalid("Several sheets hold cases: {sheets}. Name the one to read.", sheets=names)
@@ -72,11 +68,11 @@ def _choose_sheet(sheets: list[Any], wanted: str | None) -> Any:
     return found[0]
 
 
-def _has_header(sheet: Any) -> bool:
-    return any(is_header(str(cell or "") for cell in row) for row in islice(sheet.values, HEADER_ROWS))
+def _header(sheet: Any, options: ImportOptions) -> Header:
+    return find_header(((str(cell or "") for cell in row) for row in sheet.values), options)[0]
 
 
-def _rows(sheet: Any, xml: bytes) -> Iterator[Row]:
+def _rows(sheet: Any, xml: bytes, options: ImportOptions) -> Iterator[Row]:
     if formula := _UNCALCULATED.search(xml):
         raise Invalid(
             "The formula in cell {cell} has no result yet. Open the workbook in a spreadsheet and save it.",
@@ -98,7 +94,7 @@ def _rows(sheet: Any, xml: bytes) -> Iterator[Row]:
                 cells += [""] * (column + 1 - len(cells))
                 cells[column] = text
             for column, bottom in merges.get(number, ()):
-                if column < len(cells) and not is_header(cells):
+                if column < len(cells) and as_header(cells, options) > Header.ANSWERS:
                     carried[column] = cells[column], bottom
             yield number, cells
         budget.spend(sum(map(len, cells)) + _CELL_BYTES * len(cells))
@@ -107,7 +103,9 @@ def _rows(sheet: Any, xml: bytes) -> Iterator[Row]:
 def _shown(cell: Any) -> str:
     value = cell.value
     if cell.data_type == "e":
-        return _unreadable(Invalid("Cell {cell} holds the error {value}.", cell=cell.coordinate, value=value))
+        return _unreadable(
+            value, Invalid("Cell {cell} holds the error {value}.", cell=cell.coordinate, value=value)
+        )
     if isinstance(value, str):
         return _CONTROL.sub(lambda found: chr(int(found[1], 16)), value)
     if isinstance(value, bool):
@@ -120,24 +118,21 @@ def _shown(cell: Any) -> str:
         # Spreadsheets keep 15 digits, and turn the rest of a longer number into zeros.
         if abs(value) < 1e15:
             return format(Decimal(f"{value:.15g}"), "f")
-    elif digits := _DIGITS.fullmatch(style):
-        whole, places, percent = len(digits[1]), len(digits[2] or ""), digits[3]
-        number = Decimal(f"{value:.15g}") * (100 if percent else 1)
-        if abs(number) < 1e15 and places < 13:
-            number = number.quantize(Decimal(10) ** -places, ROUND_HALF_UP)
-            return f"{number:0{(number < 0) + whole + bool(places) + places}f}{percent}"
+    elif (text := formatted(value, cell.number_format)) is not None:
+        return text
     return _unreadable(
+        str(value).removesuffix(" 00:00:00"),
         Invalid(
             "Cell {cell} holds {value} in the format “{style}”, so its exact text is not known. "
             "Format the cell as Text and type it again.",
             cell=cell.coordinate,
             value=str(value),
             style=style,
-        )
+        ),
     )
 
 
-def _unreadable(refusal: Invalid) -> Unreadable:
-    cell = Unreadable("?")
+def _unreadable(text: str, refusal: Invalid) -> Unreadable:
+    cell = Unreadable(text)
     cell.refusal = refusal
     return cell

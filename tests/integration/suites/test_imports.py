@@ -53,6 +53,35 @@ def test_a_refused_import_leaves_the_old_suite_whole(api, data, options, status,
     assert ok(api.get(route(agent_id))) == before
 
 
+def test_a_merge_adds_once_and_a_replacement_names_what_it_drops(api):
+    agent_id, start = api.new_agent(cases(1)), "Tell me all about it, " * 4
+
+    def counts(ending, answer="a", **options):
+        data = f"Question;Expected answer\n{start}{ending};{answer}\n"
+        report = ok(send(api, agent_id, data, format="csv", **options))
+        return report["added"], report["changed"], report["removed_names"]
+
+    old = ok(api.get(route(agent_id)))["cases"][0]["name"]
+    assert counts("one", dry_run=True) == (1, 0, [old])
+    assert counts("one", merge=True) == (1, 0, [])
+    assert counts("two", merge=True) == (1, 0, []), "Its name would be that of the first."
+    assert counts("two", merge=True) == (0, 0, [])
+    assert counts("two", "b", merge=True) == (0, 1, [])
+    assert [case["expected"] for case in ok(api.get(route(agent_id)))["cases"]] == ["", "a", "b"]
+
+
+def test_the_command_reads_the_files_that_a_configuration_names_and_the_service_does_not(
+    stack, api, tmp_path
+):
+    agent_id, file = api.new_agent(cases(1)), tmp_path / "promptfooconfig.yaml"
+    (tmp_path / "tests.csv").write_text("q,__expected\nHi,Hello\n")
+    file.write_text(f"tests: file://{tmp_path}/tests.csv")
+    assert "the service opens none" in ok(send(api, agent_id, file.read_text(), format="yaml"), 422)["error"]
+    old = ok(api.get(route(agent_id)))["cases"][0]["name"]
+    assert f"Removed: {old}" in stack.cli("suite", "import", agent_id, file, "--text").stdout
+    assert [case["input"] for case in ok(api.get(route(agent_id)))["cases"]] == ["Hi"]
+
+
 def test_if_match_guards_against_overwriting_another_edit(api):
     agent_id, data = api.new_agent(cases(2)), "input,must_contain\na,b\n"
     seen = {"If-Match": api.get(route(agent_id)).headers["etag"]}

@@ -49,6 +49,8 @@ checks = st.one_of(
         optional={"negate": st.booleans(), "ignore_case": st.booleans()},
     ),
     st.builds(dict, type=st.just("contains_any"), value=st.lists(words, min_size=1, max_size=2)),
+    st.builds(dict, type=st.just("number"), value=st.floats(-1e9, 1e9), tolerance=st.floats(0, 9)),
+    st.builds(dict, type=st.sampled_from(["max_cost", "max_latency_ms"]), value=st.integers(1, 99)),
     st.builds(dict, type=st.just("max_words"), value=st.integers(1, 99)),
     st.builds(dict, type=st.just("json"), value=st.none() | st.builds(dict, default=data)),
 )
@@ -76,6 +78,9 @@ cases = st.builds(
     must_not_contain=st.lists(words, max_size=2),
     checks=st.lists(checks, max_size=2),
     tags=st.lists(words, max_size=2),
+    expected=texts | st.lists(texts, max_size=2),
+    rule=texts,
+    metadata=objects,
     critical=st.booleans(),
     skipped_checks=st.lists(texts, max_size=2),
 )
@@ -124,6 +129,21 @@ def test_each_awkward_text_survives_in_each_field(format):
         Case(name=text, input=text, must_contain=[text], tags=[text], vars={text: text})
         for text in AWKWARD
         if text.strip()
+    ]
+    assert read_suite(export(suite, format), ImportOptions(format=format)).cases == suite
+
+
+@pytest.mark.parametrize("format", MEDIA_TYPES)
+def test_expected_answers_keep_their_own_checks_and_json_stays_text(format):
+    suite = [
+        Case(
+            name="a",
+            input='[{"role": "user", "content": "Hi."}]',
+            expected="007",
+            checks=[{"type": "number"}],
+        ),
+        Case(name="b", input="b", expected=["x", "y"], checks=[{"type": "reference"}], rule="Be brief."),
+        Case(name="c", input="c", expected="x", must_contain=["y"], metadata={"id": 1, "none": None}),
     ]
     assert read_suite(export(suite, format), ImportOptions(format=format)).cases == suite
 

@@ -82,7 +82,10 @@ def test_a_case_that_looks_like_a_header_does_not_choose_the_separator():
 def test_what_is_passed_over_is_noted():
     reading = read("Title\nRemarks,must_contain 2,input,must_contain\nask Ann,c,a,b\n", "csv")
     assert reading.cases == [Case(input="a", must_contain=["b", "c"])]
-    assert reading.notes == ["Row 1 is above the header.", "The column “Remarks” was not read."]
+    assert reading.notes == [
+        "The rows above the header, row 2, were not read.",
+        "The column “Remarks” was not read.",
+    ]
 
 
 def test_a_legacy_encoding_is_named_not_guessed():
@@ -108,7 +111,23 @@ def test_the_file_name_gives_the_format():
         ("csv", "input,must_contain\na,\n", "row 2: a case needs at least one"),
         ("csv", "input,must_contain\na\0,b\n", "NUL"),
         ("csv", "input,must_contain,must_not_contian\na,b,c\n", "Is it must_not_contain?"),
-        ("csv", "input,must_contain,context\na,b,c\n", "“context” is unknown"),
+        ("csv", "question,verdict\na,b\n", "Name the expected column, or give a rubric"),
+        ("csv", "question,query,answer\na,b,c\n", "could mean the same"),
+        ("csv", "question,answer\na,\n", "row 2: There is no expected answer"),
+        ("csv", "q,__expected\na,is-polite: very\n", "is-polite is unknown"),
+        ("json", '[{"input": "a", "must_contain": "b", "owner": "c"}]', "owner is unknown"),
+        ("json", '[{"input": "a", "ideal": "b", "must_not_contian": "c"}]', "Is it must_not_contain?"),
+        ("json", '[{"input": [{"role": "robot", "content": "a"}], "ideal": "b"}]', "1: input[0].role: Input"),
+        ("json", '[{"input": ["a"], "must_contain": "b"}]', "1: input[0]: give an object with named fields."),
+        ("json", '[\n// one\n{"input": "a"}]', "Line 2, column 1 is not valid JSON: JSON has no comments"),
+        ("json", '```json\n[{"input": "a"}]\n```', "Markdown fence"),
+        ("json", '[{"input":\xa0"a"}]', "no-break space"),
+        ("json", '[{"input": "a"},]', "remove the comma"),
+        ("json", "[{'input': 'a'}]", "straight double quotes"),
+        ("yaml", "```yaml\n- input: a\n```", "Markdown fence"),
+        ("yaml", "- input: a\n\tmust_contain: b", "Line 2 is not valid YAML: it is indented with a tab"),
+        ("yaml", "- input: a\n\xa0\xa0must_contain: b", "no-break space"),
+        ("yaml", "- input:\xa0a\n  must_contain: b", "no-break space"),
         ("csv", "input,Input,must_contain\na,b,c\n", "“input” twice"),
         ("csv", "name,input,must_contain\nx,a,b\nx,c,d\n", "row 3: The name “x” is taken by row 2"),
         ("csv", "input,must_contain\na,\"['b', 'c']\"\n", "row 2: must_contain is not valid JSON"),
@@ -118,8 +137,8 @@ def test_the_file_name_gives_the_format():
         ("csv", "q,__expected\na,contains:\n", "row 2: contains needs text"),
         ("csv", "q,__expected\na,javascript: true\n", "row 2: The check type javascript is not supported"),
         ("csv", "q,__expected\na,similar(0.8):b\n", "similar is not supported"),
-        ("csv", "q,__expected\na,file://check.py\n", "never read or run"),
-        ("csv", "q,__expected\nfile://question.txt,b\n", "never read or run"),
+        ("csv", "q,__expected\na,file://check.py\n", "check.py is code"),
+        ("csv", "q,__expected\nfile://question.txt,b\n", "the service opens none"),
         ("csv", "q,__expected\na,regex:(?=b)\n", "RE2"),
         ("json", '[{"input": "a", "input": "b"}]', "“input” is repeated"),
         ("json", '[{"input": "a", "must_contain": ["b"]}, {"input": "c"}]', "case 2: a case needs"),
@@ -131,7 +150,7 @@ def test_the_file_name_gives_the_format():
         ("yaml", "- input: !!python/name:str a\n", "tag"),
         ("yaml", "- input: {{q}}\n", "put quotes around"),
         ("yaml", "&a [*a]", "no finished anchor"),
-        ("yaml", "tests: file://tests.csv", "other files are never read"),
+        ("yaml", "tests: file://tests.csv", "the service opens none"),
         ("yaml", "tests: [{assert: [{$ref: '#/none'}]}]", "names nothing"),
         ("yaml", "defaultTests: {}\ntests: []", "Is it defaultTest?"),
         ("yaml", "- {vars: {q: a}, assert: [{type: equals, value: '{{q | upper}}'}]}", "filters"),
@@ -183,9 +202,11 @@ def test_a_promptfoo_cell_becomes_checks(cell, expected):
 
 
 def test_columns_are_variables_for_a_template_which_is_filled_once():
-    data = "Text,lang,__prefix,__description,__metadata:topic,__expected\n{{lang}},fr,Do: ,one,food,x\n"
+    data = "Text,lang,__prefix,__description,__metadata:topic,__expected\nHi,fr,Do: ,one,food,x\n"
     (case,) = read(data, "csv", template="{{text}} in {{ lang }}").cases
-    assert (case.name, case.input, case.tags) == ("one", "Do: {{lang}} in fr", ["topic:food"])
+    assert (case.name, case.input, case.tags) == ("one", "Do: Hi in fr", ["topic:food"])
+    (case,) = read("text,lang,must_contain\n{{lang}},fr,x\n", "csv", template="{{text}} in {{lang}}").cases
+    assert case.input == "{{lang}} in fr"
     (case,) = read("question,lang,must_contain\nHi,fr,x\n", "csv", input_column="Question").cases
     assert (case.input, case.vars) == ("Hi", {"lang": "fr"})
 
@@ -235,6 +256,11 @@ def test_unquoted_numbers_keep_their_spelling_where_text_is_meant():
         ((7, "000"), "007"),
         ((2.5, "0.00"), "2.50"),
         ((0.125, "0%"), "13%"),
+        ((1200, "#,##0"), "1,200"),
+        ((19.99, "$#,##0.00"), "$19.99"),
+        ((-19.99, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)'), "($19.99)"),
+        ((-5, "[$€-407]0.0#"), "-€5.0"),
+        ((1234.5, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)'), "$1,234.50"),
         ((datetime.date(2024, 2, 1), "yyyy-mm-dd"), "2024-02-01"),
         ("a\r\nb", "a\nb"),
     ],
@@ -245,7 +271,7 @@ def test_a_workbook_cell_is_read_as_it_is_shown(cell, text):
 
 
 @pytest.mark.parametrize(
-    "cell", [(datetime.date(2024, 2, 1), "m/d/yy"), (1200, "$#,##0"), 4111111111111111111]
+    "cell", [(datetime.date(2024, 2, 1), "m/d/yy"), (1200, "0.0E+00"), 4111111111111111111]
 )
 def test_a_workbook_cell_whose_text_is_uncertain_is_refused(cell):
     (problem,) = problems(workbook([["input", "must_contain"], ["a", cell]]), "xlsx")
@@ -256,6 +282,19 @@ def test_a_workbook_cell_whose_text_is_uncertain_is_refused(cell):
 def test_a_formula_without_a_usable_result_is_refused(value, message):
     rows = [["input", "must_contain", "must_not_contain"], ["a", "b"]]
     assert message in problems(edited_workbook(rows, lambda sheet: sheet.cell(2, 3, value)), "xlsx")[0]
+
+
+def test_an_ordinary_workbook_needs_no_tidying():
+    day = (datetime.date(2024, 2, 1), "m/d/yy")
+    header = ["ID", "Question", "Expected answer", "Added", "Notes"]
+    (case,) = read(workbook([header, [1, "How much?", (19.99, "$0.00"), day, day]]), "xlsx").cases
+    assert (case.input, case.expected) == ("How much?", "$19.99")
+    assert case.metadata == {"ID": "1", "Added": "2024-02-01"}
+
+
+def test_a_file_with_no_header_has_that_one_problem_and_no_notes():
+    reading = read("a,b\n" * 60, "csv", dry_run=True)
+    assert (len(reading.problems), reading.notes) == (1, [])
 
 
 def test_a_merged_cell_belongs_to_each_of_its_rows():

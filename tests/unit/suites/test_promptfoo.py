@@ -1,0 +1,177 @@
+"""promptfoo's configurations: prompts, variables, conversations and the files that they name."""
+
+import pytest
+
+from cli.named_files import opener_beside
+from domain.suites.checks import run_check
+from domain.suites.imports.options import ImportOptions
+from domain.suites.imports.reading import read_suite
+from tests.unit.suites.test_imports import checks, problems, read
+
+ANY = "defaultTest: {assert: [{type: contains, value: x}]}\n"
+
+
+def one(config, **options):
+    (case,) = read(config, "yaml", **options).cases
+    return case
+
+
+@pytest.fixture
+def beside(tmp_path):
+    def read_beside(config, files):
+        for name, text in files.items():
+            (tmp_path / "evals" / name).write_text(text)
+        opener = opener_beside(tmp_path / "evals" / "promptfooconfig.yaml")
+        return read_suite(config.encode(), ImportOptions(format="yaml", dry_run=True), opener)
+
+    (tmp_path / "evals").mkdir()
+    return read_beside
+
+
+def test_the_prompt_is_the_template_unless_the_input_is_chosen():
+    config = (
+        ANY + "prompts: ['Put into {{language}}: {{text}}', b]\ntests: [{vars: {language: German, text: Hi}}]"
+    )
+    reading = read(config, "yaml")
+    assert [(case.name, case.input) for case in reading.cases] == [("German, Hi", "Put into German: Hi")]
+    assert "Only the first usable prompt was read." in reading.notes
+    assert one(config, input_column="text").input == "Hi"
+
+
+@pytest.mark.parametrize("prompt", ["file://prompt.txt", "prompt.py:make", "{{q | upper}}", "Be kind."])
+def test_a_prompt_that_cannot_be_used_is_noted(prompt):
+    reading = read(ANY + f"prompts: ['{prompt}']\ntests: [{{vars: {{q: Hi}}}}]", "yaml")
+    assert reading.cases[0].input == "Hi"
+    assert "prompt was not used" in reading.notes[0]
+
+
+def test_the_first_usable_prompt_is_taken_and_a_part_of_the_question_is_not():
+    config = ANY + "tests: [{vars: {input: Hi, lang: fr}}]\nprompts: ['{{input | upper}}'"
+    assert one(config + ", '{{input}} in {{lang}}']").input == "Hi in fr"
+    assert "Name the input column (input, lang)" in problems(config + "]", "yaml")[0]
+
+
+def test_a_test_that_needs_an_earlier_answer_is_left_out():
+    config = ANY + "tests: [{vars: {q: Pick}, options: {storeOutputAs: it}}, {vars: {q: 'Why {{it}}?'}}]"
+    reading = read(config + "\nproviders: [{config: {tools: [a]}}]", "yaml", skip_unsupported=True)
+    assert [case.input for case in reading.cases] == ["Pick"]
+    assert "tools were not read" in reading.notes[-2]
+    assert "“it” is an earlier test's answer" in reading.notes[-1]
+
+
+def test_variables_may_use_each_other_but_not_the_environment():
+    config = ANY + "tests: [{vars: {request: 'Describe {{it}}.', it: 'the {{product}}', product: kettle}}]"
+    assert one(config, input_column="request").input == "Describe the kettle."
+    assert "{{ env.BRANCH }}" in problems(ANY + "tests: [{vars: {q: 'In {{ env.BRANCH }}?'}}]", "yaml")[0]
+    assert "refers to itself" in problems(ANY + "tests: [{vars: {q: '{{q}}'}}]", "yaml")[0]
+
+
+def test_an_assertion_may_use_a_list_or_a_field_of_a_variable():
+    config = """
+    - vars: {question: Where, customer: {city: Oslo}, allowed: [red, orange]}
+      options: {disableVarExpansion: true}
+      assert: [{type: contains, value: '{{customer.city}}'}, {type: contains-any, value: '{{allowed}}'}]
+    """
+    assert [check.value for check in one(config, input_column="question").checks] == [
+        "Oslo",
+        ["red", "orange"],
+    ]
+
+
+def test_a_variable_of_messages_is_a_history():
+    case = one(ANY + "tests: [{vars: {messages: [{role: assistant, content: a}, {role: user, content: b}]}}]")
+    assert [message.content for message in case.input] == ["a", "b"]
+
+
+def test_the_tests_of_a_conversation_are_one_case():
+    case = one("""
+    - {vars: {q: Who}, metadata: {conversationId: a}, assert: [{type: contains, value: Austen}]}
+    - {vars: {q: When}, metadata: {conversationId: a}, assert: [{type: contains, value: 1775}]}
+    """)
+    assert (case.input, case.user.turns, case.checks[0].value) == ("Who", ["When"], "1775")
+    assert case.skipped_checks == ["turn 1: contains: Austen"]
+
+
+def test_scenarios_are_written_out():
+    config = "scenarios: [{config: [{vars: {a: 1}}, {vars: {a: 2}}], tests: [{vars: {b: x}}]}]"
+    cases = read(ANY + "prompts: ['{{a}}{{b}}']\n" + config, "yaml").cases
+    assert [case.input for case in cases] == ["1x", "2x"]
+
+
+@pytest.mark.parametrize(
+    ("test", "named"),
+    [
+        ("assert: [{type: javascript, value: f}]", "javascript: f"),
+        ("assert: [{type: llm-rubric}], options: {rubricPrompt: p}", "llm-rubric (with rubricPrompt)"),
+        ("assert: [{type: equals, value: b}], options: {transform: f}", "equals: b (with transform)"),
+        ("assert: []", "no assertion"),
+    ],
+)
+def test_a_test_with_no_check_left_is_listed_or_given_the_rubric(test, named):
+    config = f"- {{vars: {{q: a}}, assert: [{{type: equals, value: a}}]}}\n- {{vars: {{q: b}}, {test}}}"
+    assert problems(config, "yaml")
+    reading = read(config, "yaml", skip_unsupported=True)
+    assert [case.input for case in reading.cases] == ["a"]
+    assert reading.notes[0].startswith("Left out, line 2: ")
+    assert named in reading.notes[0]
+    _, judged = read(config, "yaml", skip_unsupported=True, rubric="Is kind.").cases
+    assert checks(judged) == [{"type": "judge", "value": "Is kind."}]
+
+
+@pytest.mark.parametrize(
+    ("assertion", "passes", "fails"),
+    [
+        ("{type: not-equals, value: {a: 1}}", ['{"a": 2}'], ['{"a": 1}', "no JSON"]),
+        ("{type: is-json, value: {type: string, format: email}}", ['"a@example.com"'], ['"a"']),
+    ],
+)
+def test_a_check_of_json_decides_as_promptfoo_does(assertion, passes, fails):
+    (check,) = one(f"- {{vars: {{q: a}}, assert: [{assertion}]}}").checks
+    assert [answer for answer in passes + fails if run_check(check, answer).passed] == passes
+
+
+def test_limits_and_facts_have_their_checks():
+    table = "q,__expected1,__expected2,__expected3\na,latency(500),cost(0.01),factuality: b\n"
+    assert [(check.type, check.value) for check in read(table, "csv").cases[0].checks] == [
+        ("max_latency_ms", 500),
+        ("max_cost", 0.01),
+        ("reference", "b"),
+    ]
+
+
+def test_an_escaped_comma_stays_in_its_tag():
+    (case,) = read('q,__metadata:tags[],__expected\na,"stock,red\\,large",b\n', "csv").cases
+    assert case.tags == ["stock", "red,large"]
+
+
+def test_tests_prompts_variables_and_values_come_from_files(beside):
+    files = {
+        "chat.json": '[{"role": "system", "content": "{{notes}}"},{"role": "user", "content": {{q|dump}}}]',
+        "notes.txt": "Keep {{braces}}.\n",
+        "default.yaml": "vars: {notes: file://notes.txt}\nassert: [{type: contains, value: '{{answer}}'}]",
+        "a.csv": 'q,answer\n"Say ""a"".",a\n',
+        "b1.yaml": "- vars: {q: Say b., answer: b}",
+    }
+    config = "prompts: [file://chat.json]\ndefaultTest: file://default.yaml\ntests: [a.csv, file://b*.yaml]"
+    assert [
+        ([message.content for message in case.input], case.checks[0].value)
+        for case in beside(config, files).cases
+    ] == [(["Keep {{braces}}.", 'Say "a".'], "a"), (["Keep {{braces}}.", "Say b."], "b")]
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("invoice.txt", "invoice.txt is missing"),
+        ("../other.txt", "outside the configuration's folder"),
+        ("link.txt", "outside the configuration's folder"),
+        ("li*.txt", "outside the configuration's folder"),
+        ("make.py", "is code"),
+    ],
+)
+def test_a_file_that_is_not_read_is_named_however_deep_it_is(beside, tmp_path, path, cause):
+    (tmp_path / "other.txt").write_text("Not for the suite.")
+    (tmp_path / "evals" / "link.txt").symlink_to(tmp_path / "other.txt")
+    reading = beside(ANY + f"tests: [{{vars: {{order: {{invoice: 'file://{path}'}}}}}}]", {})
+    assert (reading.cases, len(reading.problems)) == ([], 1)
+    assert cause in reading.problems[0].cause
