@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from domain.base import storable
 from domain.messages import Message
+from domain.suites.cases import Case
 from domain.suites.checks import Check
 from domain.suites.imports.options import ImportOptions
 from domain.suites.imports.values import Budget
@@ -18,13 +20,21 @@ class Context:
     options: ImportOptions
     opener: Opener | None = None
     budget: Budget = field(default_factory=Budget)
+    stored: Budget = field(default_factory=Budget)
     notes: dict[str, None] = field(default_factory=dict)
     """An ordered set."""
 
     def note(self, message: str) -> None:
+        if (text := storable(message)) != message:
+            message = text
         if message not in self.notes:
             self.budget.spend(len(message))
             self.notes[message] = None
+
+    def counted(self, case: Case) -> Case:
+        """For a case that repeats what others have too, so that a small file cannot fill the memory."""
+        self.stored.spend(len(case.model_dump_json(exclude_defaults=True)))
+        return case
 
     @cached_property
     def grade(self) -> Check:

@@ -34,6 +34,7 @@ Fields = dict[str, Any]
 _OURS = frozenset(Case.model_fields)
 _CHECKS = ("must_contain", "must_not_contain", "checks", "calls", "trajectory")
 _EXTRAS = ("choices", "tools", "expectedtools", "evaluators")
+_ASSERTION = re.compile(r"(?:not-)?(?:i?contains(?:-any|-all)?|equals|regex|starts-with|llm-rubric):")
 _ONE_QUOTED = re.compile(r"\['([^'\\\n]*)'\]")
 
 
@@ -57,6 +58,7 @@ class Dataset:
         self._evaluators = as_list(evaluators)
         self._layouts: dict[tuple[object, ...], _Layout] = {}
         self._chooses_input = bool(self._options.input_column or self._options.template)
+        self._repeats = bool(self._evaluators or self._options.template or self._options.rubric)
         self._is_plain = not (self._chooses_input or self._evaluators or self._options.expected_column)
 
     def record(self, written: Fields) -> Case:
@@ -101,7 +103,8 @@ class Dataset:
         self._add_checks(
             fields, expected, [*self._evaluators, *as_list(extras.get("evaluators") or None)], layout
         )
-        return Case.model_validate(fields)
+        case = Case.model_validate(fields)
+        return self._context.counted(case) if self._repeats else case
 
     def _layout(self, given: Fields, has_checks: bool, strict: bool) -> _Layout:
         options, layout = self._options, _Layout()
@@ -192,15 +195,15 @@ class Dataset:
             fields["input"] = Variables(whole, context.budget).fill(self._options.template)
         elif self._options.input_column and not is_chosen:
             fields["input"] = variables.take_input(context)
-            if layout.input and not parts:
-                variables.values[layout.input] = variable_text(written)
         elif parts:
             fields["input"] = self._input_of_object(parts, variables)
         elif isinstance(written, list):
             fields["input"] = read_messages(written)
-        elif written is not None:
+        elif isinstance(written, str | bool):
             text = as_text(written)
             fields["input"] = text if layout.input == "input" else messages_in(text) or text
+        if self._chooses_input and not is_chosen and layout.input and written is not None and not parts:
+            variables.values[layout.input] = variable_text(written)
         if variables.values or "vars" in fields:
             fields["vars"] = variables.values
 
@@ -260,6 +263,11 @@ class Dataset:
             # Our own cases, and those with evaluators, say for themselves how they are graded.
             is_decided = has_checks and (layout.expected == "expected" or evaluators)
             if not is_used and (is_asked or not is_decided):
+                if not is_asked and isinstance(expected, str) and _ASSERTION.match(expected):
+                    raise Invalid(
+                        "“{cell}” looks like a check. Name the column __expected, or choose a grade.",
+                        cell=clip(expected, 60),
+                    )
                 is_object = isinstance(expected, dict) and options.grade == "equals"
                 checks.append(equality(expected) if is_object else context.grade)
         elif not has_checks and "input" in fields:
@@ -312,7 +320,6 @@ def _structured(value: Any) -> Any:
             return [found[1]]
         with suppress(Invalid):
             return json_cell(value, "")
-        # Two quoted texts with no comma between them, as NumPy prints a list, are read as one.
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if isinstance(items := ast.literal_eval(value), list) and all(
                 type(each) is str for each in items

@@ -142,7 +142,10 @@ class Promptfoo:
         skipped = [
             f"turn {number}: {what}"
             for number, turn in enumerate(turns[:-1], 1)
-            for what in (*(describe(each.model_dump()) for each in turn["checks"]), *turn["skipped_checks"])
+            for what in (
+                *("not-" * each.negate + describe(each.model_dump()) for each in turn["checks"]),
+                *turn["skipped_checks"],
+            )
         ]
         said = [turn["input"] for turn in turns[1:]]
         user = {"turns": [each if isinstance(each, str) else each[-1].get("content") for each in said]}
@@ -189,7 +192,7 @@ class Promptfoo:
                 )
             else:
                 raise Unsupported("The test has no assertion. Add one, or give a rubric.")
-        return Case.model_validate(fields | {"name": self._name(fields["name"])})
+        return self._context.counted(Case.model_validate(fields | {"name": self._name(fields["name"])}))
 
     def _checks(
         self, test: Fields, variables: Variables, problems: list[Invalid]
@@ -352,7 +355,7 @@ def _merged(default: Fields, own: Fields) -> Fields:
 
 def _tags(metadata: dict[str, Any]) -> list[str]:
     tags = [
-        str(as_text(value)) if key in ("tag", "tags") else f"{key}:{as_text(value)}"
+        str(as_text(value)) if key.lower() in ("tag", "tags") else f"{key}:{as_text(value)}"
         for key, values in metadata.items()
         for value in as_list(values)
         if isinstance(value, str | bool) and value != ""

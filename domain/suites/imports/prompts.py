@@ -108,7 +108,7 @@ class Prompt:
             raise Invalid("It is neither text nor a file.")
         if not _PATH.fullmatch(prompt):
             return [prompt]
-        texts = []
+        texts: list[str] = []
         for name, data in read_files(prompt, self._context):
             if name.endswith((".csv", ".jsonl")):
                 raise Invalid("{path} is a table of prompts.", path=name)

@@ -64,7 +64,9 @@ def prepare_import(
     """`existing` are the stored cases that these will be merged into."""
     reading = read_suite(data, options)
     cases = named_for_merge(reading.cases, existing) if existing else reading.cases
-    return prepare(cases), reading.problems, reading.notes
+    rows = prepare(cases)
+    Budget().spend(sum(len(row.body) for row in rows))
+    return rows, reading.problems, reading.notes
 
 
 def _refusal(problems: list[Problem]) -> Invalid:
@@ -86,7 +88,6 @@ class _Reader:
     def __init__(self, context: Context) -> None:
         self.context, self.options = context, context.options
         self.reading = Reading()
-        self.stored = Budget()
         self.dataset, self.promptfoo = Dataset(context), Promptfoo({}, context)
         self.places: dict[str, str] = {}
         self.left_out: list[Problem] = []
@@ -227,14 +228,13 @@ class _Reader:
             )
         if case.name:
             self.places[case.name] = place
-        self.stored.spend(len(case.model_dump_json(exclude_defaults=True)))
         self.reading.cases.append(case)
         check_size(len(self.reading.cases))
 
     def add_problem(self, place: str, refusal: Invalid) -> None:
         problems = self.reading.problems
         problems.append(Problem.of(place, refusal))
-        self.stored.spend(len(problems[-1].cause))
+        self.context.stored.spend(len(problems[-1].cause))
         if len(problems) > _PROBLEMS_IN_A_REFUSAL and not self.options.dry_run:
             raise _Enough
 

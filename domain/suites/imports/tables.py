@@ -191,7 +191,9 @@ class Table:
 
     def rows(self) -> Iterator[Row]:
         for number, cells in self._rows:
-            if any(map(str.strip, cells)) and list(map(str.strip, cells[: len(self.titles)])) != self.titles:
+            if not any(map(str.strip, cells)) or cells == ["```"]:  # The end of a Markdown fence.
+                continue
+            if list(map(str.strip, cells[: len(self.titles)])) != self.titles:
                 yield number, cells
 
     def _field_of(self, title: str) -> tuple[str, str]:
