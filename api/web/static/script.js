@@ -24,9 +24,22 @@ async function markup(response) {
   return template.content;
 }
 
-function offlineNote() {
-  const note = document.createElement("div");
-  return Object.assign(note, { className: "note bad", role: "alert", textContent: document.body.dataset.offline });
+function badNote(textContent) {
+  return Object.assign(document.createElement("div"), { className: "note bad", role: "alert", textContent });
+}
+
+const offlineNote = () => badNote(document.body.dataset.offline);
+
+/** A browser will not send a file that has changed on disk since it was chosen, and fails as if offline. */
+async function changedFileNote(form) {
+  for (const input of all("input[type=file][data-changed]", form)) {
+    try {
+      await input.files[0]?.slice(0, 1).arrayBuffer();
+    } catch {
+      input.value = "";
+      return badNote(input.dataset.changed);
+    }
+  }
 }
 
 /** Puts each part that names a place on the page there, and leaves the rest. */
@@ -58,7 +71,7 @@ on("submit", "form[method=post]", async (form, event) => {
     }
     show(form, outcome, replaceParts(await markup(response)));
   } catch {
-    show(form, outcome, offlineNote());
+    show(form, outcome, (await changedFileNote(form)) ?? offlineNote());
   }
   form.ariaBusy = null;
 });
@@ -93,6 +106,34 @@ on("input", "[data-previews]", async (area) => {
   const content = await post(area.dataset.previews, new FormData(area.closest("form"))).then(markup, () => null);
   if (content && number === previews) replaceParts(content);
 });
+
+// Downloads
+
+// Left to the browser, a download that is refused fails without the reason.
+let refusedDownload = [];
+on("click", "a[download]", async (link, event) => {
+  event.preventDefault();
+  if (link.ariaBusy) return;
+  link.ariaBusy = "true";
+  for (const note of refusedDownload.splice(0)) note.remove();
+  try {
+    const response = await fetch(link.href, { headers: IN_PAGE });
+    if (response.headers.has("X-Go")) location.assign(response.headers.get("X-Go"));
+    else if (response.ok) await save(response);
+    else refusedDownload = [...(await markup(response)).children];
+  } catch {
+    refusedDownload = [offlineNote()];
+  }
+  toasts.append(...refusedDownload);
+  link.ariaBusy = null;
+});
+
+async function save(response) {
+  const download = /filename="(.*)"/.exec(response.headers.get("Content-Disposition"))?.[1] ?? "";
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
 
 // Controls
 
