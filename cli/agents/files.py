@@ -13,7 +13,7 @@ from cli.client import Client, Json, given, path
 from cli.options import budget_option, json_option, output_option, sampling_options
 from cli.output import plain, show
 from cli.suite_history import describe_change, named
-from cli.suites import reading_options, suite_bytes
+from cli.suites import read_here, reading_options, suite_bytes
 from cli.targets import options as targets
 from cli.verdicts import exit_status, wait_for
 from domain.errors import Refusal
@@ -40,21 +40,15 @@ def _edit(file: Path, agent_id: str, agent: Json | None) -> Json:
 
 
 def _cases(suite: Path | None, reading: Json) -> list[Json] | None:
-    from pydantic import ValidationError
-
-    from domain.errors import invalid_fields
-    from domain.suites.imports.options import ImportOptions
-    from domain.suites.imports.reading import prepare_import
+    from domain.suites.suites import prepare
 
     if suite is None:
         return None
-    try:
-        options = ImportOptions(filename=click.format_filename(suite), **reading)
-    except ValidationError as error:
-        raise invalid_fields(error.errors()) from None
     with suite.open("rb") as opened:
-        rows, _, _ = prepare_import(suite_bytes(opened), options)
-    return [json.loads(row.body) for row in rows]
+        read = read_here(suite_bytes(opened), suite, reading)
+    for note in read.notes:
+        click.echo(plain(note), err=True)
+    return [json.loads(row.body) for row in prepare(read.cases)]
 
 
 @click.command()

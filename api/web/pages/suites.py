@@ -1,22 +1,17 @@
 """The suite: searching it, editing one case, importing and exporting."""
 
-from functools import partial
-
 from fastapi import APIRouter, Response
 
-from api.routes.suites import export_suite
-from api.web.context import Context, OwnAgent, TheAgent
+from api.web.context import Context, TheAgent
 from api.web.forms import case_form, trajectory_form
 from api.web.forms.posted import fingerprint, merged
 from api.web.rendering import agent_url
 from domain.agents.definitions import TOOL_CAPABILITY
-from domain.base import Text, replace
-from domain.errors import Invalid
+from domain.base import Text
 from domain.messages import phrase
 from domain.paging import Cursor
-from domain.suites.imports.options import ImportOptions, SuiteFormat
 from domain.suites.suites import CaseQuery
-from services.suites import imports, suites
+from services.suites import suites
 
 router = APIRouter(prefix="/agents/{agent_id}/evaluation-suite")
 
@@ -71,31 +66,3 @@ async def save_case(ctx: Context, agent: TheAgent, name: Text = "") -> Response:
 async def remove_case(ctx: Context, agent_id: str, name: Text) -> Response:
     await ctx.write(suites.remove_case, agent_id, name)
     return ctx.go(agent_url(agent_id, "evaluation-suite"), phrase("The case is removed."))
-
-
-@router.get("/import")
-async def import_page(ctx: Context, agent: OwnAgent) -> Response:
-    return await ctx.page("suites/import.html", agent=agent, suite=await ctx.read(suites.summary, agent.id))
-
-
-@router.post("/import")
-async def import_suite(ctx: Context, agent_id: str) -> Response:
-    form, file = ctx.form, ctx.form.file("file")
-    given = form.given("input_column", "template", "sheet", "encoding", "skip_unsupported", "dry_run")
-    options, data = ImportOptions(filename=file.filename or "", **given), await file.read()
-    read = partial(imports.import_suite, ctx.backend, ctx.actor, agent_id, data)
-    try:
-        report = await read(options, form.text("revision"))
-    except Invalid:
-        # A refusal names only the first problems, and a dry run lists them all.
-        report = await read(replace(options, dry_run=True))
-        if not report.problems:
-            raise
-    if report.saved:
-        return ctx.go(agent_url(agent_id, "evaluation-suite"), phrase("The suite is imported."))
-    return ctx.fragment("suites/import_report.html", 422 if report.problems else 200, report=report)
-
-
-@router.get("/export")
-async def export(ctx: Context, agent_id: str, format: SuiteFormat) -> Response:
-    return await export_suite(ctx, agent_id, format)
