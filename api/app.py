@@ -38,7 +38,8 @@ from services.runtime.backend import Backend
 # Order matters: /agents/drafts and /agents/builtins must match before /agents/{agent_id}.
 _OF_AGENTS = (drafts, starters, agents, releases, versions, suites, evaluations, comparisons, proposals)
 ROUTERS = [
-    each.router for each in (*_OF_AGENTS, suite_history, targets, improvements, coverage, runs, events, usage, users)
+    each.router
+    for each in (*_OF_AGENTS, suite_history, targets, improvements, coverage, runs, events, usage, users)
 ] + resources.ROUTERS
 
 

@@ -5,7 +5,7 @@ from alembic import op
 from sqlalchemy.dialects import postgresql
 
 revision = "0018"
-down_revision = "0016"
+down_revision = "0017"
 
 # Each save wrote an event under the agent's lock, so the ids give their order. Subsets and checks wrote none.
 _FROM_EVENTS = """
