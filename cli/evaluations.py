@@ -30,6 +30,7 @@ from cli.output import (
 from cli.targets import options as targets
 
 _FAILURES_SHOWN = 10
+_TAGS_SHOWN = 10
 _CONVERSATION_LINES = 12
 _FOLLOW_UPS = ("drift_check", "comparison")
 _REPORT_FORMATS = click.Choice(["json", "csv", "junit", "markdown"])
@@ -50,6 +51,33 @@ def _progress(run: Json) -> str:
 def _pass_rate(run: Json) -> str:
     interval = " (95% interval {} to {})".format(*map(percent, run["interval"])) if run["interval"] else ""
     return percent(run["pass_rate"]) + interval
+
+
+def rate_with_interval(row: Json) -> str:
+    """For a table whose heading names the interval."""
+    interval = " ({} to {})".format(*map(percent, row["interval"])) if row["interval"] else ""
+    return percent(row["pass_rate"]) + interval
+
+
+def _costs(run: Json) -> str:
+    if run["usage"]["cost"] is None:
+        return ""
+    from domain.evaluations.usage import Usage
+
+    own, judges = Usage(**run["agent_usage"]), Usage(**run["judge_usage"])
+    return f", the agent's cost {own.cost_text}" + (
+        f", the judge's {judges.cost_text}" if judges.calls else ""
+    )
+
+
+def _tag_lines(client: Client, run: Json) -> list[str]:
+    found = client.get(path("agents", run["agent_id"], "evaluations", run["id"], "tags"))
+    lines = [
+        f"  Tag {each['tag']}: {rate_with_interval(each)}, {each['failed']} failed, {each['errors']} errors"
+        for each in found["tags"][:_TAGS_SHOWN]
+    ]
+    more = len(found["tags"]) + found["left_out"] - len(lines)
+    return [*lines, f"  {more} more tags: see `agent eval-tags`"] if more else lines
 
 
 def _pass_k(run: Json) -> str:
@@ -98,9 +126,6 @@ def _why(result: Json) -> str:
 
 def _summary(client: Client, run: Json) -> str:
     usage, route = run["usage"], path("agents", run["agent_id"], "evaluations", run["id"], "cases")
-    cost = f", cost {usage['cost']:.4f}" if usage["cost"] is not None else ""
-    if run["judge_usage"]["cost"] is not None:
-        cost += f", of which the judge {run['judge_usage']['cost']:.4f}"
     model = verdicts.answered_by(run)
     lines = [
         f"Evaluation {run['id']} of version {run['agent_version']}{model}: {run['status']}",
@@ -109,7 +134,8 @@ def _summary(client: Client, run: Json) -> str:
         f"  Pass rate {_pass_rate(run)}" + (" of the graded cases only" if run["errors"] else ""),
         run["pass_k"] and _pass_k(run),
         run["skipped_checks"] and f"  {run['skipped_checks']} checks were left out by the import",
-        f"  {usage['calls']} calls, {usage['input_tokens'] + usage['output_tokens']} tokens{cost}",
+        f"  {usage['calls']} calls, {usage['input_tokens'] + usage['output_tokens']} tokens{_costs(run)}",
+        *_tag_lines(client, run),
     ]
     for status, count in (("failed", run["failed"]), ("error", run["errors"])):
         if count:
@@ -213,9 +239,10 @@ def evals(agent_id: str, version: int | None, limit: int) -> None:
 @click.argument("agent_id")
 @click.argument("evaluation_id")
 @click.option("--status", type=click.Choice(["passed", "failed", "error"]))
+@click.option("--tag", help="Only the cases with this tag.")
 @limit_option
 @json_option
-def eval_cases(agent_id: str, evaluation_id: str, status: str | None, limit: int) -> None:
+def eval_cases(agent_id: str, evaluation_id: str, limit: int, **filters: str | None) -> None:
     """List what became of each case."""
     route = path("agents", agent_id, "evaluations", evaluation_id, "cases")
     columns: Columns = {
@@ -225,7 +252,30 @@ def eval_cases(agent_id: str, evaluation_id: str, status: str | None, limit: int
         "Answer": lambda each: (each["answer"] or "")[:300],
         "Expected": lambda each: " | ".join(_listed(each["case"]["expected"]))[:300],
     }
-    show_list(route, "cases", limit, columns, status=status)
+    show_list(route, "cases", limit, columns, **filters)
+
+
+@click.command("eval-tags")
+@click.argument("agent_id")
+@click.argument("evaluation_id")
+@json_option
+def eval_tags(agent_id: str, evaluation_id: str) -> None:
+    """Break an evaluation down by its cases' tags."""
+    found = Client().get(path("agents", agent_id, "evaluations", evaluation_id, "tags"))
+    if wants_json():
+        show(found, "")
+        return
+    columns: Columns = {
+        "Tag": "tag",
+        "Cases": "cases",
+        "Pass rate (95% interval)": rate_with_interval,
+        "Passed": "passed",
+        "Failed": "failed",
+        "Errors": "errors",
+    }
+    show_table("tags", found["tags"], columns)
+    if found["left_out"]:
+        click.echo(f"Smaller tags left out: {found['left_out']}.")
 
 
 @click.command("eval-cancel")
@@ -273,6 +323,8 @@ def usage(**filters: str | None) -> None:
     if wants_json():
         show(report, "")
         return
+    from domain.evaluations.usage import cost_text
+
     columns: Columns = {
         "Day": "day",
         "Agent": "agent_id",
@@ -280,10 +332,10 @@ def usage(**filters: str | None) -> None:
         "Calls": "calls",
         "Tokens in": "input_tokens",
         "Tokens out": "output_tokens",
-        "Cost": lambda line: "" if line["cost"] is None else f"{line['cost']:.4f}",
+        "Cost": lambda line: cost_text(line["cost"]) if line["calls"] else "",
     }
     rows = [*report["usage"], {"day": "Total", "agent_id": "", "purpose": ""} | report["total"]]
     show_table("usage", rows, columns)
 
 
-COMMANDS = [eval_run, evals, eval_cases, eval_cancel, eval_retry, eval_report]
+COMMANDS = [eval_run, evals, eval_cases, eval_tags, eval_cancel, eval_retry, eval_report]

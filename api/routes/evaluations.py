@@ -8,6 +8,7 @@ from domain.evaluations.evaluations import Evaluation, EvaluationQuery, NewEvalu
 from domain.evaluations.external import ExternalRun
 from domain.evaluations.reports import REPORT_FILES, ReportFormat
 from domain.evaluations.results import ResultQuery, ResultWithCase
+from domain.evaluations.tags import TagBreakdown
 from domain.paging import Listing
 from services.evaluations import evaluations, external, reports
 
@@ -47,6 +48,11 @@ async def list_results(
     """In the suite's order, as far as they have ended."""
     page = await caller.read(evaluations.result_page, agent_id, evaluation_id, query)
     return ResultList(cases=page.items, next_cursor=page.next_cursor)
+
+
+@router.get("/evaluations/{evaluation_id}/tags")
+async def get_results_by_tag(caller: SignedIn, agent_id: str, evaluation_id: str) -> TagBreakdown:
+    return await caller.read(evaluations.by_tag, agent_id, evaluation_id)
 
 
 @router.post("/evaluations/{evaluation_id}/cancel")

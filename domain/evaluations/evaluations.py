@@ -24,8 +24,8 @@ EVALUATE_SAMPLES = "EvaluateSamples"
 
 EvaluationStatus = Literal["running", "completed", "incomplete", "failed", "cancelled"]
 # Only a `version` evaluation covers the whole suite with a saved version, and counts in the evolution.
-EvaluationKind = Literal["version", "tagged", "external", "target", "proposal", "check", "resample"]
-LISTED_KINDS: tuple[EvaluationKind, ...] = ("version", "tagged", "external", "target")
+EvaluationKind = Literal["version", "tagged", "external", "target", "model", "proposal", "check", "resample"]
+LISTED_KINDS: tuple[EvaluationKind, ...] = ("version", "tagged", "external", "target", "model")
 
 
 class EvaluationOptions(Model):
@@ -82,8 +82,10 @@ class Evaluation(EvaluationOptions, Job):
     """With repeats, once it has ended: the k-th item is the chance that k tries of a case all pass."""
     usage: Usage = Usage()
     """Of all its calls, also those whose answer could not be used."""
+    agent_usage: Usage = Usage()
+    """The agent's own part of `usage`. Its cost is null if any of its replies had no price."""
     judge_usage: Usage = Usage()
-    """The judge's part of `usage`."""
+    """The judge's and the simulated user's part of `usage`."""
     comparable_key: str | None = None
     """Equal for evaluations with the same suite revision, model, settings, repeats and judge."""
     comparison_id: str | None = None
@@ -94,6 +96,8 @@ class Evaluation(EvaluationOptions, Job):
     """It names another provider or model than the agent's own."""
     is_baseline: bool = Field(default=True, exclude=True)
     """False where a comparison evaluated a version again: only an explicit evaluation replaces a baseline."""
+    parent_id: str | None = Field(default=None, exclude=True)
+    """The job that it is a part of."""
     wording_seed: str | None = Field(default=None, exclude=True)
     """For a resample: each system message then ends in an inert line."""
 

@@ -1,6 +1,7 @@
 """Tokens and their cost."""
 
 from datetime import date
+from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from domain.base import Model, Record, Text
@@ -27,6 +28,19 @@ class Usage(Record):
             reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
             cost=sum(costs) if costs else None,
         )
+
+    @property
+    def cost_text(self) -> str:
+        return cost_text(self.cost) if self.calls else "0"
+
+
+def rounded_cost(cost: float) -> Decimal:
+    """To at least three significant digits, so that a small cost does not read as none."""
+    return Decimal(f"{cost:.3g}" if cost < 1 else f"{cost:.2f}")
+
+
+def cost_text(cost: float | None) -> str:
+    return "unknown" if cost is None else f"{rounded_cost(cost):f}"
 
 
 Purpose = Literal["evaluation", "judge", "draft", "run", "improvement"]

@@ -10,6 +10,7 @@ from domain.base import replace
 from domain.errors import Conflict, Invalid
 from domain.evaluations.evaluations import (
     EVALUATE_AGENT,
+    LISTED_KINDS,
     Evaluation,
     EvaluationKind,
     EvaluationOptions,
@@ -18,6 +19,7 @@ from domain.evaluations.evaluations import (
 )
 from domain.evaluations.intervals import interval_of, pass_k
 from domain.evaluations.results import ResultQuery, ResultWithCase
+from domain.evaluations.tags import TagBreakdown
 from domain.jobs import Ending, Identity, WaitingOn
 from domain.messages import Message, phrase
 from domain.paging import Page
@@ -30,7 +32,7 @@ from services.runtime.lifecycle import Lifecycle
 from services.suites import suites
 from store import suites as suite_store
 from store.agents import agents as agent_store
-from store.evaluations import evaluations, results
+from store.evaluations import evaluations, results, tags
 
 
 class _Lifecycle(Lifecycle[Evaluation]):
@@ -65,6 +67,8 @@ class _Lifecycle(Lifecycle[Evaluation]):
         if job.status == "completed" and job.passed + job.failed < job.total:
             await samples.fail_the_rest(tx, job, job.error or _NOT_FINISHED)
             job = replace(job, status="incomplete")
+        if job.kind in LISTED_KINDS:
+            await tags.save(tx, job.id, await tags.count(tx, job.id))
         counts = await results.pass_counts(tx, job.id)
         return replace(job, interval=interval_of(counts), pass_k=pass_k(counts) if job.repeats > 1 else None)
 
@@ -158,6 +162,12 @@ async def result_page(
     cases = await suite_store.by_ids(tx, agent_id, [result.case_id for result in found.items])
     items = [ResultWithCase(**vars(result), case=cases[result.case_id]) for result in found.items]
     return Page(items, found.next_cursor)
+
+
+async def by_tag(tx: Tx, actor: Actor, agent_id: str, evaluation_id: str) -> TagBreakdown:
+    """Stored when a listed evaluation ends. Any other, or an older release's, is counted now."""
+    await get(tx, actor, agent_id, evaluation_id)
+    return await tags.stored(tx, evaluation_id) or await tags.count(tx, evaluation_id)
 
 
 async def end_children(tx: Tx, parent_id: str, ending: Ending, error: str | None) -> list[Evaluation]:

@@ -3,7 +3,7 @@ from collections.abc import AsyncIterator
 from domain.access.actors import Actor
 from domain.errors import Conflict
 from domain.evaluations.evaluations import Evaluation
-from domain.evaluations.reports import Each, ReportFormat, report_parts
+from domain.evaluations.reports import Each, Parts, ReportFormat, report_parts
 from domain.evaluations.results import ResultQuery
 from services.evaluations import evaluations
 from services.runtime.backend import Backend
@@ -19,13 +19,13 @@ async def report(
         evaluation = await evaluations.get(tx, actor, agent_id, evaluation_id)
     if evaluation.status == "running":
         raise Conflict("The evaluation is still running, so it has no report yet.", code="still_running")
-    return _stream(backend, actor, evaluation, format)
+    async with backend.reading() as tx:
+        by_tag = await evaluations.by_tag(tx, actor, agent_id, evaluation_id)
+    return _stream(backend, actor, evaluation, report_parts(evaluation, format, by_tag))
 
 
-async def _stream(
-    backend: Backend, actor: Actor, evaluation: Evaluation, format: ReportFormat
-) -> AsyncIterator[str]:
-    for part in report_parts(evaluation, format):
+async def _stream(backend: Backend, actor: Actor, evaluation: Evaluation, parts: Parts) -> AsyncIterator[str]:
+    for part in parts:
         if not isinstance(part, Each):
             yield part
             continue

@@ -39,6 +39,7 @@ evaluations = sa.Table(
     *map(schema.counter, ("cases", "skipped_checks", "total", *_COUNTS)),
     schema.json("interval", nullable=True),
     schema.json("pass_k", nullable=True),
+    schema.json("by_tag", nullable=True),
     schema.created("progress_at"),
     sa.Index(None, "agent_id", "seq"),
     sa.Index(None, "parent_id"),
@@ -47,7 +48,7 @@ evaluations = sa.Table(
 _c = evaluations.c
 _stalled = (_c.status == "running") & (_c.progress_at < sa.func.now() - timedelta(seconds=1))
 records = sa.select(
-    *(column for column in _c if column.name != "variant"),
+    *(column for column in _c if column.name not in ("variant", "by_tag")),
     *usage.totals(usage.by_evaluation.c.evaluation_id == _c.id),
     sa.case((_stalled, waits.cause_of(_c.id))).label("waiting_on"),
 )

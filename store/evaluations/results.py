@@ -1,14 +1,17 @@
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import to_json
-from sqlalchemy.dialects.postgresql import distinct_on, insert
+from sqlalchemy.dialects.postgresql import JSONB, distinct_on, insert
 
 from domain.evaluations.results import Result, ResultQuery
 from domain.messages import Message, encode
 from domain.paging import Page
 from store import schema
 from store.base import Tx, among, fetch_all, fetch_page
+from store.evaluations.evaluations import evaluations
+from store.suites import cases
 
 results = sa.Table(
     "results",
@@ -100,7 +103,25 @@ async def page(tx: Tx, evaluation_id: str, query: ResultQuery) -> Page[Result]:
         found = found.where(_c.status == query.status)
     if query.name:
         found = found.where(_c.name == query.name)
+    if query.tag:
+        found = found.where(_has_tag(evaluation_id, query.tag))
     return await fetch_page(tx, Result, found, _c.sample, query, ascending=True)
+
+
+def tags_of_case(evaluation_id: str, case_id: sa.ColumnElement[int], text: str) -> sa.ScalarSelect[Any]:
+    """The case's tags. A body that lacks the text gives null, and is spared from being parsed.
+
+    A subquery is one lookup by key. With rows this new, a join could be planned as a scan for each.
+    """
+    agent_id = sa.select(evaluations.c.agent_id).where(evaluations.c.id == evaluation_id).scalar_subquery()
+    body = cases.c.body
+    tags = sa.case((sa.func.strpos(body, text) > 0, body.cast(sa.JSON)["tags"].cast(JSONB)))
+    found = sa.select(tags).where(cases.c.agent_id == agent_id, cases.c.id == case_id)
+    return found.correlate_except(cases).scalar_subquery()
+
+
+def _has_tag(evaluation_id: str, tag: str) -> sa.ColumnElement[bool]:
+    return sa.func.jsonb_exists(tags_of_case(evaluation_id, _c.case_id, to_json(tag).decode()), tag)
 
 
 async def cases_with(tx: Tx, evaluation_ids: Sequence[str], status: str) -> list[int]:
@@ -125,3 +146,24 @@ async def pass_counts(tx: Tx, evaluation_id: str) -> list[tuple[int, int, int]]:
     )
     rows = await tx.execute(sa.select(*per_case.c, sa.func.count().label("cases")).group_by(*per_case.c))
     return [(row.passes, row.tries, row.cases) for row in rows]
+
+
+async def passes_by_case(tx: Tx, evaluation_id: str, repeats: int) -> list[int]:
+    """In the suite's order."""
+    position = (_c.sample // repeats).label("position")
+    per_case = (
+        sa.select(position, sa.func.count().filter(_c.status == "passed").label("passes"))
+        .where(_c.evaluation_id == evaluation_id)
+        .group_by(position)
+        .subquery()
+    )
+    in_order = sa.func.array_agg(per_case.c.passes).aggregate_order_by(per_case.c.position)
+    return list(await tx.scalar(sa.select(in_order)) or ())
+
+
+async def latencies(tx: Tx, evaluation_id: str) -> tuple[int | None, int | None]:
+    """The median and the 95th percentile of the graded samples, interpolated."""
+    percentiles = (sa.func.percentile_cont(share).within_group(_c.latency_ms) for share in (0.5, 0.95))
+    graded = _c.evaluation_id == evaluation_id, _c.status.in_(("passed", "failed"))
+    median, p95 = (await tx.execute(sa.select(*percentiles).where(*graded))).one()
+    return (None, None) if median is None else (round(median), round(p95))

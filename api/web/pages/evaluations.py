@@ -7,6 +7,7 @@ from domain.base import Text
 from domain.evaluations.evaluations import EvaluationQuery, NewEvaluation
 from domain.evaluations.reports import ReportFormat
 from domain.evaluations.results import ResultQuery, ResultStatus
+from domain.evaluations.tags import TagBreakdown
 from domain.paging import Cursor
 from services.evaluations import evaluations
 from services.suites import suites
@@ -39,13 +40,22 @@ async def evaluation_page(
     evaluation_id: str,
     status: ResultStatus | None = None,
     name: Text | None = None,
+    tag: Text | None = None,
     cursor: Cursor | None = None,
 ) -> Response:
     evaluation = await ctx.read(evaluations.get, agent.id, evaluation_id)
-    query = ResultQuery(status=status, name=name, cursor=cursor, limit=25)
+    query = ResultQuery(status=status, name=name, tag=tag, cursor=cursor, limit=25)
     found = await ctx.read(evaluations.result_page, agent.id, evaluation_id, query)
+    # The page of a running evaluation is read again and again, and counting a large one takes a while.
+    is_running = evaluation.status == "running"
+    by_tag = TagBreakdown() if is_running else await ctx.read(evaluations.by_tag, agent.id, evaluation_id)
     return await ctx.page(
-        "evaluations/evaluation.html", agent=agent, evaluation=evaluation, found=found, query=query
+        "evaluations/evaluation.html",
+        agent=agent,
+        evaluation=evaluation,
+        found=found,
+        query=query,
+        by_tag=by_tag,
     )
 
 
