@@ -19,6 +19,7 @@ from api.routes import (
     events,
     health,
     improvements,
+    model_comparisons,
     proposals,
     releases,
     resources,
@@ -39,7 +40,18 @@ from services.runtime.backend import Backend
 _OF_AGENTS = (drafts, starters, agents, releases, versions, suites, evaluations, comparisons, proposals)
 ROUTERS = [
     each.router
-    for each in (*_OF_AGENTS, suite_history, targets, improvements, coverage, runs, events, usage, users)
+    for each in (
+        *_OF_AGENTS,
+        suite_history,
+        targets,
+        improvements,
+        coverage,
+        model_comparisons,
+        runs,
+        events,
+        usage,
+        users,
+    )
 ] + resources.ROUTERS
 
 

@@ -6,7 +6,18 @@ import sys
 
 import click
 
-from cli import coverage, evaluations, local, resources, runs, servers, suite_history, suites, verdicts
+from cli import (
+    coverage,
+    evaluations,
+    local,
+    models,
+    resources,
+    runs,
+    servers,
+    suite_history,
+    suites,
+    verdicts,
+)
 from cli.access import events, users
 from cli.agents import agents, drafts, files, releases, starters, versions
 from cli.output import ExitStatus, plain
@@ -41,7 +52,7 @@ agents.agent.add_topics(
         "Read and change": [*agents.COMMANDS, *drafts.COMMANDS],
         "Versions": [*versions.COMMANDS, verdicts.evolution],
         "Evaluate": [*evaluations.COMMANDS, *coverage.COMMANDS],
-        "Compare and improve": [*verdicts.COMMANDS, *improvements.COMMANDS],
+        "Compare and improve": [*verdicts.COMMANDS, *models.COMMANDS, *improvements.COMMANDS],
         "Run with tools": runs.COMMANDS,
         "Files and releases": [*files.COMMANDS, *releases.COMMANDS],
     }

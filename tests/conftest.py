@@ -35,6 +35,12 @@ base_url = "{url}"
 daily_budget = 0.1
 prices = {{ silent = {{ input = 1000, output = 2000 }} }}
 
+[shop]
+base_url = "{url}"
+prices."maker/large:v1" = {{ input = 1000, output = 2000 }}
+prices."maker/medium:v1" = {{ input = 100, output = 200 }}
+prices."maker/small:v1" = {{ input = 1, output = 2 }}
+
 [responses]
 base_url = "{url}"
 api = "responses"

@@ -57,6 +57,10 @@ class Things:
         return self._started("comparisons", base=1, candidate=2)
 
     @cached_property
+    def model_comparison_id(self):
+        return self._started("model-comparisons", models=["echo", MARK])
+
+    @cached_property
     def improvement_id(self):
         return self._started("improvements")
 

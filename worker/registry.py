@@ -13,6 +13,7 @@ from activities.drafts import DraftActivities
 from activities.evaluations import EvaluationActivities
 from activities.improvements import ImprovementActivities
 from activities.llm.client import Models
+from activities.model_comparisons import ModelComparisonActivities
 from activities.proposals import ProposalActivities
 from activities.runs import RunActivities
 from services.runtime.backend import Backend
@@ -21,10 +22,12 @@ from workflows.coverage import MeasureCoverage
 from workflows.drafts import DraftAgent
 from workflows.evaluations import EvaluateAgent, EvaluateSamples
 from workflows.improvements import ImproveAgent
+from workflows.model_comparisons import CompareModels
 from workflows.proposals import ReviewProposal
 from workflows.runs import RunAgent
 
 WORKFLOWS: list[type] = [
+    CompareModels,
     CompareVersions,
     DraftAgent,
     EvaluateAgent,
@@ -40,6 +43,7 @@ ACTIVITIES: list[type[Activities]] = [
     DraftActivities,
     EvaluationActivities,
     ImprovementActivities,
+    ModelComparisonActivities,
     ProposalActivities,
     RunActivities,
 ]

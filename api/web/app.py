@@ -21,6 +21,7 @@ from api.web.pages import (
     evolution,
     imports,
     improvements,
+    model_comparisons,
     proposals,
     runs,
     sign_in,
@@ -43,6 +44,7 @@ _PAGES = (
     proposals,
     improvements,
     coverage,
+    model_comparisons,
     runs,
 )
 _HEADERS = {

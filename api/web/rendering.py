@@ -71,6 +71,7 @@ def environment(language: str) -> Environment:
         env.filters[name] = getattr(translator(language), name)
     say = translator(language).say
     env.filters |= {
+        "cost": translator(language).cost,
         "field": lambda name: say(vocabulary.FIELDS.get(name) or name),
         "term": lambda name: say(vocabulary.TERMS.get(name) or name),
         "capability": lambda name: say(vocabulary.CAPABILITIES[name]),

@@ -12,6 +12,7 @@ from domain.base import clip
 from domain.evaluations.evaluations import Evaluation
 from domain.evaluations.excerpts import call_faults, excerpt
 from domain.evaluations.results import Answer, ResultStatus, ResultWithCase
+from domain.evaluations.tags import TagBreakdown
 from domain.suites.calls import CALL_CHECKS
 from domain.suites.checks import CheckResult
 
@@ -53,8 +54,10 @@ class Each(NamedTuple):
 Parts = list[str | Each]
 
 
-def report_parts(evaluation: Evaluation, format: ReportFormat) -> Parts:
-    return {"json": _json, "csv": _csv, "junit": _junit, "markdown": _markdown}[format](evaluation)
+def report_parts(evaluation: Evaluation, format: ReportFormat, by_tag: TagBreakdown) -> Parts:
+    if format == "csv":
+        return _csv(evaluation)
+    return {"json": _json, "junit": _junit, "markdown": _markdown}[format](evaluation, by_tag)
 
 
 def reasons(result: ResultWithCase) -> list[str]:
@@ -100,9 +103,10 @@ def _stopped(evaluation: Evaluation) -> str | None:
     return f"The evaluation ended as {evaluation.status} after {counts}. {evaluation.error or ''}".strip()
 
 
-def _json(evaluation: Evaluation) -> Parts:
+def _json(evaluation: Evaluation, by_tag: TagBreakdown) -> Parts:
     return [
-        f'{{"evaluation": {evaluation.model_dump_json()},\n"cases": [\n',
+        f'{{"evaluation": {evaluation.model_dump_json()},\n',
+        f'"by_tag": {by_tag.model_dump_json()},\n"cases": [\n',
         Each(ResultWithCase.model_dump_json, separator=",\n"),
         "\n]}\n",
     ]
@@ -146,7 +150,7 @@ def _xml(element: Element) -> str:
     return _visible(tostring(element, encoding="unicode", short_empty_elements=False)) + "\n"
 
 
-def _junit(evaluation: Evaluation) -> Parts:
+def _junit(evaluation: Evaluation, by_tag: TagBreakdown) -> Parts:
     def testcase(result: ResultWithCase) -> str:
         seconds = f"{(result.latency_ms or 0) / 1000:.3f}"
         case = Element("testcase", name=_title(result), classname=evaluation.agent_id, time=seconds)
@@ -180,6 +184,13 @@ def _junit(evaluation: Evaluation) -> Parts:
     properties = SubElement(suite, "properties")
     for name in ("id", "kind", "status", "agent_version", "model", "suite_revision"):
         SubElement(properties, "property", name=name, value=str(getattr(evaluation, name) or ""))
+    for name, used in (("agent_cost", evaluation.agent_usage), ("judge_cost", evaluation.judge_usage)):
+        SubElement(properties, "property", name=name, value=used.cost_text)
+    for each in by_tag.tags:
+        found = f"{each.passed} passed, {each.failed} failed, {each.errors} errors"
+        SubElement(properties, "property", name=f"tag:{each.tag}", value=found)
+    if by_tag.left_out:
+        SubElement(properties, "property", name="tags_left_out", value=str(by_tag.left_out))
     for tag, (name, message) in notices.items():
         SubElement(
             SubElement(suite, "testcase", name=name, classname=evaluation.agent_id), tag, message=message
@@ -225,7 +236,22 @@ def _markdown_skipped(result: ResultWithCase) -> str:
     return "".join(f"- {code_span(result.name)}: {code_span(check)}\n" for check in skipped)
 
 
-def _markdown(evaluation: Evaluation) -> Parts:
+def _markdown_tags(by_tag: TagBreakdown) -> str:
+    lines = [
+        "\n## By tag\n",
+        "| Tag | Pass rate (95% interval) | Passed | Failed | Errors |",
+        "|---" * 5 + "|",
+    ]
+    for each in by_tag.tags:
+        # A bar ends a cell even inside a code span.
+        tag, rate = code_span(each.tag).replace("|", "\\|"), pass_rate_text(each.pass_rate, each.interval)
+        lines.append(f"| {tag} | {rate} | {each.passed} | {each.failed} | {each.errors} |")
+    if by_tag.left_out:
+        lines.append(f"\nSmaller tags left out: {by_tag.left_out}.")
+    return "\n".join(lines) + "\n"
+
+
+def _markdown(evaluation: Evaluation, by_tag: TagBreakdown) -> Parts:
     rate = pass_rate_text(evaluation.pass_rate, evaluation.interval)
     subject = f"version {evaluation.agent_version}" if evaluation.agent_version else "an unsaved change"
     source = "Answers produced elsewhere, model" if evaluation.kind == "external" else "Model"
@@ -239,8 +265,13 @@ def _markdown(evaluation: Evaluation) -> Parts:
     ]
     if chances := [f"{chance:.1%} for {k}" for k, chance in enumerate(evaluation.pass_k or [], 1)]:
         parts.append(f"\nThe chance that k tries of a case all pass (pass^k): {', '.join(chances)}.\n")
+    if evaluation.usage.cost is not None:
+        own, judges = evaluation.agent_usage.cost_text, evaluation.judge_usage.cost_text
+        parts.append(f"\nThe agent's cost: {own}. The judge's cost: {judges}.\n")
     if stopped := _stopped(evaluation):
         parts.append(f"\n{code_span(stopped)}\n")
+    if by_tag.tags:
+        parts.append(_markdown_tags(by_tag))
     if evaluation.failed:
         parts += ["\n## Failed\n\n", Each(markdown_fault, "failed")]
     if evaluation.errors:

@@ -129,6 +129,7 @@ class ResultWithCase(Result):
 class ResultQuery(Paging):
     status: ResultStatus | None = None
     name: Text | None = None
+    tag: Text | None = None
 
 
 def total(parts: Sequence[Measure | None]) -> Measure | None:

@@ -149,6 +149,7 @@ class Comparison(ComparisonOptions, Job):
     """The answers that this comparison has asked for so far. Earlier evaluations cost it none."""
     planned_calls: int = 0
     usage: Usage = Usage()
+    agent_usage: Usage = Usage()
     judge_usage: Usage = Usage()
     """The judge's part of `usage`."""
     changed: list[Part] = Field(default_factory=list)

@@ -1,7 +1,7 @@
 """Exact tests of whether two sides' answers differ by more than chance."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from math import asin, comb, sqrt
 from typing import NamedTuple
@@ -90,7 +90,11 @@ def by_answer(pairs: Iterable[Pair]) -> Tails:
 
 def by_case(pairs: Iterable[Pair]) -> Tails:
     """Tests the summed gaps, and assumes less: each may be real, but as likely to favour either side."""
-    scores = [_score(pair) for pair in pairs]
+    return sign_flips([_score(pair) for pair in pairs])
+
+
+def sign_flips(scores: Sequence[int]) -> Tails:
+    """Tests the sum of scores that are each as likely to have either sign."""
     sizes = Counter(abs(score) for score in scores)
     return _tails([({size: 1, -size: 1}, times) for size, times in sizes.items()], sum(scores))
 

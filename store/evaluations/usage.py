@@ -1,6 +1,6 @@
 """Model calls, totalled by day and by evaluation."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -47,12 +47,13 @@ by_evaluation = sa.Table(
     sa.Column("evaluation_id", sa.Text, primary_key=True),
     sa.Column("purpose", sa.Text, primary_key=True),
     *_usage_columns(),
+    schema.counter("unpriced_replies"),
 )
 
 
 def _adding_to(table: sa.Table, key: Sequence[str]) -> sa.Executable:
     old, new = table.c, (query := insert(table)).excluded
-    sums = {name: old[name] + new[name] for name in _COUNTS}
+    sums = {each.name: each + new[each.name] for each in old if each.name not in (*key, "cost")}
     cost = sa.func.coalesce(old.cost + new.cost, old.cost, new.cost)
     return query.on_conflict_do_update(index_elements=key, set_=sums | {"cost": cost})
 
@@ -62,14 +63,22 @@ _add_by_evaluation = _adding_to(by_evaluation, _EVALUATION_KEY)
 
 
 def totals(*which: sa.ColumnElement[bool]) -> list[sa.Label[Any]]:
-    """`usage` and `judge_usage`, of the rows of `by_evaluation` that are meant."""
+    """`usage`, `agent_usage` and `judge_usage`, of the rows of `by_evaluation` that are meant."""
     c = by_evaluation.c
-    sums = {name: sa.func.coalesce(sa.func.sum(c[name]), 0) for name in _COUNTS} | {
-        "cost": sa.func.sum(c.cost)
-    }
-    pairs = [part for name, total in sums.items() for part in (sa.text(f"'{name}'"), total)]
-    query = sa.select(sa.func.json_build_object(*pairs, type_=sa.JSON)).where(*which)
-    return [query.label("usage"), query.where(c.purpose == "judge").label("judge_usage")]
+
+    def total(cost: sa.ColumnElement[Any], *part: sa.ColumnElement[bool]) -> sa.Select[Any]:
+        sums = {name: sa.func.coalesce(sa.func.sum(c[name]), 0) for name in _COUNTS} | {"cost": cost}
+        pairs = [each for name, value in sums.items() for each in (sa.text(f"'{name}'"), value)]
+        return sa.select(sa.func.json_build_object(*pairs, type_=sa.JSON)).where(*which, *part)
+
+    known = sa.func.sum(c.cost)
+    # Models are chosen by it, so a part must not pass for the whole.
+    whole = sa.case((sa.func.sum(c.unpriced_replies) == 0, known))
+    return [
+        total(known).label("usage"),
+        total(whole, c.purpose != "judge").label("agent_usage"),
+        total(known, c.purpose == "judge").label("judge_usage"),
+    ]
 
 
 def _today() -> date:
@@ -78,18 +87,23 @@ def _today() -> date:
 
 async def add(tx: Tx, charges: Sequence[Charge]) -> None:
     days, evaluations = defaultdict[Key, Usage](Usage), defaultdict[Key, Usage](Usage)
+    unpriced = Counter[Key]()
     for account, provider, model, evaluation_id, used in charges:
         days[(_today(), provider, model, *account)] += used
         if evaluation_id:
             evaluations[evaluation_id, account.purpose] += used
-    await _add(tx, _add_by_day, _KEY, days)
-    await _add(tx, _add_by_evaluation, _EVALUATION_KEY, evaluations)
+            unpriced[evaluation_id, account.purpose] += used.cost is None and used.output_tokens > 0
+    await _add(tx, _add_by_day, _KEY, {key: used.model_dump() for key, used in days.items()})
+    rows = {key: used.model_dump() | {"unpriced_replies": unpriced[key]} for key, used in evaluations.items()}
+    await _add(tx, _add_by_evaluation, _EVALUATION_KEY, rows)
 
 
-async def _add(tx: Tx, query: sa.Executable, names: Sequence[str], more: Mapping[Key, Usage]) -> None:
+async def _add(
+    tx: Tx, query: sa.Executable, names: Sequence[str], more: Mapping[Key, dict[str, Any]]
+) -> None:
     # In one order, so that two workers cannot deadlock.
     for key in sorted(more, key=str):
-        await tx.execute(query, dict(zip(names, key, strict=True)) | more[key].model_dump())
+        await tx.execute(query, dict(zip(names, key, strict=True)) | more[key])
 
 
 async def spent_today(tx: Tx, provider: str) -> float:

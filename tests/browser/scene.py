@@ -35,7 +35,7 @@ def build(api, model, extra=""):
             case = {
                 "name": f"{topic}: {plan}{extra}",
                 "input": question.format(plan) + extra,
-                "tags": [topic],
+                "tags": [topic + extra],
             }
             suite.append(case | {"must_contain": [phrase], "must_not_contain": ["guarantee" + extra]})
             answers[case["input"]] = answer.format(plan) + extra
@@ -87,6 +87,13 @@ def build(api, model, extra=""):
     )
     ok(api.get(f"{home}/comparisons/{proposal['comparison_id']}?wait=150"), 200)
 
+    contenders = {
+        "models": [evaluation["model"], "echo", "missing" + extra],
+        "tags": ["tax" + extra],
+        "repeats": 2,
+    }
+    models = ok(api.post(f"{home}/model-comparisons?wait=150", json=contenders), 200)
+
     questions = [{"field": "constraints", "question": "May it quote prices?" + extra}]
     drafter = model.script(lambda call: drafted(name="Billing helper" + extra, questions=questions))
     draft = ok(
@@ -109,6 +116,8 @@ def build(api, model, extra=""):
         "case": f"{home}/evaluation-suite/case?name={quote(suite[0]['name'])}",
         "evaluation": f"{home}/evaluations/{evaluation['id']}",
         "comparison": comparisons[2],
+        "model-comparisons": f"{home}/model-comparisons",
+        "model-comparison": f"{home}/model-comparisons/{models['id']}",
         "version": f"{home}/versions/4",
         "proposal": f"{home}/proposals/{proposal['id']}",
         "run": f"{home}/runs/{run['id']}",

@@ -65,6 +65,16 @@ class Scenes:
     async def comparison_cancelled(self):
         return await self._cancelled("comparisons", {"candidate": {"prompt": "Else."}})
 
+    async def model_comparison(self):
+        request = {
+            "agent_id": self._api.new_agent(cases(2)),
+            "models": [DEFAULT_MODEL, self._obedient, "none"],
+        }
+        return await self._started("CompareModels", request | {"concurrency": 2})
+
+    async def model_comparison_cancelled(self):
+        return await self._cancelled("model-comparisons", {"models": [{}, {"temperature": 1}]})
+
     async def review_pending(self):
         return self._api.propose(self._api.new_agent())["workflow_id"]
 

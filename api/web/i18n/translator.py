@@ -13,6 +13,7 @@ from markupsafe import Markup
 from api.web.i18n import vocabulary
 from api.web.i18n.languages import translations
 from domain.errors import InvalidFields, Refusal, field_path
+from domain.evaluations.usage import rounded_cost
 from domain.messages import Message
 
 # The API starts a refusal with the field that it is about.
@@ -46,6 +47,9 @@ class Translator:
 
     def number(self, value: float) -> str:
         return numbers.format_decimal(value, locale=self._locale)
+
+    def cost(self, value: float) -> str:
+        return numbers.format_decimal(rounded_cost(value), locale=self._locale, decimal_quantization=False)
 
     def percent(self, rate: float | None) -> str:
         if rate is None:

@@ -21,6 +21,7 @@ FIELDS = {
     "system_prompt": phrase("Manual prompt"),
     "provider": phrase("Provider"),
     "model": phrase("Model"),
+    "models": phrase("Models"),
     "temperature": phrase("Temperature"),
     "max_tokens": phrase("Longest answer, in tokens"),
     "reasoning_effort": phrase("Reasoning effort"),

@@ -13,6 +13,7 @@ from domain.evaluations.conversations import Step
 from domain.evaluations.evaluations import Evaluation
 from domain.evaluations.reports import report_parts
 from domain.evaluations.results import Answer, ResultWithCase, grade
+from domain.evaluations.tags import TagBreakdown
 from domain.suites.calls import Call, Calls, grade_calls
 from domain.suites.cases import Case
 
@@ -49,7 +50,7 @@ def report(format, results, **fields):
         part
         if isinstance(part, str)
         else part.separator.join(part.render(each) for each in results if part.status in (None, each.status))
-        for part in report_parts(Evaluation(**record | counts | fields), format)
+        for part in report_parts(Evaluation(**record | counts | fields), format, TagBreakdown())
     )
 
 
