@@ -1,0 +1,1 @@
+"""Labelling judged answers, and holding judges to the labels."""

@@ -1,0 +1,1 @@
+"""People's labels, and the grades that judges gave the same answers."""
