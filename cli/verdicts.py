@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from cli import judges
 from cli.client import Client, Json, given, path
 from cli.options import budget_option, json_option, judge_options, limit_option, pop_model, sampling_options
 from cli.output import Columns, ExitStatus, created, follow, percent, show, show_list, show_table
@@ -27,7 +28,7 @@ def wait_for(client: Client, agent_id: str, comparison_id: str) -> Json:
         return f"Comparing: {comparison['calls']} of {comparison['planned_calls']} answers so far"
 
     route = path("agents", agent_id, "comparisons", comparison_id)
-    return follow(client, route, client.get(route), progress)
+    return judges.with_agreement(client, "comparisons", follow(client, route, client.get(route), progress))
 
 
 def _headline(comparison: Json) -> str:
@@ -49,6 +50,7 @@ def describe(comparison: Json, title: str = "Verdict") -> str:
     for finding, count in comparison["counts"].items():
         lines += [f"  {finding}: {name}" for name in comparison[finding][:_NAMES_SHOWN]]
         lines.append(count > _NAMES_SHOWN and f"  {finding}: {count - _NAMES_SHOWN} more")
+    lines += judges.agreement_lines(comparison)
     lines.append(f"  Comparison {comparison['id']} asked for {comparison['calls']} answers.")
     return "\n".join(filter(None, lines))
 

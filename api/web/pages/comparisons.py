@@ -3,9 +3,11 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from api.web.context import Context, TheAgent
+from api.web.pages.judges import beside_verdict
 from api.web.rendering import agent_url
 from domain.paging import Cursor, Paging
 from domain.verdicts.comparisons import FINDINGS, Finding, NewComparison
+from services.judges import labels
 from services.verdicts import comparisons, paired_answers
 
 router = APIRouter(prefix="/agents/{agent_id}/comparisons")
@@ -39,8 +41,19 @@ async def comparison_page(
     comparison = await ctx.read(comparisons.get, agent.id, comparison_id)
     finding = next((each for each in FINDINGS if cases in (each, None) and comparison.counts[each]), None)
     found = await ctx.read(paired_answers.page, comparison, finding, Paging(cursor=cursor, limit=10))
+    shown = [
+        (side.evaluation_id, each.case, side.result)
+        for each in found.items
+        for side in (each.base, each.candidate)
+    ]
     return await ctx.page(
-        "verdicts/comparison.html", agent=agent, comparison=comparison, finding=finding, found=found
+        "verdicts/comparison.html",
+        agent=agent,
+        comparison=comparison,
+        finding=finding,
+        found=found,
+        judged=await ctx.read(labels.of_results, agent.id, shown),
+        **await beside_verdict(ctx, agent, comparison),
     )
 
 

@@ -2,6 +2,7 @@ from fastapi import APIRouter, Response
 
 from api.web.context import Context, PageContext, TheAgent
 from api.web.forms.posted import fingerprint, merged
+from api.web.pages.judges import beside_verdict
 from api.web.rendering import agent_url
 from domain.agents.agents import Agent
 from domain.agents.versions import changes
@@ -79,13 +80,15 @@ async def proposal_page(ctx: Context, agent: TheAgent, proposal_id: str) -> Resp
     if proposal.prompt and not proposal.definition.prompt_override:
         proposed = replace(proposed, system_prompt=proposal.prompt)
     comparison_id = proposal.comparison_id
+    comparison = await ctx.read(comparisons.get, agent.id, comparison_id) if comparison_id else None
     return await ctx.page(
         "proposals/proposal.html",
         agent=agent,
         proposal=proposal,
         changes=changes(base, proposed),
-        comparison=await ctx.read(comparisons.get, agent.id, comparison_id) if comparison_id else None,
+        comparison=comparison,
         suite=await ctx.read(suites.summary, agent.id),
+        **await beside_verdict(ctx, agent, comparison),
     )
 
 

@@ -1,0 +1,240 @@
+"""People's labels of judged answers, and each judge's agreement with them."""
+
+import sys
+import textwrap
+
+import click
+
+from cli.client import Client, Json, given, path
+from cli.options import detach_option, json_option, judge_options, limit_option, pop_model
+from cli.output import Columns, ExitStatus, created, follow, percent, plain, show, show_list, show_table
+from domain.errors import Refusal
+
+_NAMES_SHOWN = 10
+_WORDS = {True: "yes", False: "no"}
+
+
+def with_agreement(client: Client, collection: str, record: Json) -> Json:
+    """An evaluation or a comparison, with what `agreement_lines` needs."""
+    return record | client.get(path("agents", record["agent_id"], collection, record["id"], "agreement"))
+
+
+def agreement_lines(record: Json) -> list[str]:
+    if not (row := record.get("agreement")):
+        return []
+    lines = [f"  Nobody has checked the judge {_title(row)} against people's grades."]
+    if row["checked"]:
+        lines = [
+            f"  The judge {_title(row)} agrees with people on {_share(row)}",
+            f"    where it said yes: {_share(row['met'])}; where it said no: {_share(row['unmet'])}",
+        ]
+    if row["ungraded"]:
+        lines.append(f"    `agent judge-score` has it grade {row['ungraded']} more labelled answers.")
+    if count := record.get("overruled"):
+        names = list(dict.fromkeys(each["name"] for each in record["overruled_checks"]))
+        shown = ", ".join(names[:_NAMES_SHOWN]) + ", …" * (len(names) > _NAMES_SHOWN)
+        lines.append(f"  Answers on which people overruled it (its grades still count): {count} ({shown})")
+    return lines
+
+
+def agreement_markdown(record: Json) -> str:
+    """As a code block, in which a case's name stays text."""
+    text = textwrap.indent(plain("\n".join(agreement_lines(record))), "    ")
+    return text and f"\n\n**The judge**\n\n{text}"
+
+
+def _title(row: Json) -> str:
+    settings = {name: each for name, each in row["judge"].items() if each is not None and each != "default"}
+    model = settings.pop("model", "default")
+    notes = [f"{name} {each}" for name, each in settings.items()]
+    notes += ["an earlier prompt"] * row.get("has_earlier_prompt", False)
+    return f"{model} ({', '.join(notes)})" if notes else str(model)
+
+
+def _share(share: Json) -> str:
+    if not share["checked"]:
+        return "not checked"
+    low, high = map(percent, share["interval"])
+    return f"{share['agreed']} of {share['checked']}, {percent(share['rate'])} ({low} to {high})"
+
+
+def _question(judged: Json) -> str:
+    asked = "agree with the reference" if judged["type"] == "reference" else "meet the rubric"
+    return f"Does the answer {asked}? {' | '.join(judged['criteria'])}"
+
+
+def _describe(judged: Json) -> str:
+    lines = [f"{judged['name']}: {_question(judged)}" + " (It must not.)" * judged["negate"]]
+    lines.append(f"  the judge: {_WORDS[judged['judge_meets']]} {judged['reason']}")
+    lines += [f"  {each['author']}: {_WORDS[each['meets']]} {each['note']}" for each in judged["labels"]]
+    lines += ["  Overruled. The stored result and its verdicts stay as they are."] * judged["overruled"]
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _route(agent_id: str, evaluation_id: str, sample: int, *check: int) -> str:
+    return path("agents", agent_id, "evaluations", evaluation_id, "cases", sample, "labels", *check)
+
+
+@click.command()
+@click.argument("agent_id")
+@click.argument("evaluation_id")
+@click.argument("case")
+@click.argument("action", type=click.Choice(["confirm", "overrule", "take-back"]), required=False)
+@click.option(
+    "--check", type=click.IntRange(1), help="Which of its judged checks, from 1, if it has several."
+)
+@click.option("--repeat", type=click.IntRange(1), help="Which of its repeats, from 1, if it has several.")
+@click.option("--note", help="Why.")
+@json_option
+def label(
+    agent_id: str,
+    evaluation_id: str,
+    case: str,
+    action: str | None,
+    check: int | None,
+    repeat: int | None,
+    note: str | None,
+) -> None:
+    """Confirm or overrule the judge's grade of a CASE, or take that back. With no action, show its labels."""
+    client = Client()
+    results = client.get(path("agents", agent_id, "evaluations", evaluation_id, "cases"), name=case)["cases"]
+    if not results:
+        raise Refusal("The evaluation has no result for a case “{name}”.", name=case)
+    sample = _chosen({each["repeat"] + 1: each for each in results}, repeat, "--repeat")["sample"]
+    found = client.get(_route(agent_id, evaluation_id, sample))
+    if not found["checks"]:
+        raise Refusal("No judge graded this result.")
+    if not action:
+        show(found, "\n".join(map(_describe, found["checks"])))
+        return
+    judged = _chosen(dict(enumerate(found["checks"], 1)), check, "--check")
+    route = _route(agent_id, evaluation_id, sample, judged["check"])
+    if action == "take-back":
+        judged = client.call("DELETE", route)
+    else:
+        judged = client.call(
+            "PUT", route, given(meets=judged["judge_meets"] == (action == "confirm"), note=note)
+        )
+    show(judged, _describe(judged))
+
+
+def _chosen(by_number: dict[int, Json], number: int | None, option: str) -> Json:
+    if number is None and len(by_number) == 1:
+        (number,) = by_number
+    if number not in by_number:
+        raise click.UsageError(f"Give {option} with one of: {', '.join(map(str, by_number))}.")
+    return by_number[number]
+
+
+@click.command("label-many")
+@click.argument("agent_id")
+@click.argument("evaluation_id")
+def label_many(agent_id: str, evaluation_id: str) -> None:
+    """Grade an evaluation's judged answers one after another, in random order, without seeing the judge's."""
+    client, cursor = Client(), None
+    while True:
+        page = client.get(
+            path("agents", agent_id, "evaluations", evaluation_id, "unlabelled"), limit=1, cursor=cursor
+        )
+        if not page["answers"]:
+            break
+        (drawn,) = page["answers"]
+        judged = drawn["judged"]
+        click.echo(plain(f"\n{_transcript(drawn)}\n{_question(judged)}"))
+        said = click.prompt(
+            "Yes, no, skip or quit", type=click.Choice(["y", "n", "s", "q"], case_sensitive=False)
+        )
+        if said in "yn":
+            route = _route(agent_id, evaluation_id, judged["sample"], judged["check"])
+            client.call("PUT", route, {"meets": said == "y"})
+            click.echo(plain(f"The judge said {_WORDS[judged['judge_meets']]}. {judged['reason']}"))
+        if said == "q" or not (cursor := page["next_cursor"]):
+            break
+    lines = agreement_lines(
+        with_agreement(client, "evaluations", {"agent_id": agent_id, "id": evaluation_id})
+    )
+    click.echo(
+        plain("\n".join(["", *lines]) if lines else "It is still running, or no judge graded any of it.")
+    )
+
+
+def _transcript(drawn: Json) -> str:
+    case, result = drawn["case"], drawn["result"]
+    asked = [{"role": "user", "content": case["input"]}] if isinstance(case["input"], str) else case["input"]
+    lines = [f"== {result['name']}", *(f"{name} = {value}" for name, value in case["vars"].items())]
+    for message in [*asked, *result["conversation"]]:
+        lines += [f"{message['role']}: {message['content']}"] * bool(message["content"])
+        calls = (each.get("function", each) for each in message.get("tool_calls") or ())
+        lines += [f"call: {call['name']} {call['arguments']}" for call in calls]
+    return "\n".join([*lines, f"answer: {result['answer']}"])
+
+
+@click.command()
+@click.argument("agent_id")
+@limit_option
+@json_option
+def labels(agent_id: str, limit: int) -> None:
+    """List people's labels of an agent's judged answers."""
+    columns: Columns = {
+        "Evaluation": "evaluation_id",
+        "Case": "name",
+        "Judge": lambda each: _WORDS[each["judge_meets"]],
+        "Person": lambda each: _WORDS[each["meets"]],
+        "Author": "author",
+        "Given": created,
+        "Note": "note",
+    }
+    show_list(path("agents", agent_id, "labels"), "labels", limit, columns)
+
+
+@click.command()
+@click.argument("agent_id")
+@json_option
+def judges(agent_id: str) -> None:
+    """Show how often each judge agrees with people's labels."""
+    columns: Columns = {
+        "Judge": _title,
+        "Agrees (95% interval)": _share,
+        "Where it said yes": lambda row: _share(row["met"]),
+        "Where it said no": lambda row: _share(row["unmet"]),
+        "Not graded": "ungraded",
+        "Errors": "errors",
+    }
+    show_table("judges", Client().get(path("agents", agent_id, "judges"))["judges"], columns)
+
+
+@click.command("judge-score")
+@click.argument("agent_id")
+@judge_options
+@click.option("--temperature", type=float)
+@detach_option
+@json_option
+def judge_score(agent_id: str, temperature: float | None, detach: bool, **options: object) -> None:
+    """Have a judge grade the answers that people labelled, and show how often it agrees."""
+    client, route = Client(), path("agents", agent_id, "scorings")
+    scoring = client.post(route, {"judge": pop_model(options, "judge") | given(temperature=temperature)})
+    if detach:
+        return show(scoring, scoring["id"])
+    scoring = follow(client, route + path(scoring["id"]), scoring, "{graded} of {total} graded".format_map)
+    usage = scoring["usage"]
+    cost = f", cost {usage['cost']:.4f}" if usage["cost"] is not None else ""
+    lines = [
+        "Scoring {id}: {status}, {graded} of {total} graded, {errors} errors".format_map(scoring),
+        scoring["error"],
+        f"  {usage['calls']} calls{cost}",
+        *agreement_lines(scoring),
+    ]
+    show(scoring, "\n".join(filter(None, lines)))
+    sys.exit(ExitStatus.GOOD if scoring["status"] == "completed" else ExitStatus.INCOMPLETE)
+
+
+@click.command("judge-score-cancel")
+@click.argument("agent_id")
+@click.argument("scoring_id")
+@json_option
+def judge_score_cancel(agent_id: str, scoring_id: str) -> None:
+    """Stop a scoring. The grades so far are kept."""
+    show(Client().post(path("agents", agent_id, "scorings", scoring_id, "cancel")), "Cancelled.")
+
+
+COMMANDS = [label, label_many, labels, judges, judge_score, judge_score_cancel]
