@@ -17,7 +17,7 @@ def test_a_person_checks_the_judge_and_scores_another(visit, api, model):
     box(result, "Why, if you like").fill("<b>Kindly</b> is polite.")
     press(result, "Overrule")
     sees(tab, "this result would pass", "overruled the judge on 1 answer", "<b>Kindly</b> is polite.")
-    expect(result.locator("summary")).to_contain_text("Overruled")
+    expect(result.locator("summary").get_by_text("Overruled")).to_be_visible()
     press(result, "Take back")
     sees(tab, "Nobody has checked")
 
@@ -29,7 +29,7 @@ def test_a_person_checks_the_judge_and_scores_another(visit, api, model):
         with tab.expect_navigation():
             tab.keyboard.press("1" if answer in POLITE else "2")
         expect(tab.locator("#last")).to_contain_text(answer)
-    sees(tab, "No judged answer is left", "on 67% of the answers that they checked: 4 of 6 30%–90%")
+    sees(tab, "No judged answer is left", "on 67% of the answers that they checked: 4 of 6 (30%–90%)")
 
     follow(tab, "Judges and labels")
     press(tab, "Score another judge")
