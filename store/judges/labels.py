@@ -76,7 +76,7 @@ def _seen(actor: Actor, agent_id: str, *columns: Any) -> sa.Select[*tuple[Any, .
 
 
 def _records(actor: Actor, agent_id: str) -> sa.Select[*tuple[Any, ...]]:
-    return _seen(actor, agent_id, labels, _r.name).join(results, _of_its_result)
+    return _seen(actor, agent_id, labels, sa.select(_r.name).where(_of_its_result).label("name"))
 
 
 async def lock_and_count(tx: Tx, agent_id: str) -> int:
@@ -131,12 +131,13 @@ async def any_judged(tx: Tx, evaluation_ids: Sequence[str]) -> bool:
 
 async def maybe_labelled(tx: Tx, agent_id: str, evaluation_id: str) -> list[int]:
     """The samples whose answer's text has a label somewhere. Only their digests tell for sure."""
-    texts = sa.select(sa.func.md5(_r.answer)).join_from(labels, results, _of_its_result)
-    known = texts.where(_c.agent_id == agent_id).correlate(None)
-    query = sa.select(_r.sample).where(
-        _r.evaluation_id == evaluation_id, _is_judged, sa.func.md5(_r.answer).in_(known)
-    )
-    return list(await tx.scalars(query.order_by(_r.sample)))
+    # Matched here: with stale statistics the planner would compare each result with each label.
+    hashed = sa.func.hashtextextended(_r.answer, 0)
+    of_label = sa.select(hashed).where(_of_its_result).scalar_subquery()
+    known = set(await tx.scalars(sa.select(of_label).select_from(labels).where(_c.agent_id == agent_id)))
+    query = sa.select(sa.func.array_agg(_r.sample), sa.func.array_agg(hashed))
+    samples, hashes = (await tx.execute(query.where(_r.evaluation_id == evaluation_id, _is_judged))).one()
+    return sorted(sample for sample, each in zip(samples or (), hashes or (), strict=True) if each in known)
 
 
 async def shuffled(tx: Tx, evaluation_id: str, seed: str, start: int, most: int) -> list[tuple[int, int]]:
