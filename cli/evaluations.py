@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from cli import verdicts
+from cli import judges, verdicts
 from cli.client import Client, Json, given, path
 from cli.options import (
     detach_option,
@@ -136,6 +136,7 @@ def _summary(client: Client, run: Json) -> str:
         run["skipped_checks"] and f"  {run['skipped_checks']} checks were left out by the import",
         f"  {usage['calls']} calls, {usage['input_tokens'] + usage['output_tokens']} tokens{_costs(run)}",
         *_tag_lines(client, run),
+        *judges.agreement_lines(run),
     ]
     for status, count in (("failed", run["failed"]), ("error", run["errors"])):
         if count:
@@ -160,7 +161,7 @@ def _with_follow_ups(client: Client, run: Json) -> Json:
     run = follow(client, path("agents", agent_id, "evaluations", run["id"]), run, _progress)
     for each in _FOLLOW_UPS:
         run[each] = run[f"{each}_id"] and verdicts.wait_for(client, agent_id, run[f"{each}_id"])
-    return run
+    return judges.with_agreement(client, "evaluations", run)
 
 
 def _write_report(client: Client, agent_id: str, evaluation_id: str, format: str, output: str) -> None:

@@ -9,6 +9,7 @@ import click
 from cli import (
     coverage,
     evaluations,
+    judges,
     local,
     models,
     resources,
@@ -52,6 +53,7 @@ agents.agent.add_topics(
         "Read and change": [*agents.COMMANDS, *drafts.COMMANDS],
         "Versions": [*versions.COMMANDS, verdicts.evolution],
         "Evaluate": [*evaluations.COMMANDS, *coverage.COMMANDS],
+        "Check the judge": judges.COMMANDS,
         "Compare and improve": [*verdicts.COMMANDS, *models.COMMANDS, *improvements.COMMANDS],
         "Run with tools": runs.COMMANDS,
         "Files and releases": [*files.COMMANDS, *releases.COMMANDS],

@@ -11,7 +11,11 @@ MARK = "classified"
 """Every name and text here holds it, so a reply without it gives none of them away."""
 
 CASE = {"name": MARK, "input": MARK, "must_contain": [MARK]}
-DRAFT = json.dumps({"name": MARK, "description": MARK, "constraints": [MARK], "completion": [MARK]})
+DRAFT = json.dumps(
+    {"name": MARK, "description": MARK, "constraints": [MARK], "completion": [MARK], "verdict": "pass"}
+)
+"""A judge's reply too."""
+JUDGED = {"checks": [{"type": "judge", "value": MARK}]}
 
 
 def fresh_name():
@@ -31,7 +35,7 @@ class Things:
             return getattr(self, collection.removesuffix("s").replace("-", "_"))
         return getattr(self, parameter)
 
-    number, revision, slug, case = 1, 1, "coder", MARK
+    number, revision, slug, case, sample, check = 1, 1, "coder", MARK, 0, 0
 
     @cached_property
     def unit(self):
@@ -41,7 +45,7 @@ class Things:
     def agent_id(self):
         """Protected, made from a template, with a release to go back to and a version to promote."""
         agent_id = ok(self.owner.post("/agents/builtins/coder", json={"name": fresh_name()}))["id"]
-        enough_to_improve = [CASE, *(CASE | {"name": f"{MARK} {n}"} for n in range(3))]
+        enough_to_improve = [CASE | JUDGED, *(CASE | {"name": f"{MARK} {n}"} for n in range(3))]
         ok(self.owner.put(f"/agents/{agent_id}/evaluation-suite", json={"cases": enough_to_improve}))
         self.owner.edit(agent_id, description=MARK, protected=True)
         ok(self.owner.post(f"/agents/{agent_id}/releases", json={"version": 2, "reason": MARK}))
@@ -50,7 +54,7 @@ class Things:
 
     @cached_property
     def evaluation_id(self):
-        return self.owner.evaluate(self.agent_id, confirm=False)["id"]
+        return self.owner.evaluate(self.agent_id, confirm=False, judge={"model": self.drafter})["id"]
 
     @cached_property
     def comparison_id(self):
@@ -67,6 +71,12 @@ class Things:
     @cached_property
     def coverage_id(self):
         return self._started("coverage")
+
+    @cached_property
+    def scoring_id(self):
+        labels = f"/agents/{self.agent_id}/evaluations/{self.evaluation_id}/cases/0/labels/0"
+        ok(self.owner.put(labels, json={"meets": True, "note": MARK}))
+        return self._started("scorings", judge={"model": self.drafter})
 
     @cached_property
     def proposal_id(self):

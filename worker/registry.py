@@ -16,6 +16,7 @@ from activities.llm.client import Models
 from activities.model_comparisons import ModelComparisonActivities
 from activities.proposals import ProposalActivities
 from activities.runs import RunActivities
+from activities.scorings import ScoringActivities
 from services.runtime.backend import Backend
 from workflows.comparisons import CompareVersions
 from workflows.coverage import MeasureCoverage
@@ -25,6 +26,7 @@ from workflows.improvements import ImproveAgent
 from workflows.model_comparisons import CompareModels
 from workflows.proposals import ReviewProposal
 from workflows.runs import RunAgent
+from workflows.scorings import ScoreJudge
 
 WORKFLOWS: list[type] = [
     CompareModels,
@@ -36,6 +38,7 @@ WORKFLOWS: list[type] = [
     MeasureCoverage,
     ReviewProposal,
     RunAgent,
+    ScoreJudge,
 ]
 ACTIVITIES: list[type[Activities]] = [
     ComparisonActivities,
@@ -46,6 +49,7 @@ ACTIVITIES: list[type[Activities]] = [
     ModelComparisonActivities,
     ProposalActivities,
     RunActivities,
+    ScoringActivities,
 ]
 LIFECYCLES = {group.lifecycle.workflow: group.lifecycle for group in ACTIVITIES if group.lifecycle}
 

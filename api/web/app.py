@@ -21,6 +21,7 @@ from api.web.pages import (
     evolution,
     imports,
     improvements,
+    judges,
     model_comparisons,
     proposals,
     runs,
@@ -46,6 +47,7 @@ _PAGES = (
     coverage,
     model_comparisons,
     runs,
+    judges,
 )
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

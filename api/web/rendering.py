@@ -16,6 +16,7 @@ from api.web.i18n.translator import translator
 from domain.agents.definitions import CAPABILITIES
 from domain.base import clip, new_id
 from domain.evaluations.excerpts import excerpt, side_by_side
+from domain.judges.labels import status_by_people
 from domain.suites.trajectories import as_shell
 from services.runtime.backend import Backend
 
@@ -89,6 +90,7 @@ def environment(language: str) -> Environment:
         "CAPABILITIES": CAPABILITIES,
         "vocabulary": vocabulary,
         "new_id": new_id,
+        "status_by_people": status_by_people,
         "url": url,
         "agent_url": agent_url,
         "static_url": _static_url,

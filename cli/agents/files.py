@@ -10,6 +10,7 @@ import click
 
 from cli.agents.agents import show_agent
 from cli.client import Client, Json, given, path
+from cli.judges import agreement_markdown
 from cli.options import budget_option, json_option, output_option, sampling_options
 from cli.output import plain, show
 from cli.suite_history import describe_change, named
@@ -132,7 +133,7 @@ def check(agent_id: str, file: Path, suite: Path | None, as_json: bool, **option
     started = targets.start(client, f"{route}/comparisons", request, of_base, of_candidate)
     comparison = wait_for(client, agent_id, started["id"])
     click.get_current_context().meta["json"] = as_json
-    show(comparison, lambda: _summary(client, preview, comparison))
+    show(comparison, lambda: _summary(client, preview, comparison) + agreement_markdown(comparison))
     sys.exit(exit_status(comparison))
 
 

@@ -2,7 +2,7 @@ from typing import IO
 
 import click
 
-from cli import verdicts
+from cli import judges, verdicts
 from cli.agents.agents import added_rules, rule_options
 from cli.client import Client, Json, given, path
 from cli.options import json_option, limit_option
@@ -38,7 +38,7 @@ def _describe(client: Client, record: Json) -> str:
         lines.append(f"  New prompt:\n{record['prompt']}")
     if record["comparison_id"]:
         measured = client.get(path("agents", record["agent_id"], "comparisons", record["comparison_id"]))
-        lines.append(verdicts.describe(measured))
+        lines.append(verdicts.describe(judges.with_agreement(client, "comparisons", measured)))
     return "\n".join(lines)
 
 

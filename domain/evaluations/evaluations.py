@@ -86,6 +86,8 @@ class Evaluation(EvaluationOptions, Job):
     """The agent's own part of `usage`. Its cost is null if any of its replies had no price."""
     judge_usage: Usage = Usage()
     """The judge's and the simulated user's part of `usage`."""
+    judge_digest: str | None = Field(default=None, exclude=True)
+    """Of the judge's model, settings and prompt when it began. Earlier releases stored none."""
     comparable_key: str | None = None
     """Equal for evaluations with the same suite revision, model, settings, repeats and judge."""
     comparison_id: str | None = None

@@ -8,6 +8,7 @@ from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
 from domain.base import replace
 from domain.evaluations.evaluations import LISTED_KINDS, Evaluation, comparable_key
+from domain.evaluations.judge import judge_digest
 from domain.evaluations.results import Result
 from domain.suites.cases import Case
 from services.runtime.backend import Tx
@@ -44,7 +45,7 @@ async def pin_models(tx: Tx, evaluation: Evaluation, variant: Variant, judge: Mo
     pinned = replace(
         evaluation, provider=answered_by.provider, model=answered_by.model, judge=judge, comparable_key=key
     )
-    await evaluations.table.save(tx, evaluation, pinned)
+    await evaluations.table.save(tx, evaluation, replace(pinned, judge_digest=judge_digest(judge)))
     await evaluations.set_variant(tx, evaluation.id, variant)
 
 

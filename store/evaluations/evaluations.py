@@ -27,6 +27,7 @@ evaluations = sa.Table(
     schema.text("model", nullable=True),
     schema.json("target", nullable=True),
     schema.json("judge"),
+    schema.text("judge_digest", nullable=True),
     schema.text("suite_revision"),
     schema.text("comparable_key", nullable=True),
     *(schema.text(name, nullable=True) for name in ("comparison_id", "drift_check_id", "wording_seed")),

@@ -3,7 +3,7 @@
 from collections import Counter
 from urllib.parse import quote
 
-from tests import improvements
+from tests import improvements, judges
 from tests.browser.steps import drafted
 from tests.scripted_model import tool_calls
 from tests.stack import ok
@@ -105,6 +105,7 @@ def build(api, model, extra=""):
     rebuild = ok(api.post("/agents/draft", json={"agent_id": legacy, "model": drafter}))
     ok(api.post("/agents/builtins/reviewer"))
     return _improved(api, model, extra) | {
+        **_judged(api, model, extra),
         "agents": "/",
         "inbox": "/proposals",
         "templates": "/templates",
@@ -160,6 +161,21 @@ def _improved(api, model, extra):
         "revision-diff": f"{home}/evaluation-suite/revisions/1/diff?from=2",
         "trajectory-case": f"{home}/evaluation-suite/case?name=reads",
     }
+
+
+def _judged(api, model, extra):
+    """An agent whose judge has been checked on some answers."""
+    checks = [{"type": "judge", "value": "It is polite." + extra}]
+    suite = [
+        {"name": text + extra, "input": text + extra, "checks": checks}
+        for text in judges.POLITE + judges.RUDE
+    ]
+    agent = api.new_agent(suite, name="Front desk" + extra)
+    evaluation = api.evaluate(agent, judge={"model": model.script(judges.naive)})
+    for sample in range(4):
+        judges.label(api, evaluation, sample, sample < 3, note="By its tone." + extra)
+    home = judges.route(evaluation)
+    return {"judged": home, "labelling": f"{home}/labelling?sample=2", "judges": f"/agents/{agent}/judges"}
 
 
 def agent_pages(agent):

@@ -123,6 +123,15 @@ class Scenes:
     async def coverage_cancelled(self):
         return await self._cancelled("coverage", {}, definition={"constraints": [RULE]})
 
+    async def scoring(self):
+        judge = self._model.script(lambda call: "pass")
+        agent_id = self._api.new_agent(cases(2, checks=[{"type": "judge", "value": "It is polite."}]))
+        route = f"/agents/{agent_id}/evaluations/{self._api.evaluate(agent_id, judge={'model': judge})['id']}"
+        for sample in range(2):
+            ok(self._api.put(f"{route}/cases/{sample}/labels/0", json={"meets": True}))
+        request = {"agent_id": agent_id, "judge": {"model": judge, "temperature": 0}}
+        return await self._started("ScoreJudge", request)
+
     async def _started(self, workflow, request):
         workflow_id = f"{workflow}-started-directly"
         await self._temporal.start_workflow(workflow, request, id=workflow_id, task_queue="evaluable")

@@ -59,6 +59,7 @@ FIELDS = {
     "evidence": phrase("Evidence"),
     "prompt": phrase("Prompt"),
     "reason": phrase("Reason"),
+    "note": phrase("Note"),
     "workspace": phrase("Workspace"),
     "budget": phrase("Most model calls"),
     "files": phrase("Starting files"),

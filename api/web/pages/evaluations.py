@@ -2,6 +2,7 @@ from fastapi import APIRouter, Response
 
 from api.routes.evaluations import get_report
 from api.web.context import Context, TheAgent
+from api.web.pages.judges import beside_results
 from api.web.rendering import agent_url
 from domain.base import Text
 from domain.evaluations.evaluations import EvaluationQuery, NewEvaluation
@@ -49,6 +50,7 @@ async def evaluation_page(
     # The page of a running evaluation is read again and again, and counting a large one takes a while.
     is_running = evaluation.status == "running"
     by_tag = TagBreakdown() if is_running else await ctx.read(evaluations.by_tag, agent.id, evaluation_id)
+    judging = await beside_results(ctx, agent, evaluation, found.items)
     return await ctx.page(
         "evaluations/evaluation.html",
         agent=agent,
@@ -56,6 +58,7 @@ async def evaluation_page(
         found=found,
         query=query,
         by_tag=by_tag,
+        **judging,
     )
 
 

@@ -143,6 +143,11 @@ on("click", "body", (_, event) => {
   for (const menu of all(".menu[open]")) menu.open = menu.contains(event.target);
 });
 
+on("keydown", "body", (_, event) => {
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
+  all("[aria-keyshortcuts]").find((control) => control.ariaKeyShortcuts === event.key)?.click();
+});
+
 on("click", "[data-adds]", (button) => {
   const template = button.previousElementSibling;
   template.before(template.content.cloneNode(true));

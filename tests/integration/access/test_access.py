@@ -38,6 +38,7 @@ class Rule:
 
 AGENT = "/agents/{agent_id}"
 SUITE = f"{AGENT}/evaluation-suite"
+LABEL = f"{AGENT}/evaluations/{{evaluation_id}}/cases/{{sample}}/labels/{{check}}"
 WHY = {"problem": "Long.", "change": "A rule.", "effect": "Short."}
 RULES = {
     "POST /agents": Rule({"name": "New"}),
@@ -62,6 +63,9 @@ RULES = {
     f"POST {AGENT}/evaluations/{{evaluation_id}}/retry": Rule(only_uses=True),
     f"POST {AGENT}/model-comparisons": Rule({"models": ["echo", MARK]}, only_uses=True),
     f"POST {AGENT}/model-comparisons/{{model_comparison_id}}/repeat": Rule(only_uses=True),
+    f"PUT {LABEL}": Rule({"meets": True}, human=True),
+    f"DELETE {LABEL}": Rule(human=True),
+    f"POST {AGENT}/scorings": Rule(only_uses=True),
     f"POST {AGENT}/target-calls": Rule({"job_id": "none"}, only_uses=True),
     f"POST {AGENT}/target-answers": Rule({"answers": []}, only_uses=True),
     f"POST {AGENT}/improvements": Rule(only_uses=True),
@@ -177,7 +181,11 @@ def test_a_route_admits_exactly_whom_it_should(route, visitors, lasting, new_thi
         if due:
             assert status == due, (name, text)
         else:
-            assert status < 300 or json.loads(text)["code"] in ("already_ended", "nothing_to_retry"), (
+            assert status < 300 or json.loads(text)["code"] in (
+                "already_ended",
+                "nothing_to_retry",
+                "no_labels",
+            ), (
                 name,
                 text,
             )
