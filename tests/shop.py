@@ -1,7 +1,6 @@
 """A shop agent with business tools, a case for it, and models that get that case right or wrong."""
 
 import json
-import re
 
 from tests.scripted_model import tool_calls
 
@@ -53,8 +52,3 @@ def clerk(call):
         more = {"Refund twice.": refund, "Cancel too.": ("cancel_order", order)}
         return tool_calls(refund, *(each for rule, each in more.items() if rule in call.system))
     return "Which order?" if call.input == REFUND["input"] else "It is refunded."
-
-
-def last_heard(call):
-    """The answer that a simulated user is to reply to."""
-    return json.loads(re.search("has just said: (.*)", call.input)[1])

@@ -123,9 +123,9 @@ def test_an_improvement_tries_the_models_rules_and_files_only_a_confirmed_one(ap
     assert ok(api.get(f"/agents/{agent_id}"))["definition_version"] == 1
 
 
-def order_case(api, user):
+def order_case(api, user, opening="Look up the order with the id A17, and tell me its total."):
     case = {
-        "input": "Look up the order with the id A17, and tell me its total.",
+        "input": opening,
         "user": user,
         "mocks": [{"tool": "lookup_order", "result": {"total": 49}}],
         "calls": {"expect": [{"tool": "lookup_order", "arguments": {"order_id": "A17"}}]},
@@ -143,3 +143,10 @@ def test_a_conversation_with_a_tool_call_is_evaluated(api):
     result = order_case(api, {"turns": ["Thanks. Is that more than 40?"]})
     assert "tool" in [step["role"] for step in result["conversation"]]
     assert result["status"] == "passed"
+
+
+def test_a_simulated_user_tells_the_agent_what_it_asks_for(api):
+    user = {"goal": "You want to know the total of your order. Its id is A17.", "max_turns": 1}
+    result = order_case(api, user, "I have a question about an order. Ask me for its id.")
+    heard = [step["content"] for step in result["conversation"] if step["role"] == "user"]
+    assert "A17" in heard[0]

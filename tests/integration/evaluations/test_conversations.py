@@ -6,7 +6,7 @@ import pytest
 
 from domain.base import new_id
 from tests.scripted_model import completion, refusal, tool_calls
-from tests.shop import FUNCTIONS, MISTAKES, REFUND, clerk, last_heard
+from tests.shop import FUNCTIONS, MISTAKES, REFUND, clerk
 from tests.stack import cases, ok
 from tests.tool_servers import MCP_COMMAND
 from tests.verdicts import compare, rules
@@ -76,7 +76,7 @@ def test_a_model_plays_the_user_and_the_judge_sees_the_calls(api, model):
     def user_and_judge(call):
         if "Rubric" in call.system:
             return json.dumps({"verdict": "pass"})
-        line = lines.get(last_heard(call), "")
+        line = lines.get(call.input, "")
         return json.dumps({"message": line, "goal": "met" if line in ("", "Yes, please.") else "open"})
 
     more = {"vars": {"who": "Ada"}, "checks": [{"type": "judge", "value": "{{who}} is refunded."}]}
@@ -84,7 +84,7 @@ def test_a_model_plays_the_user_and_the_judge_sees_the_calls(api, model):
     judge = model.script(user_and_judge)
     assert api.evaluate(agent, judge={"model": judge})["passed"] == 1
     *playing, judging = model.calls[judge]
-    assert (len(playing), "total" in playing[-1].input, "Ada is refunded." in judging.system) == (
+    assert (len(playing), "total" in str(playing[-1].body), "Ada is refunded." in judging.system) == (
         3,
         False,
         True,

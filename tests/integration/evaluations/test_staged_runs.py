@@ -6,7 +6,7 @@ from domain.base import new_id
 from tests import runs
 from tests.runs import agent_with, playing, register
 from tests.scripted_model import refusal, tool_calls
-from tests.shop import FUNCTIONS, REFUND, clerk, last_heard
+from tests.shop import FUNCTIONS, REFUND, clerk
 from tests.stack import ok
 from tests.tool_servers import MCP_COMMAND
 
@@ -31,7 +31,7 @@ def test_a_trajectory_has_a_user_and_mocks_and_the_judge_sees_its_calls(api, mod
     def user_and_judge(call):
         if "Rubric" in call.system:
             return json.dumps({"verdict": "pass" if '"result": "done"' in call.input else "fail"})
-        line = lines.get(last_heard(call), "")
+        line = lines.get(call.input, "")
         return json.dumps({"message": line, "goal": "open" if line else "met"})
 
     scripted = REFUND | {"kind": "trajectory", "checks": [{"type": "judge", "value": "It is refunded."}]}
