@@ -3,7 +3,7 @@ import click
 from cli.agents.agents import describe_agent, show_agent
 from cli.client import Client, Json, given, path
 from cli.options import json_option, model_options
-from cli.output import follow, show
+from cli.output import follow, show, wants_json
 from domain.errors import ModelFailed
 
 _FIELDS = ["name", "description", "capabilities", "constraints", "completion"]
@@ -36,7 +36,9 @@ def draft(save: bool, agent_id: str | None, **request: object) -> None:
         definition = {key: drafted[key] for key in ("capabilities", "constraints", "completion")}
         fields = {key: drafted[key] for key in ("name", "description")}
         new = given(**fields, id=agent_id, definition=definition, draft_id=drafted["id"])
-        show_agent(client.post("/agents", new))
+        show_agent(agent := client.post("/agents", new))
+        if not wants_json():
+            click.echo(f"To have a model write its cases: evaluable suite generate {agent['id']}")
         return
     summary = describe_agent(drafted["name"], drafted["description"], drafted["capabilities"], drafted)
     show(drafted, "\n".join([summary, *_questions(drafted)]))

@@ -11,6 +11,7 @@ from domain.agents.drafts import Draft, NewDraft
 from domain.agents.rebuilds import Acceptance
 from domain.errors import Invalid
 from domain.messages import phrase
+from domain.suites.generations import topics_of
 from services.agents import agents, drafts
 
 router = APIRouter()
@@ -57,7 +58,9 @@ async def create(ctx: Context) -> Response:
         raise Invalid("Answer at least one question first.")
     new = NewAgent.model_validate(agent_form.as_edit(mine) | form.given("draft_id", "provider"))
     agent = await ctx.write(agents.create, new)
-    return ctx.go(agent_url(agent.id), phrase("The agent is created."))
+    # The last step offers to write cases, if the agent has anything to write them for.
+    address = agent_url(agent.id, "suggestions") if topics_of(agent) else agent_url(agent.id)
+    return ctx.go(address, phrase("The agent is created."))
 
 
 async def _redraft(ctx: PageContext, by_hand: Values) -> Response:
