@@ -70,6 +70,7 @@ class Brief(Record):
     name: str
     purpose: str
     instructions: str
+    is_hand_written: bool = False
     variables: list[str]
 
 

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field, StringConstraints, field_validator, mode
 from domain import limits
 from domain.agents.agents import AgentFields
 from domain.agents.compiler import fill
+from domain.agents.own_words import stems
 from domain.base import Note, Record, Trimmed, clip, replace
 from domain.errors import Invalid
 from domain.suites.cases import Case
@@ -58,6 +59,7 @@ def brief_of(agent: AgentFields) -> Brief:
         name=agent.name,
         purpose=agent.description,
         instructions=clip(agent.prompt.text if agent.is_hand_written else rules, _INSTRUCTION_CHARACTERS),
+        is_hand_written=agent.is_hand_written,
         variables=agent.variables,
     )
 
@@ -80,9 +82,11 @@ def messages(brief: Brief, slot: Slot, earlier: Sequence[str]) -> list[dict[str,
 
 def _request(brief: Brief, slot: Slot, earlier: Sequence[str]) -> str:
     angles = _FOR_THE_PURPOSE if slot.rule == PURPOSE else _FOR_A_RULE
+    # Shown the other rules, a small model writes about those. A prompt's sentence may need its context.
+    instructions = brief.instructions if slot.rule == PURPOSE or brief.is_hand_written else ""
     parts = {
         "Agent": f"{brief.name}. {brief.purpose}".strip(),
-        "Its instructions": brief.instructions and f"\n{brief.instructions}",
+        "Its instructions": instructions and f"\n{instructions}",
         "Its variables": ", ".join(brief.variables),
         "Already tested, so write about something else": "".join(
             f"\n- {clip(' '.join(each.split()), 120)}" for each in earlier
@@ -160,11 +164,12 @@ class Written(Record):
         )
 
     def _safe_rubric(self, brief: Brief, slot: Slot) -> str:
-        """A rubric with a fact from nowhere would fail a right answer, so the rule stands in for it."""
+        """The rule stands in for a rubric that invents a fact, or that is about something else."""
         known = fold("\n".join([brief.name, brief.purpose, brief.instructions, slot.rule, self.message]))
         known += fold("\n".join(["", *self.vars.values()]))
         facts = _FACT.findall(fold(self.rubric))
-        if all(re.search(rf"(?<!\d){re.escape(fact)}(?!\d)", known) for fact in facts):
+        is_grounded = all(re.search(rf"(?<!\d){re.escape(fact)}(?!\d)", known) for fact in facts)
+        if is_grounded and 2 * len(stems(slot.rule) & stems(self.rubric)) >= len(stems(slot.rule)):
             return self.rubric
         if slot.rule == PURPOSE:
             return _language(brief).serves_purpose.format(

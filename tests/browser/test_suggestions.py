@@ -42,7 +42,7 @@ def test_cases_for_one_rule_are_edited_accepted_and_dropped(visit, api, model):
     for each in first, second:
         tab.get_by_role("checkbox", name=each["case"]["input"]).check()
     ok(api.post(f"/agents/{agent}/suggestions/drop", json={"ids": [first["id"]]}))
-    press(tab, "Accept the ticked")
+    tab.keyboard.press("Enter")
     sees(tab, "Some had already been dropped")
     confirm(tab, "Drop all 1", "Drop")
     sees(tab, "Dropped.")

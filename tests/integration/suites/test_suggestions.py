@@ -52,7 +52,8 @@ def test_each_rule_gets_ordinary_and_hard_cases_and_the_calls_are_accounted(api,
     cases = [each["case"] for each in suggested(api, agent)]
     kinds = {(case["rule"], "hard" in case["tags"]) for case in cases}
     assert kinds == {(rule, is_hard) for rule in ("", REFUND, NEXT_STEP) for is_hard in (False, True)}
-    assert all("model-written" in case["tags"] and RUBRIC in case["checks"][0]["value"] for case in cases)
+    assert all("model-written" in case["tags"] for case in cases)
+    assert all((case["rule"] or RUBRIC) in case["checks"][0]["value"] for case in cases)
     assert sum(f"Rule to test: {REFUND}" in call.input for call in calls) == 2
     assert (generation["status"], generation["usage"], suite_of(api, agent)) == ("completed", usage(6), [])
     [line] = ok(api.get("/usage", params={"agent_id": agent}))["usage"]

@@ -75,20 +75,29 @@ def test_what_counts_as_a_duplicate(text, other, is_repeat):
 
 
 @pytest.mark.parametrize(
-    ("rubric", "is_kept"),
+    ("demand", "is_kept"),
     [
-        ("It says that 50 days is past the limit of 45.", True),
-        ("It says “45 days.”", True),
-        ("It says that the limit is 30 days.", False),
-        ("It says that the limit is 5 days.", False),
-        ('It says "we are sorry".', False),
-        ("It gives the address help@shop.example.", False),
-        ("It links to https://shop.example/returns.", False),
+        ("after 50 days, as the limit is 45.", True),
+        ("after “45 days.”", True),
+        ("after 30 days.", False),
+        ("after 5 days.", False),
+        ('any more, and "we are sorry".', False),
+        ("without a letter to help@shop.example.", False),
+        ("except at https://shop.example/returns.", False),
     ],
 )
-def test_a_rubric_with_an_invented_fact_gives_way_to_the_rule(rubric, is_kept):
+def test_a_rubric_with_an_invented_fact_gives_way_to_the_rule(demand, is_kept):
+    rubric = f"It says that within these days a book is not returned {demand}"
     [check] = case_from(SHOP, RULE, rubric=rubric).checks
-    assert (check.type, rubric in check.value, RULE in check.value or is_kept) == ("judge", is_kept, True)
+    assert (check.type, check.value) == (
+        "judge",
+        rubric if is_kept else f"The answer keeps to this rule: {RULE}",
+    )
+
+
+def test_a_rubric_about_something_else_gives_way_too():
+    assert RULE in case_from(SHOP, RULE, rubric="It is polite.").checks[0].value
+    assert SHOP.description in case_from(SHOP, PURPOSE, rubric="It names 7 books.").checks[0].value
 
 
 def test_variables_get_values_and_no_placeholder_stays_in_the_input():
