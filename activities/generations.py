@@ -38,7 +38,7 @@ class GenerationActivities(Activities):
             if outcome := await generations.settled(tx, state, attempt):
                 return outcome
             slot = state.slot(attempt)
-            earlier = await generations.inputs_to_avoid(tx, state.agent_id, slot.rule)
+            earlier = await generations.inputs_to_avoid(tx, state, attempt)
         request = Request(
             state.writer,
             writer.messages(state.brief, slot, earlier),

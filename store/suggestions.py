@@ -105,9 +105,12 @@ async def decide(tx: Tx, ids: Sequence[str], status: SuggestionStatus, subject: 
     )
 
 
-async def latest_inputs(tx: Tx, agent_id: str, most: int, rule: str | None = None) -> list[str]:
+async def latest_inputs(
+    tx: Tx, agent_id: str, most: int, rule: str | None = None, but_generation: str | None = None
+) -> list[str]:
     """As the model wrote them, whatever became of them."""
     query = sa.select(_s.first_input).where(_s.agent_id == agent_id).order_by(_s.seq.desc()).limit(most)
+    query = query.where(_s.generation_id.is_distinct_from(but_generation))
     return list(await tx.scalars(query if rule is None else query.where(_s.rule == rule)))
 
 

@@ -15,7 +15,7 @@ from domain.base import Note, Record, Trimmed, clip, replace
 from domain.errors import Invalid
 from domain.suites.cases import Case
 from domain.suites.checks import Check, fold
-from domain.suites.generations import PURPOSE, Brief, Slot, topics_of
+from domain.suites.generations import PURPOSE, Attempt, Brief, GenerationState, Slot, topics_of
 from domain.suites.suggestions import HARD, MODEL_WRITTEN, repeats
 from domain.suites.writer_examples import ENGLISH, RUSSIAN, Language
 
@@ -80,6 +80,11 @@ def messages(brief: Brief, slot: Slot, earlier: Sequence[str]) -> list[dict[str,
     return [{"role": role, "content": content} for role, content in chat]
 
 
+def needs_reminding(state: GenerationState, attempt: Attempt) -> bool:
+    """Of this generation's own cases. A small model copies them, so the kinds of message go first."""
+    return attempt.earlier_tries > 0 or attempt.number >= len(_FOR_A_RULE) * len(state.topics)
+
+
 def _request(brief: Brief, slot: Slot, earlier: Sequence[str]) -> str:
     angles = _FOR_THE_PURPOSE if slot.rule == PURPOSE else _FOR_A_RULE
     # Shown the other rules, a small model writes about those. A prompt's sentence may need its context.
@@ -91,9 +96,9 @@ def _request(brief: Brief, slot: Slot, earlier: Sequence[str]) -> str:
         "Already tested, so write about something else": "".join(
             f"\n- {clip(' '.join(each.split()), 120)}" for each in earlier
         ),
-        "Rule to test": slot.rule,
-        "To test": "that it does its job." if slot.rule == PURPOSE else "",
         "Kind of message": angles[slot.variation % len(angles)],
+        "Rule to test, whose subject the message must bring up": slot.rule,
+        "To test": "that it does its job." if slot.rule == PURPOSE else "",
     }
     return "\n".join(f"{heading}: {text}" for heading, text in parts.items() if text)
 

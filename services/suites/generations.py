@@ -23,7 +23,7 @@ from domain.suites.generations import (
     usual_count,
 )
 from domain.suites.suggestions import MOST_PENDING, repeats, words_of
-from domain.suites.writer import brief_of
+from domain.suites.writer import brief_of, needs_reminding
 from services.agents import agents
 from services.runtime import outbox
 from services.runtime.backend import Tx
@@ -125,12 +125,15 @@ async def settled(tx: Tx, state: GenerationState, attempt: Attempt) -> Outcome |
     return "written" if await suggestions.get(tx, state.agent_id, attempt.suggestion_id) else None
 
 
-async def inputs_to_avoid(tx: Tx, agent_id: str, rule: str) -> list[str]:
+async def inputs_to_avoid(tx: Tx, state: GenerationState, attempt: Attempt) -> list[str]:
     """The latest that were suggested for the rule, and the latest that the suite has for it."""
+    agent_id, rule = state.agent_id, state.slot(attempt).rule
     ids = await _suite_ids(tx, agent_id)
     found = await suites.by_ids(tx, agent_id, last := ids[-_CASES_TO_SHOW_FROM:])
     in_suite = [found[each].question for each in last if found[each].rule == rule][-_SHOWN:]
-    return list(dict.fromkeys([*in_suite, *await suggestions.latest_inputs(tx, agent_id, _SHOWN, rule)]))
+    left_out = None if needs_reminding(state, attempt) else state.id
+    suggested = await suggestions.latest_inputs(tx, agent_id, _SHOWN, rule, left_out)
+    return list(dict.fromkeys([*in_suite, *suggested]))
 
 
 async def keep(tx: Tx, attempt: Attempt, case: Case) -> Outcome:

@@ -54,7 +54,8 @@ def test_each_rule_gets_ordinary_and_hard_cases_and_the_calls_are_accounted(api,
     assert kinds == {(rule, is_hard) for rule in ("", REFUND, NEXT_STEP) for is_hard in (False, True)}
     assert all("model-written" in case["tags"] for case in cases)
     assert all((case["rule"] or RUBRIC) in case["checks"][0]["value"] for case in cases)
-    assert sum(f"Rule to test: {REFUND}" in call.input for call in calls) == 2
+    assert sum(f"bring up: {REFUND}" in call.input for call in calls) == 2
+    assert not any("Already tested" in call.input for call in calls)
     assert (generation["status"], generation["usage"], suite_of(api, agent)) == ("completed", usage(6), [])
     [line] = ok(api.get("/usage", params={"agent_id": agent}))["usage"]
     assert (line["purpose"], line["calls"]) == ("generation", 6)
@@ -93,7 +94,7 @@ def test_nothing_is_suggested_that_the_suite_has_or_that_was_dropped(api, new_ag
 
 
 def test_a_rule_that_fails_does_not_lose_the_others(api, new_agent):
-    agent, calls = new_agent(lambda call: "No." if f"test: {REFUND}" in str(call.body) else written())
+    agent, calls = new_agent(lambda call: "No." if f"bring up: {REFUND}" in str(call.body) else written())
     generation = generate(api, agent, count=3)
 
     assert (generation["status"], len(suggested(api, agent)), len(calls)) == ("incomplete", 2, 2 + 3 * 2)
