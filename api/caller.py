@@ -15,6 +15,7 @@ from domain.errors import Unauthorized
 from domain.jobs import Job, Origin
 from domain.paging import Paging
 from domain.suites.imports.options import ImportReport
+from domain.suites.suggestions import Suggestion
 from domain.suites.suites import SuiteSummary
 from services.access import users
 from services.runtime.backend import Backend, Tx
@@ -23,7 +24,7 @@ Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 JobT = TypeVar("JobT", bound=Job)
 New = TypeVar("New")
-Revised = TypeVar("Revised", Agent, SuiteSummary, ImportReport)
+Revised = TypeVar("Revised", Agent, SuiteSummary, ImportReport, Suggestion)
 Service = Callable[Concatenate[Tx, Actor, Arguments], Awaitable[Outcome]]
 
 PREFIX = "/v1/workspace"

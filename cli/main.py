@@ -15,6 +15,7 @@ from cli import (
     resources,
     runs,
     servers,
+    suggestions,
     suite_history,
     suites,
     verdicts,
@@ -60,7 +61,7 @@ agents.agent.add_topics(
     }
 )
 
-for command in suite_history.COMMANDS:
+for command in *suite_history.COMMANDS, *suggestions.COMMANDS:
     suites.suite.add_command(command)
 
 

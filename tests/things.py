@@ -6,15 +6,18 @@ from functools import cached_property
 from domain.base import new_id
 from tests.runs import finished
 from tests.stack import ok
+from tests.suggestions import generate, suggested
 
 MARK = "classified"
 """Every name and text here holds it, so a reply without it gives none of them away."""
 
 CASE = {"name": MARK, "input": MARK, "must_contain": [MARK]}
+_WRITTEN = {"message": f"Is my parcel {MARK}?", "rubric": MARK}
 DRAFT = json.dumps(
     {"name": MARK, "description": MARK, "constraints": [MARK], "completion": [MARK], "verdict": "pass"}
+    | _WRITTEN
 )
-"""A judge's reply too."""
+"""It also serves as a judge's reply, and as a written case."""
 JUDGED = {"checks": [{"type": "judge", "value": MARK}]}
 
 
@@ -77,6 +80,14 @@ class Things:
         labels = f"/agents/{self.agent_id}/evaluations/{self.evaluation_id}/cases/0/labels/0"
         ok(self.owner.put(labels, json={"meets": True, "note": MARK}))
         return self._started("scorings", judge={"model": self.drafter})
+
+    @cached_property
+    def generation_id(self):
+        return generate(self.owner, self.agent_id, count=1, model=self.drafter)["id"]
+
+    @cached_property
+    def suggestion_id(self):
+        return suggested(self.owner, self.agent_id, generation_id=self.generation_id)[0]["id"]
 
     @cached_property
     def proposal_id(self):

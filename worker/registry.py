@@ -11,6 +11,7 @@ from activities.comparisons import ComparisonActivities
 from activities.coverage import CoverageActivities
 from activities.drafts import DraftActivities
 from activities.evaluations import EvaluationActivities
+from activities.generations import GenerationActivities
 from activities.improvements import ImprovementActivities
 from activities.llm.client import Models
 from activities.model_comparisons import ModelComparisonActivities
@@ -22,6 +23,7 @@ from workflows.comparisons import CompareVersions
 from workflows.coverage import MeasureCoverage
 from workflows.drafts import DraftAgent
 from workflows.evaluations import EvaluateAgent, EvaluateSamples
+from workflows.generations import GenerateCases
 from workflows.improvements import ImproveAgent
 from workflows.model_comparisons import CompareModels
 from workflows.proposals import ReviewProposal
@@ -34,6 +36,7 @@ WORKFLOWS: list[type] = [
     DraftAgent,
     EvaluateAgent,
     EvaluateSamples,
+    GenerateCases,
     ImproveAgent,
     MeasureCoverage,
     ReviewProposal,
@@ -45,6 +48,7 @@ ACTIVITIES: list[type[Activities]] = [
     CoverageActivities,
     DraftActivities,
     EvaluationActivities,
+    GenerationActivities,
     ImprovementActivities,
     ModelComparisonActivities,
     ProposalActivities,

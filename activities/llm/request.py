@@ -26,6 +26,6 @@ class Request:
     slots: Slots | None = None
     """The caller's own fixed concurrency."""
     evaluation_id: str | None = None
-    """The evaluation in whose usage the call counts."""
+    """The evaluation, or the generation, in whose usage the call counts."""
     improvement_id: str | None = None
     """The improvement whose budget pays for the call."""

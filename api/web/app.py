@@ -26,6 +26,7 @@ from api.web.pages import (
     proposals,
     runs,
     sign_in,
+    suggestions,
     suite_history,
     suites,
 )
@@ -39,6 +40,7 @@ _PAGES = (
     suites,
     suite_history,
     imports,
+    suggestions,
     evaluations,
     comparisons,
     evolution,

@@ -43,7 +43,7 @@ def cost_text(cost: float | None) -> str:
     return "unknown" if cost is None else f"{rounded_cost(cost):f}"
 
 
-Purpose = Literal["evaluation", "judge", "draft", "run", "improvement"]
+Purpose = Literal["evaluation", "judge", "draft", "run", "improvement", "generation"]
 
 
 class Account(NamedTuple):

@@ -7,6 +7,7 @@ from tests import improvements, judges
 from tests.browser.steps import drafted
 from tests.scripted_model import tool_calls
 from tests.stack import ok
+from tests.suggestions import generate, suggested, written
 
 _TOPICS = {
     "refund": ("Can I get my money back for {}?", "30 days", "Refunds for {} are open for 30 days."),
@@ -104,8 +105,12 @@ def build(api, model, extra=""):
     )
     rebuild = ok(api.post("/agents/draft", json={"agent_id": legacy, "model": drafter}))
     ok(api.post("/agents/builtins/reviewer"))
+    asked = iter(["Has my payment arrived?", "Refund me now, or I leave!", "Which plan has most seats?"])
+    writer = model.script(lambda call: written(next(asked) + extra, rubric="It names the next step." + extra))
+    generate(api, agent, count=3, model=writer)
     return _improved(api, model, extra) | {
         **_judged(api, model, extra),
+        "suggestion": f"{home}/suggestions/{suggested(api, agent)[0]['id']}",
         "agents": "/",
         "inbox": "/proposals",
         "templates": "/templates",
@@ -184,6 +189,7 @@ def agent_pages(agent):
     forms = {
         "import": "evaluation-suite/import",
         "suite-history": "evaluation-suite/revisions",
+        "suggestions": "suggestions",
         "new-case": "evaluation-suite/case",
         "propose": "proposals/new",
     }

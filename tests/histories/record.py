@@ -19,6 +19,7 @@ from domain.evaluations.evaluations import EVALUATE_SAMPLES
 from tests.runs import agent_with, playing, start
 from tests.scripted_model import DEFAULT_MODEL, ScriptedModel, refusal
 from tests.stack import Stack, cases, eventually, ok
+from tests.suggestions import written
 from tests.things import DRAFT
 from workflows.evaluations import SAMPLES_PER_WORKFLOW
 
@@ -131,6 +132,14 @@ class Scenes:
             ok(self._api.put(f"{route}/cases/{sample}/labels/0", json={"meets": True}))
         request = {"agent_id": agent_id, "judge": {"model": judge, "temperature": 0}}
         return await self._started("ScoreJudge", request)
+
+    async def generation(self):
+        replies = iter([written("The same.")] * 2)
+        agent_id = self._api.new_agent(model=self._model.script(lambda call: next(replies, written())))
+        return await self._started("GenerateCases", {"agent_id": agent_id, "count": 5})
+
+    async def generation_cancelled(self):
+        return await self._cancelled("suggestions", {})
 
     async def _started(self, workflow, request):
         workflow_id = f"{workflow}-started-directly"

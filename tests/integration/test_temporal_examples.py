@@ -36,8 +36,8 @@ def test_each_example_works(tmp_path, stack_env, model):
             assert done.returncode == 0, (command, done.stdout, done.stderr)
             said.append(done.stdout)
 
-        results = [json.loads(re.search(r"Result +({.*})", each)[1]) for each in said[:5]]
-        assert [each["status"] for each in results] == ["completed"] * 5
+        results = [json.loads(re.search(r"Result +({.*})", each)[1]) for each in said[:6]]
+        assert [each["status"] for each in results] == ["completed"] * 6
         rows = re.findall(r"^\| \[`(\w+)`\].*\|(.*)\|$", PAGE, re.M)
         promised = [re.findall(r"`(\w+)`", fields) for name, fields in rows if name != "ReviewProposal"]
         for fields, result in zip(promised, results, strict=True):

@@ -39,6 +39,8 @@ FIELDS = {
     "must_contain": phrase("Must contain"),
     "must_not_contain": phrase("Must not contain"),
     "checks": phrase("Checks"),
+    "rubrics": phrase("Rubrics"),
+    "count": phrase("Number of cases"),
     "user": phrase("User"),
     "user.turns": phrase("What the user says next"),
     "user.goal": phrase("Or the user's goal"),
