@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from benchmarks.verdicts import FALSE_ALARMS, MIXES
 from domain.verdicts.ablation import Ablation
-from domain.verdicts.coverage import BASE, EXACT, default_budget
+from domain.verdicts.coverage import BASE, EXACT, default_budget, edited
 from domain.verdicts.significance import Tally
 
 
@@ -37,11 +37,11 @@ class Scenario(NamedTuple):
     """As in benchmarks/verdicts.py: each side's log odds stray this far, under all its rewordings alike."""
     tuned: bool = False
     brittle: int = 0
-    """This many cases always pass or always fail under a prompt, by a coin toss, whatever its last line."""
-    stubborn: bool = False
-    """Nor does a new first line move them."""
+    """This many cases pass or fail by a coin toss for each list of rules. No other line moves them."""
     unlucky: int = 0
-    """This many cases always fail with the agent's own prompt, and half of all edits make them pass."""
+    """This many do the same, but always fail with the agent's own list."""
+    lucky: int = 0
+    """This many do the same, but always pass with it."""
     stored: bool = False
     budget: int | None = None
     has_target: bool = True
@@ -63,7 +63,6 @@ def _vary(scenario, how, **changes):
 _STEADY = Scenario("10 needless rules, steady cases", mix="passing")
 _NEEDLESS = Scenario("10 needless rules")
 _WORDING = _vary(_NEEDLESS, "wording noise", cases=60, mix="small model", wording=0.5)
-_BRITTLE = _vary(_WORDING, "1 brittle case", brittle=1)
 _HALF = Scenario("5 rules hold 3 cases each", "tested", 5, 3, at_least=0.95)
 _ONE = Scenario("5 rules hold 1 case each", "tested", 5, 1, at_least=0.95)
 _HARM = Scenario("1 rule breaks 1 case", "harmful", 1, 1, at_least=0.9)
@@ -81,8 +80,10 @@ SCENARIOS = [
     _vary(_WORDING, "600 cases", cases=600),
     _vary(_WORDING, "600 cases, base tuned", cases=600, tuned=True, has_target=False),
     _vary(_WORDING, "3 cases that half of all edits fix", unlucky=3),
-    _BRITTLE,
-    _vary(_BRITTLE, "which no rewording moves", stubborn=True, has_target=False),
+    _vary(_WORDING, "3 cases that half of all edits break", lucky=3),
+    _vary(_WORDING, "1 brittle case", brittle=1),
+    _vary(_WORDING, "5 brittle cases", brittle=5),
+    _vary(_WORDING, "15 brittle cases", brittle=15, has_target=False),
     _vary(_HALF, "steady cases", mix="passing"),
     _vary(_HALF, "steady cases that name them", mix="passing", named=True),
     Scenario("10 rules hold 3 steady cases that name them", "tested", 10, 3, 0, 1, True, mix="passing"),
@@ -90,6 +91,7 @@ SCENARIOS = [
     _vary(_HALF, "which fall to 0.05", to=0.05),
     _ONE,
     _vary(_ONE, "wording noise", cases=60, mix="small model", wording=0.5),
+    _vary(_ONE, "5 brittle cases", cases=60, mix="small model", wording=0.5, brittle=5),
     _vary(_ONE, "τ-bench's mix", cases=50, mix="tau"),
     _vary(_ONE, "which falls to 0.33", to=1 / 3, has_target=False),
     Scenario("1 rule holds 70 cases", "tested", 1, 70, at_least=0.95),
@@ -116,14 +118,21 @@ class _Agent:
         scenario = self._scenario
         if rule := self.rule_of(position):
             chance = scenario.to if (side == rule) == (scenario.expect == "tested") else 1
-        elif position >= scenario.cases - scenario.unlucky:
-            chance = side != BASE and self._toss(side, position)
-        elif position >= scenario.cases - scenario.brittle:
-            chance = self._toss(side, position, 1 if scenario.stubborn else max(1, wording))
+        elif position >= scenario.cases - scenario.brittle - scenario.unlucky - scenario.lucky:
+            chance = self._brittle(side, wording, scenario.cases - 1 - position)
         else:
             chance = self._chances(side, position)[wording != EXACT]
         passed = sum(self._dice.random() < chance for _ in range(times))
         return Tally(passed, times - passed)
+
+    def _brittle(self, side, wording, number):
+        """It goes by the list of rules that the service would send."""
+        scenario = self._scenario
+        rules = [str(rule) for rule in range(1, scenario.rules + 1)]
+        sent = edited(rules, None if side == BASE else str(side), wording)
+        if sent == rules and number < scenario.unlucky + scenario.lucky:
+            return number < scenario.lucky
+        return self._toss(number, *sent)
 
     def _worded(self, side, position):
         """A side's chances under its exact text, and reworded."""

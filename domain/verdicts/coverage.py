@@ -35,7 +35,11 @@ _EXPLANATIONS: dict[RuleStatus | Cause, Message] = {
     "errors": Message("Some cases could not be graded, and they may be the ones that test it.", "errors"),
     "stopped": Message("The measurement ended before this rule was measured.", "stopped"),
 }
-_OPENINGS = ("Instructions, revision {}.", "# Briefing no. {}", "Read the following (copy {}):")
+_INERT_RULES = (
+    "This list is revision {}.",
+    "These notes are no. {}.",
+    "(Copy {} of this briefing.)",
+)
 
 
 class Series(NamedTuple):
@@ -54,6 +58,17 @@ class Series(NamedTuple):
 def rules_of(agent: AgentFields) -> list[str]:
     """A rule that is written twice is one rule, or each copy would hide the other."""
     return list(dict.fromkeys([*agent.definition.constraints, *agent.definition.completion]))
+
+
+def edited(rules: list[str], left_out: str | None, wording: int) -> list[str]:
+    """Each rewording adds a rule that means nothing: a new one in a new place, the same on every side.
+
+    Some cases flip at any edit of the rules, and at no closing line. This shows them to be flaky.
+    """
+    if rules and wording != EXACT:
+        place = wording % (len(rules) + 1)
+        rules = [*rules[:place], _INERT_RULES[wording % len(_INERT_RULES)].format(wording), *rules[place:]]
+    return [each for each in rules if each != left_out]
 
 
 def default_budget(rules: int, cases: int) -> int:
@@ -149,21 +164,15 @@ class CoverageState(Coverage):
 
     def variant(self, series: Series) -> Variant:
         """It has no version, so that its answers never count as one's."""
-        prompt = self.base.prompt if series.side == BASE else self._without(self.rules[series.side - 1].rule)
-        # A case can hang on the wording in a way that no closing line shakes, so later rounds open anew too.
-        if series.wording > 1:
-            prompt = f"{_OPENINGS[series.wording % len(_OPENINGS)].format(series.wording)}\n\n{prompt}"
-        return replace(self.base, prompt=prompt, version=None)
-
-    def _without(self, rule: str) -> str:
-        agent, definition = self.agent, self.agent.definition
-        rest = replace(
-            definition,
-            constraints=[each for each in definition.constraints if each != rule],
-            completion=[each for each in definition.completion if each != rule],
+        agent, left_out = self.agent, None if series.side == BASE else self.rules[series.side - 1].rule
+        definition = replace(
+            agent.definition,
+            constraints=edited(agent.definition.constraints, left_out, series.wording),
+            completion=edited(agent.definition.completion, left_out, series.wording),
         )
         # Not `agent.prompt`, which would lose its environment along with the last rule.
-        return compiled(agent.name, agent.description, rest, agent.allowed)
+        prompt = compiled(agent.name, agent.description, definition, agent.allowed)
+        return replace(self.base, prompt=prompt, version=None)
 
 
 class MeasureCoverageInput(NewCoverage, AgentWorkflowInput):

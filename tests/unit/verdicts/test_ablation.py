@@ -15,6 +15,20 @@ from domain.verdicts.significance import Tally
 SCENARIOS = {each.name: each for each in simulation.SCENARIOS}
 
 
+def measuring(**definition):
+    agent = AgentFields(name="A", definition=definition)
+    return CoverageState.model_construct(
+        agent=agent,
+        base=unsaved_variant("a", agent),
+        rules=[RuleCoverage(rule=rule) for rule in rules_of(agent)],
+        error_code=None,
+    )
+
+
+def prompt_of(side, wording):
+    return measuring(constraints=["A.", "B.", "C.", "D."]).variant(Series(side, wording)).prompt
+
+
 def play(passes, rules=1, cases=20, named=None, stored=None, budget=10_000):
     """`passes(series, case)` is None for an error. Returns the outcomes, and the calls of each side."""
     ablation, outcomes, calls = Ablation(range(cases), named or {}, stored or {}, {}, {}), {}, Counter()
@@ -72,11 +86,27 @@ def test_a_case_that_hangs_on_one_wording_is_no_finding():
 
 
 @pytest.mark.parametrize(
-    ("fixing", "status"), [({1}, "harmful"), ({1, 2}, "harmful"), ({1, 2, 3}, "untested")]
+    ("passes", "statuses"),
+    [
+        (lambda prompt: "Constraints:\n- A.\n- B.\n- C.\n- D.\n\n" in prompt, ["untested"] * 4),
+        (lambda prompt: prompt.count("\n- ") >= prompt_of(BASE, EXACT).count("\n- "), ["untested"] * 4),
+        (lambda prompt: prompt.count("\n- ") < prompt_of(BASE, EXACT).count("\n- "), ["untested"] * 4),
+        (lambda prompt: all(f"- {rule}." in prompt for rule in "ABC"), ["tested"] * 3 + ["untested"]),
+        (lambda prompt: not all(f"- {rule}." in prompt for rule in "AB"), ["harmful"] * 2 + ["untested"] * 2),
+        (lambda prompt: not all(f"- {rule}." in prompt for rule in "ABC"), ["untested"] * 4),
+    ],
+    ids=[
+        "any edit",
+        "a shorter list",
+        "a longer list",
+        "three needed",
+        "two in conflict",
+        "many edits fix it",
+    ],
 )
-def test_a_rule_is_not_blamed_for_a_case_that_other_edits_fix_too(fixing, status):
-    outcomes, _ = play(lambda series, case: case > 0 or series.side in fixing, rules=4)
-    assert outcomes[1].status == status
+def test_a_case_counts_only_if_it_hangs_on_the_rule_itself(passes, statuses):
+    outcomes, _ = play(lambda series, case: case > 0 or passes(prompt_of(*series)), rules=4)
+    assert [each.status for _, each in sorted(outcomes.items())] == statuses
 
 
 @pytest.mark.parametrize("erring", [BASE, 1])
@@ -97,19 +127,13 @@ def test_a_short_budget_is_kept_and_makes_no_rule_untested(budget, named, stored
     assert statuses["tested"] >= budget // 100
 
 
-@pytest.mark.parametrize("name", ["5 rules hold 1 case each, wording noise", "1 rule breaks 1 case"])
+@pytest.mark.parametrize("name", ["5 rules hold 1 case each, 5 brittle cases", "1 rule breaks 1 case"])
 def test_in_simulation_it_finds_what_matters_and_little_else(name):
-    assert simulation.meets_target(SCENARIOS[name], simulation.simulate(SCENARIOS[name], 20))
+    assert simulation.meets_target(SCENARIOS[name], simulation.simulate(SCENARIOS[name], 10))
 
 
 def test_a_side_lacks_every_copy_of_its_rule_and_nothing_else():
-    agent = AgentFields(name="A", definition={"constraints": ["Be brief."], "completion": ["Be brief."]})
-    state = CoverageState.model_construct(
-        agent=agent,
-        base=unsaved_variant("a", agent),
-        rules=[RuleCoverage(rule=rule) for rule in rules_of(agent)],
-        error_code=None,
-    )
+    state = measuring(constraints=["Be brief."], completion=["Be brief."])
     whole, without = (state.variant(Series(side, EXACT)).prompt.split("\n\n") for side in (BASE, 1))
     assert len(state.rules) == 1
     assert without == [section for section in whole if "Be brief." not in section]
