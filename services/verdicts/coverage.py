@@ -28,7 +28,7 @@ from services.evaluations import evaluations
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.verdicts.freshness import Today
-from store import suites
+from store import suggestions, suites
 from store.verdicts import coverage
 
 
@@ -74,6 +74,8 @@ class Standing(NamedTuple):
     rules: list[str]
     budget: int
     """The default for another."""
+    is_generating: bool = False
+    """Whether cases are being written, so that no more can be asked for."""
 
 
 @lifecycle.starts
@@ -127,7 +129,8 @@ async def standing(tx: Tx, actor: Actor, agent_id: str) -> Standing:
         whole = await coverage.last_completed(tx, agent.id)
         if whole and not (latest.measured and (await _marked(tx, agent, [whole]))[0].outdated):
             results = whole
-    return Standing(latest, (await _marked(tx, agent, [results]))[0], rules, budget)
+    is_generating = bool(await suggestions.running_generation(tx, agent.id))
+    return Standing(latest, (await _marked(tx, agent, [results]))[0], rules, budget, is_generating)
 
 
 async def _marked(tx: Tx, agent: Agent, found: Sequence[CoverageState]) -> list[CoverageState]:

@@ -1,12 +1,18 @@
+import asyncio
+
 from playwright.sync_api import expect
 
-from tests.browser.steps import confirm, follow, sees
+from tests.browser.steps import confirm, follow, press, sees
 from tests.coverage import HARMFUL, NEEDED, NEEDLESS, agent_with, forgetful
+from tests.stack import ok
 from tests.verdicts import rules
 
 
 def test_each_rule_shows_what_was_found_of_it(api, model, visit):
-    agent = agent_with(api, model.script(forgetful), NEEDED, NEEDLESS, HARMFUL)
+    async def never_done_writing(call):
+        return await asyncio.Event().wait() if "response_format" in call.body else forgetful(call)
+
+    agent = agent_with(api, model.script(never_done_writing), NEEDED, NEEDLESS, HARMFUL)
     tab = visit(f"/agents/{agent}")
 
     def beside(rule):
@@ -16,7 +22,15 @@ def test_each_rule_shows_what_was_found_of_it(api, model, visit):
     beside(NEEDED).to_contain_text("Tested", timeout=60_000)
     beside(NEEDLESS).to_contain_text("Untested")
     beside(HARMFUL).to_contain_text("Harmful")
-    expect(tab.locator("form[action$='/suggestions'] [name=rule]")).to_have_value(NEEDLESS)
+
+    press(tab, "Generate cases for untested rules")
+    sees(tab, "The model is writing cases: 0 of 4.")
+    follow(tab, "Overview")
+    sees(tab, "See the cases being written")
+    [generation] = api.every(f"/agents/{agent}/generations", "generations")
+    ok(api.post(f"/agents/{agent}/generations/{generation['id']}/cancel"))
+    assert [each["rule"] for each in generation["topics"]] == [NEEDLESS]
+
     follow(tab, "1 case fails without it")
     sees(tab, "case-0", "Asked again: 9 of 9 passed", "Without the rule", "Asked again: 0 of 9 passed")
 

@@ -1,12 +1,9 @@
 import re
-from urllib.parse import quote
-
-from playwright.sync_api import expect
 
 from tests.browser.steps import box, confirm, drafted, follow, press, sees
 from tests.scripted_model import DEFAULT_MODEL
 from tests.stack import ok
-from tests.suggestions import RULES, playing_every_part, suggested, written
+from tests.suggestions import RULES, generate, playing_every_part, suggested, written
 
 
 def test_one_path_leads_from_a_sentence_to_an_evaluated_suite(visit, api, model, monkeypatch):
@@ -26,14 +23,11 @@ def test_one_path_leads_from_a_sentence_to_an_evaluated_suite(visit, api, model,
 
 
 def test_cases_for_one_rule_are_edited_accepted_and_dropped(visit, api, model):
-    [rule], [other] = RULES.values()
+    [rule] = RULES["constraints"]
     agent = api.new_agent(definition=RULES, model=model.script(lambda call: written()))
-    tab = visit(f"/agents/{agent}/suggestions?rule={quote(rule)}&rule=Gone.")
-    sees(tab, "no longer has the rule “Gone.”")
-    expect(tab.get_by_role("checkbox", name=other)).not_to_be_checked()
-    press(tab, "Write cases")
+    generate(api, agent, rules=[rule])
+    tab = visit(f"/agents/{agent}/suggestions")
 
-    expect(tab.get_by_role("link", name="Edit")).to_have_count(4)
     follow(tab.locator(".suggestion").first, "Edit")
     box(tab, "Rubrics").fill("My own rubric.")
     press(tab, "Save and accept")

@@ -1,14 +1,11 @@
 """Having a model write cases, and going through them."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 
 from api.web.context import Context, OwnAgent, PageContext, TheAgent
 from api.web.forms import suggestion_form
 from api.web.forms.posted import fingerprint, merged
 from api.web.rendering import agent_url
-from domain.base import Text
 from domain.errors import Invalid
 from domain.messages import phrase
 from domain.paging import Cursor
@@ -20,17 +17,10 @@ router = APIRouter(prefix="/agents/{agent_id}")
 
 
 @router.get("/suggestions")
-async def suggestions_page(
-    ctx: Context,
-    agent: TheAgent,
-    rule: Annotated[list[Text] | None, Query()] = None,
-    cursor: Cursor | None = None,
-) -> Response:
+async def suggestions_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
     # First, so that a generation which is shown as ended is shown with all its cases.
     generation = await ctx.read(generations.latest, agent.id)
     found = await ctx.read(suggestions.page, agent.id, SuggestionQuery(cursor=cursor, limit=100))
-    asked = find_rules(agent, rule or [])
-    chosen = [each for each in asked.values() if each is not None] if asked else topics_of(agent)
     return await ctx.page(
         "suites/suggestions.html",
         agent=agent,
@@ -38,9 +28,7 @@ async def suggestions_page(
         found=found,
         waiting=await ctx.read(suggestions.count_pending, agent.id),
         suite=await ctx.read(suites.summary, agent.id),
-        topics=list(dict.fromkeys([*topics_of(agent), *chosen])),
-        chosen=chosen,
-        asked=asked,
+        topics=topics_of(agent),
         current=find_rules(agent, [each.case.rule for each in found.items]),
         most=MOST_CASES,
     )
