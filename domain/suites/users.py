@@ -34,6 +34,12 @@ _AS_THE_ASSISTANT = re.compile(
     r"|\bas an AI\b|\bI can(?:.t|not) assist\b|\bчем (?:я )?могу (?:вам )?помочь",
     re.IGNORECASE,
 )
+_QUESTION = re.compile("[?？؟]")
+_CLOSING_OFFER = re.compile(
+    r"(?<!\bor )(?<!\bили )\b(?:anything else|(?:что|чем)-(?:нибудь|то) ещ[её]|ещ[её] чем-(?:нибудь|то))"
+    r"[^.!?]{0,60}\?",
+    re.IGNORECASE,
+)
 
 Turn = Annotated[Trimmed, StringConstraints(min_length=1, max_length=limits.INPUT_BYTES)]
 
@@ -71,14 +77,15 @@ class UserReply(Record):
     def to_send(self, steps: Sequence[NewEntry]) -> str | None:
         """None ends the conversation. `steps` follow the input, and end with the agent's answer."""
         message, answer = storable(self.message).strip(), steps[-1].content.strip()
-        is_first = not _sent(steps)
+        # A closing "Anything else?" waits for no reply.
+        is_first, is_asked = not _sent(steps), _QUESTION.search(_CLOSING_OFFER.sub("", answer))
         # Either would fail an agent that did right.
-        if is_first and "?" in answer and (self.goal == "given_up" or not message):
+        if is_first and is_asked and (self.goal == "given_up" or not message):
             raise Invalid("It gave up at the agent's first question.")
         if message == answer or _AS_THE_ASSISTANT.search(message) or (self.goal == "open" and not message):
             raise Invalid("It left its role, and said “{message}”.", message=clip(message, 200))
         # A model may think itself done as it asks or answers something, which the agent still has to hear.
-        is_awaited = self.goal == "open" or is_first or "?" in answer + message
+        is_awaited = self.goal == "open" or is_first or is_asked or _QUESTION.search(message)
         return message if message and is_awaited else None
 
 

@@ -23,6 +23,11 @@ def steps(answer, *, is_first):
         ("Refunded.", False, "One more.", "open", True),
         ("Refunded.", False, "Thanks.", "met", False),
         ("Which order?", False, "", "given_up", False),
+        ("It is not due. Is there anything else I can do?", True, "No.", "given_up", True),
+        ("Готово. Могу помочь чем-нибудь ещё?", True, "", "met", False),
+        ("Refunded. Anything else?", False, "No, thanks.", "met", False),
+        ("A refund, or anything else?", False, "A refund.", "met", True),
+        ("要退款吗？", False, "是的。", "met", True),
     ],
 )
 def test_the_agent_hears_what_it_waits_for(answer, is_first, message, goal, is_sent):
