@@ -38,7 +38,7 @@ def judge(model):
 
     def reply(call):
         if "response_format" not in call.body or '"answer"' not in call.input:
-            return priced(json.dumps({"message": "", "done": True}), 100)
+            return priced(json.dumps({"message": "", "goal": "met"}), 100)
         asked = json.loads(call.input)
         verdict = "pass" if asked.get("reference", "") in asked["answer"] else "fail"
         return priced(json.dumps({"reason": "So.", "verdict": verdict}), 100)
