@@ -69,7 +69,7 @@ def edited(case: Case | None, changes: Values, agent_functions: Sequence[Functio
         is_plain = [each["role"] for each in messages] in ([], ["user"])
         fields["input"] = "".join(each["content"] for each in messages) if is_plain else messages
     if "checks" in changes:
-        fields["checks"] = rebuilt(changes["checks"], case.checks if case else [], _check_row, _check)
+        fields["checks"] = _checks(changes["checks"], case.checks if case else [])
     for name in _LISTS.keys() & changes.keys():
         fields[name] = split_up(changes[name], getattr(case, name, []), _LISTS[name])
     if "expected" in changes:
@@ -96,6 +96,12 @@ def _check_row(check: Check) -> CheckRow:
         text = as_json(check.value) if check.type == "json" else "\n".join(map(str, check.alternatives))
     sense, case = "must_not" if check.negate else "must", "any" if check.ignore_case else "exact"
     return sense, check.type, text, case, str(check.tolerance or "")
+
+
+def _checks(rows: Sequence[CheckRow], before: Sequence[Check]) -> list[Values]:
+    """A value whose text was left alone stays as it was: a box cannot tell two references from two lines."""
+    values = {_check_row(check)[1:3]: {"value": check.value} for check in before}
+    return rebuilt(rows, before, _check_row, lambda row: _check(row) | values.get(row[1:3], {}))
 
 
 def _check(row: CheckRow) -> Values:

@@ -62,3 +62,10 @@ def test_an_edit_keeps_what_it_did_not_touch():
         tags=["red,large", "x", "y"],
         checks=[*checks, {"type": "max_words", "value": 5}],
     )
+
+
+def test_negating_a_check_keeps_its_several_references():
+    case = Case(input="Where?", checks=[{"type": "reference", "value": ["Lima", "Cusco"]}])
+    [(_, *row)] = case_form.shown(case)["checks"]
+    [check] = case_form.edited(case, {"checks": [("must_not", *row)]}).checks
+    assert (check.negate, check.value) == (True, ["Lima", "Cusco"])
