@@ -31,7 +31,6 @@ _MEMORY_BYTES = 512 * limits.MIB
 _PYTHON = f"{sys.base_prefix}/bin/python{sysconfig.get_python_version()}"
 _LIBRARIES = {f"{root}/{name}" for root in ("", "/usr", sys.base_prefix) for name in ("lib", "lib64")}
 _VISIBLE = [*map(glob.escape, sorted({_PYTHON, *_LIBRARIES})), "/etc/ld.so.cache", "/usr/share/zoneinfo"]
-_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 _OUTCOMES = TypeAdapter(list[tuple[bool | None, str]])
 
 
@@ -56,11 +55,11 @@ async def run_python_checks(
     case: Case, answer: Answer, private: Sequence[Path], seconds: float = _SECONDS
 ) -> list[CheckResult]:
     """One sandbox for all of a case's, and a new one for each answer, so that none can affect the next."""
-    checks, hidden = case.checks_of("python"), [each for each in private if each != _STANDARD_LIBRARY]
+    checks = case.checks_of("python")
     call = RunCommand(command=[_PYTHON, "-I", "-S", "run.py", "job.json"], timeout_seconds=seconds)
     with TemporaryDirectory(prefix="evaluable-check-") as name:
         await asyncio.to_thread(_write_job, folder := Path(name), case, answer)
-        sandbox = Sandbox(folder, hidden=hidden, system_paths=_VISIBLE, memory_bytes=_MEMORY_BYTES)
+        sandbox = Sandbox(folder, hidden=private, system_paths=_VISIBLE, memory_bytes=_MEMORY_BYTES)
         ran = await sandbox.run(call)
     ending, _, report = ran.content.partition("\n")
     try:

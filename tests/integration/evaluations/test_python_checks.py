@@ -1,6 +1,8 @@
 """In the real sandbox. Every server and file that a check aims at is the test's own."""
 
 import socket
+import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +10,7 @@ from activities.graders.python import run_python_checks
 from domain.errors import Invalid, Unavailable
 from domain.evaluations.results import Answer
 from domain.suites.cases import Case
-from services.runs.workspaces import private_folders
+from services.runs.workspaces import private_folders, require_usable
 from stack.programs import program
 
 REACH = """
@@ -61,6 +63,17 @@ async def test_a_check_reaches_neither_the_network_nor_the_hosts_files(tmp_path,
         # Outside the sandbox the same function finds all three.
         exec(REACH, outside := {})
         assert outside["check"]("", {"metadata": own}) == (True, "[True, True, True]")
+
+
+def test_the_standard_library_is_no_workspace_and_is_not_hidden():
+    """In the Docker image it is also that of the `python3` which commands run."""
+    library, private = (
+        Path(sysconfig.get_path("stdlib")).resolve(),
+        private_folders("postgresql:///evaluable"),
+    )
+    assert not any(map(library.is_relative_to, private))
+    with pytest.raises(Invalid, match="overlaps"):
+        require_usable(library, private)
 
 
 @pytest.mark.parametrize(
