@@ -166,7 +166,11 @@ def _transcript(drawn: Json) -> str:
         lines += [f"{message['role']}: {message['content']}"] * bool(message["content"])
         calls = (each.get("function", each) for each in message.get("tool_calls") or ())
         lines += [f"call: {call['name']} {call['arguments']}" for call in calls]
-    return "\n".join([*lines, f"answer: {result['answer']}"])
+    lines.append(f"answer: {result['answer']}")
+    # A rubric's judge sees it too. For a reference, it is in the question.
+    if drawn["judged"]["type"] == "judge" and (expected := case["expected"]):
+        lines += [f"expected: {each}" for each in ([expected] if isinstance(expected, str) else expected)]
+    return "\n".join(lines)
 
 
 @click.command()

@@ -7,7 +7,9 @@ from tests.stack import ok
 RUBRIC = {"type": "judge", "value": "It is polite."}
 POLITE = ["Please sit.", "Please wait.", "Kindly go."]
 RUDE = ["Please, you fool.", "Go away.", "Shut up."]
-SUITE = [{"name": text, "input": text, "checks": [RUBRIC]} for text in POLITE + RUDE]
+SUITE = [
+    {"name": text, "input": text, "expected": "Do come in.", "checks": [RUBRIC]} for text in POLITE + RUDE
+]
 
 
 def answer_in(call):

@@ -96,13 +96,9 @@ def majority(votes: Iterable[bool]) -> bool | None:
     return lead > 0 if lead else None
 
 
-def judged_checks(case: Case) -> list[Check]:
-    return [check for check in case.checks if check.type in JUDGED_CHECKS]
-
-
 def judged_in(evaluation_id: str, case: Case, result: Result) -> list[Judged]:
-    """None if the judge was not asked, as for an empty answer, or did not get through the checks."""
-    checks, grades = judged_checks(case), [each for each in result.checks if each.type in JUDGED_CHECKS]
+    """Empty if the judge was not asked, as for an empty answer, or did not get through the checks."""
+    checks, grades = case.judged_checks, [each for each in result.checks if each.type in JUDGED_CHECKS]
     if not result.status or len(grades) != len(checks):
         return []
     return [
@@ -123,7 +119,7 @@ def judged_in(evaluation_id: str, case: Case, result: Result) -> list[Judged]:
 
 
 def _criteria(check: Check, case: Case) -> list[str]:
-    return case.expected_answers if check.value is None else [fill(check.value, case.vars, case.vars)]
+    return check.alternatives if check.type == "reference" else [fill(check.value, case.vars, case.vars)]
 
 
 def answer_digest(check: Check, case: Case, result: Result) -> str:

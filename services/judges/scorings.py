@@ -9,7 +9,6 @@ from domain.base import replace
 from domain.errors import Invalid
 from domain.evaluations.judge import judge_digest, judge_messages
 from domain.jobs import Identity
-from domain.judges.labels import judged_checks
 from domain.judges.scorings import ANSWERS_IN_A_SCORING, SCORE_JUDGE, NewScoring, ScoredAnswer, Scoring
 from domain.messages import Message, phrase
 from domain.paging import Page, Paging
@@ -32,10 +31,10 @@ class _Lifecycle(Lifecycle[Scoring]):
         return f"Score a judge on the labels of {job.agent_id}", None
 
     async def is_visible(self, tx: Tx, actor: Actor, job: Scoring, agent: Agent) -> bool:
-        return actor.sees_proposal(job.org_unit_id, agent.org_unit_id)
+        return await scorings.is_seen(tx, actor, job)
 
     async def event_data(self, tx: Tx, job: Scoring) -> Mapping[str, object] | None:
-        return {"scoring_id": job.id} | job.model_dump(include={"status", "graded", "errors"})
+        return {"scoring_id": job.id, "status": job.status}
 
     async def wind_up(self, tx: Tx, job: Scoring) -> Scoring:
         if job.status != "completed" or job.graded == job.total:
@@ -94,7 +93,7 @@ async def question(tx: Tx, scoring: Scoring, task: ScoredAnswer) -> list[dict[st
     """The very messages that an evaluation would send. None if the answer has been dealt with."""
     if place := await scorings.pending_place(tx, task):
         for _, case, result in await labels.load(tx, scoring.agent_id, place.evaluation_id, [place.sample]):
-            check = judged_checks(case)[place.check]
+            check = case.judged_checks[place.check]
             return judge_messages(check, case, result.answer or "", result.conversation)
     return None
 

@@ -68,11 +68,16 @@ class Given(NamedTuple):
         return Place(self.evaluation_id, self.sample, self.check)
 
 
-def _seen(actor: Actor, agent_id: str, *columns: Any) -> sa.Select[*tuple[Any, ...]]:
-    """A label is seen by whoever sees its evaluation: `Evaluation.is_seen_by` as a filter."""
+def evaluation_is_seen(actor: Actor) -> sa.ColumnElement[bool]:
+    """`Evaluation.is_seen_by` as a filter."""
     is_open = _e.kind.in_(LISTED_KINDS) | ((_e.kind == "proposal") & of_own_agent(_e.agent_id, actor))
+    return is_open | visible(_e.org_unit_id, actor)
+
+
+def _seen(actor: Actor, agent_id: str, *columns: Any) -> sa.Select[*tuple[Any, ...]]:
+    """A label is seen by whoever sees its evaluation."""
     query = sa.select(*columns).join_from(labels, evaluations, _e.id == _c.evaluation_id)
-    return query.where(_c.agent_id == agent_id, is_open | visible(_e.org_unit_id, actor))
+    return query.where(_c.agent_id == agent_id, evaluation_is_seen(actor))
 
 
 def _records(actor: Actor, agent_id: str) -> sa.Select[*tuple[Any, ...]]:

@@ -14,8 +14,9 @@ from store import schema
 from store.agents.agents import of_own_agent
 from store.base import Tx, fetch_page, from_stored, visible
 from store.evaluations import usage
+from store.evaluations.evaluations import evaluations
 from store.jobs import JobTable, job_columns
-from store.judges.labels import place_columns
+from store.judges.labels import evaluation_is_seen, place_columns
 
 scorings = sa.Table(
     "scorings",
@@ -53,12 +54,23 @@ class Scored(NamedTuple):
     """Each answer's digest, and None for an error."""
 
 
-def _seen(actor: Actor, agent_id: str) -> sa.ColumnElement[bool]:
+def _shared_with(actor: Actor, agent_id: str) -> sa.ColumnElement[bool]:
     return (_c.agent_id == agent_id) & (visible(_c.org_unit_id, actor) | of_own_agent(_c.agent_id, actor))
+
+
+def _seen(actor: Actor, agent_id: str) -> sa.ColumnElement[bool]:
+    """Its counts and its error tell of every answer that it asks about, so the actor must see them all."""
+    asked = sa.select(_g.position).join(evaluations, evaluations.c.id == _g.evaluation_id)
+    hidden = asked.where(_g.scoring_id == _c.id, ~evaluation_is_seen(actor))
+    return _shared_with(actor, agent_id) & ~hidden.exists()
 
 
 def _pending(task: ScoredAnswer) -> sa.ColumnElement[bool]:
     return (_g.scoring_id == task.scoring_id) & (_g.position == task.position) & _is_pending
+
+
+async def is_seen(tx: Tx, actor: Actor, scoring: Scoring) -> bool:
+    return bool(await tx.scalar(sa.select(_c.id).where(_c.id == scoring.id, _seen(actor, scoring.agent_id))))
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Scoring]:
@@ -92,14 +104,14 @@ async def first_error(tx: Tx, scoring_id: str) -> str | None:
 
 
 async def scored(tx: Tx, actor: Actor, agent_id: str) -> list[Scored]:
-    """Oldest first."""
+    """Oldest first. The caller keeps only the grades of answers whose labels the actor sees."""
     query = sa.select(
         _c.judge,
         _c.judge_digest,
         sa.func.array_agg(_g.answer_digest).label("answers"),
         sa.func.array_agg(_g.meets).label("meets"),
     )
-    query = query.join_from(scorings, grades).where(_seen(actor, agent_id), ~_is_pending)
+    query = query.join_from(scorings, grades).where(_shared_with(actor, agent_id), ~_is_pending)
     return [
         Scored(
             from_stored(ModelSettings, row.judge),

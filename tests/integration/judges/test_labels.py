@@ -106,6 +106,20 @@ def test_a_label_follows_its_answer_and_makes_no_verdict(api, model, judge, eval
     assert counts(reliance(api, evaluation)["agreement"]) == (4, 5)
 
 
+def test_references_are_labelled_and_scored_as_the_judge_saw_them(api, model, judge):
+    checks = [{"type": "reference", "value": each} for each in (None, ["Sit.", "Do sit."], "{{verb}}.")]
+    case = {"input": POLITE[0], "vars": {"verb": "Sit"}, "expected": " Take a seat. ", "checks": checks}
+    evaluation = api.evaluate(api.new_agent([case]), judge=judge)
+    shown = [label(api, evaluation, 0, check < 2, check)["criteria"] for check in range(3)]
+    assert shown == [["Take a seat."], ["Sit.", "Do sit."], ["{{verb}}."]]
+    assert counts(reliance(api, evaluation)["agreement"]) == (2, 3)
+
+    other = model.script(wise)
+    assert counts(score(api, evaluation, model=other)["agreement"]) == (2, 3)
+    first, second = (sorted(call.input for call in model.calls[each]) for each in (judge["model"], other))
+    assert first == second
+
+
 def test_the_draw_is_shuffled_for_each_person_and_offers_each_answer_once(api, model):
     suite = cases(12, checks=[RUBRIC, RUBRIC | {"value": "It is brief."}])
     suite.append({"name": "plain", "input": "Plain.", "must_contain": ["Plain"], "tags": ["plain"]})
@@ -140,7 +154,10 @@ def test_the_labels_of_a_units_private_evaluation_stay_in_the_unit(api, model, j
     private = {"agent_id": agent_id, "id": check["candidate"]["evaluation_id"]}
 
     label(child, private, 2, True, note="Secret.")
-    score(child, private, model=model.script(wise))
+    scorings = f"/agents/{agent_id}/scorings"
+    scoring = f"{scorings}/{score(child, private, model=model.script(wise))['id']}"
+    assert (len(child.every(scorings, "scorings")), owner.every(scorings, "scorings")) == (1, [])
+    assert (child.get(scoring).status_code, owner.get(scoring).status_code) == (200, 404)
     assert child.put(f"{route(public)}/cases/2/labels/0", json={"meets": True}).status_code == 403
     assert (reliance(child, public)["overruled"], len(judges(child, agent_id))) == (1, 2)
 
@@ -209,7 +226,9 @@ def test_the_command_line(api, stack, model, judge, evaluation):
     assert "Overruled" in run("label", agent_id, evaluation["id"], "Kindly go.", "overrule", "--text")
     drawn = api.every(f"{route(evaluation)}/unlabelled", "answers")
     typed = "".join("y\n" if each["result"]["answer"] in POLITE else "n\n" for each in drawn)
-    assert "4 of 6, 67% (30% to 90%)" in run("label-many", agent_id, evaluation["id"], input=typed)
+    said = run("label-many", agent_id, evaluation["id"], input=typed)
+    assert "expected: Do come in." in said
+    assert "4 of 6, 67% (30% to 90%)" in said
     assert "6 of 6" in run("judge-score", agent_id, "--judge-model", model.script(wise), "--text")
     assert judge["model"] in run("judges", agent_id, "--text")
     api.edit(agent_id, description="Answers again.")
