@@ -6,6 +6,7 @@ import click
 
 from cli.client import Client, Json, given, path
 from cli.evaluations import rate_with_interval
+from cli.judges import agreement_lines, with_agreement
 from cli.options import detach_option, json_option, judge_options, limit_option, pop_model, sampling_options
 from cli.output import Columns, ExitStatus, created, follow, percent, show, show_list, show_table, wants_json
 
@@ -60,6 +61,8 @@ def _show(comparison: Json) -> None:
         comparison["skipped_checks"]
         and f"{comparison['skipped_checks']} checks were left out by the import.",
         comparison["explanation"],
+        *agreement_lines(comparison),
+        comparison["status"] == "incomplete" and "`agent models-retry` asks only for what is missing.",
     ]
     show(None, "\n".join(filter(None, notes)))
 
@@ -67,7 +70,7 @@ def _show(comparison: Json) -> None:
 def _conclude(client: Client, comparison: Json) -> None:
     route = path("agents", comparison["agent_id"], "model-comparisons", comparison["id"])
     comparison = follow(client, route, comparison, _progress)
-    _show(comparison)
+    _show(with_agreement(client, "model-comparisons", comparison))
     sys.exit(ExitStatus.GOOD if comparison["status"] == "completed" else ExitStatus.INCOMPLETE)
 
 
@@ -120,6 +123,16 @@ def models_show(agent_id: str, comparison_id: str) -> None:
     _conclude(client, client.get(path("agents", agent_id, "model-comparisons", comparison_id)))
 
 
+@click.command("models-retry")
+@click.argument("agent_id")
+@click.argument("comparison_id")
+@json_option
+def models_retry(agent_id: str, comparison_id: str) -> None:
+    """Ask again for the cases that a comparison of models could not grade."""
+    client = Client()
+    _conclude(client, client.post(path("agents", agent_id, "model-comparisons", comparison_id, "retry")))
+
+
 @click.command("models-cancel")
 @click.argument("agent_id")
 @click.argument("comparison_id")
@@ -129,4 +142,4 @@ def models_cancel(agent_id: str, comparison_id: str) -> None:
     show(Client().post(path("agents", agent_id, "model-comparisons", comparison_id, "cancel")), "Cancelled.")
 
 
-COMMANDS = [models, models_list, models_show, models_cancel]
+COMMANDS = [models, models_list, models_show, models_retry, models_cancel]

@@ -83,6 +83,13 @@ async def get_comparisons_agreement(caller: SignedIn, agent_id: str, comparison_
     return await caller.read(agreement.of_comparison, agent_id, comparison_id)
 
 
+@router.get("/model-comparisons/{model_comparison_id}/agreement")
+async def get_model_comparisons_agreement(
+    caller: SignedIn, agent_id: str, model_comparison_id: str
+) -> Reliance:
+    return await caller.read(agreement.of_model_comparison, agent_id, model_comparison_id)
+
+
 @router.get("/labels")
 async def list_labels(caller: SignedIn, agent_id: str, paging: PageQuery) -> LabelList:
     page = await caller.read(labels.page, agent_id, paging)

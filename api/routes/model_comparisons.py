@@ -43,3 +43,9 @@ async def cancel_model_comparison(
 async def repeat_model_comparison(job: JobRequest, model_comparison_id: str) -> ModelComparison:
     """Starts a new comparison of the same models, on today's agent and suite."""
     return await job.submit(model_comparisons.repeat, model_comparison_id, model_comparisons.get)
+
+
+@router.post("/{model_comparison_id}/retry", status_code=202, responses={200: {"model": ModelComparison}})
+async def retry_model_comparison(job: JobRequest, model_comparison_id: str) -> ModelComparison:
+    """Starts a new comparison that keeps every grade of this one, and asks only for what is missing."""
+    return await job.submit(model_comparisons.retry, model_comparison_id, model_comparisons.get)

@@ -77,7 +77,7 @@ class ModelRow(Record):
     interval: tuple[float, float] | None = None
     pass_k: list[float] | None = None
     cost: float | None = None
-    """The agent's own, for all its answers. Null if a price is unknown."""
+    """The agent's own, for all its graded answers. Null while it runs, and if a price is unknown."""
     judge_cost: float | None = None
     """The judge's and the simulated user's. It has no part in the choice."""
     median_latency_ms: int | None = None
@@ -113,6 +113,10 @@ class ModelComparison(ModelComparisonOptions, Job):
     """In the order in which they were named."""
     outdated: bool = False
     """The agent or its suite has changed since, in more than its model. Lists leave it false."""
+
+    @property
+    def is_worth_retrying(self) -> bool:
+        return self.status not in ("running", "completed")
 
     @property
     def _choice(self) -> ModelRow | None:
@@ -156,10 +160,10 @@ class ModelComparison(ModelComparisonOptions, Job):
                 Message(
                     "Not measurably worse, but of unknown price: {models}. Set prices for their providers.",
                     "unknown_price",
-                    models=", ".join(unpriced),
+                    models="; ".join(unpriced),
                 )
             )
-        if left_out := ", ".join(row.title for row in self.models if not row.verdict):
+        if left_out := "; ".join(row.title for row in self.models if not row.verdict):
             said.append(Message("Not measured in full, and left out: {models}.", "left_out", models=left_out))
         return said
 

@@ -7,7 +7,7 @@ from domain.access.actors import Actor
 from domain.agents.agents import Agent
 from domain.agents.definitions import ModelSettings
 from domain.base import clip, replace
-from domain.errors import Invalid
+from domain.errors import Conflict, Invalid
 from domain.evaluations.evaluations import Evaluation, EvaluationOptions
 from domain.evaluations.model_comparisons import (
     COMPARE_MODELS,
@@ -22,7 +22,7 @@ from domain.evaluations.model_comparisons import (
 )
 from domain.evaluations.ranking import ranked
 from domain.evaluations.results import ResultQuery
-from domain.jobs import Ending, Identity, WaitingOn
+from domain.jobs import Ending, Identity, Job, WaitingOn
 from domain.messages import Message, phrase
 from domain.paging import Page, Paging
 from services.agents import agents, variants
@@ -63,7 +63,7 @@ class _Lifecycle(Lifecycle[ModelComparison]):
         else:
             ending: Ending = "failed" if job.status == "failed" else "cancelled"
             await evaluations.end_children(tx, job.id, ending, job.error)
-        job = replace(job, models=[await _with_latency(tx, row) for row in await _rows(tx, job)])
+        job = replace(job, models=[await _with_cost_and_latency(tx, row) for row in await _rows(tx, job)])
         return await _concluded(tx, job) if job.status == "completed" else job
 
 
@@ -117,6 +117,27 @@ async def repeat(
     return await _create(
         tx, actor, agent, (await model_comparisons.basis_of(tx, comparison_id)).asked, identity
     )
+
+
+@lifecycle.starts
+async def retry(
+    tx: Tx, actor: Actor, agent: Agent, comparison_id: str, identity: Identity
+) -> ModelComparison:
+    """The same prompt, models, cases and judge. Only what has no grade is asked again."""
+    earlier = await lifecycle.get(tx, actor, agent.id, comparison_id)
+    if not earlier.is_worth_retrying:
+        raise Conflict(
+            "Only a comparison that ended with cases ungraded can be retried.", code="nothing_to_retry"
+        )
+    kept = earlier.model_dump(exclude={*Job.model_fields, "models"}, exclude_computed_fields=True)
+    comparison, rows = ModelComparison(**kept, **identity, agent_id=agent.id, models=[]), []
+    for number, row in enumerate(earlier.models, 1):
+        part = comparison.part(f"model-{number}")
+        await evaluations.resume(tx, part, await evaluations.load(tx, row.evaluation_id), comparison.id)
+        rows.append(ModelRow(title=row.title, evaluation_id=part["id"], is_current=row.is_current))
+    basis = await model_comparisons.basis_of(tx, comparison_id)
+    await model_comparisons.add(tx, replace(comparison, models=rows), basis)
+    return await lifecycle.announce(tx, comparison.id)
 
 
 async def get(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> ModelComparison:
@@ -183,7 +204,6 @@ async def _row(tx: Tx, row: ModelRow, evaluation: Evaluation) -> ModelRow:
         replace(row, **{name: getattr(evaluation, name) for name in shared}),
         error=evaluation.error or await _first_error(tx, evaluation),
         pass_rate=evaluation.pass_rate,
-        cost=evaluation.agent_usage.cost,
         judge_cost=evaluation.judge_usage.cost,
     )
 
@@ -202,9 +222,10 @@ async def _first_error(tx: Tx, evaluation: Evaluation) -> Message | None:
     )
 
 
-async def _with_latency(tx: Tx, row: ModelRow) -> ModelRow:
-    median, p95 = await results.latencies(tx, row.evaluation_id)
-    return replace(row, median_latency_ms=median, p95_latency_ms=p95)
+async def _with_cost_and_latency(tx: Tx, row: ModelRow) -> ModelRow:
+    """From the answers: an evaluation's usage lacks those that it took over from an earlier one."""
+    cost, median, p95 = await results.cost_and_latencies(tx, row.evaluation_id)
+    return replace(row, cost=cost, median_latency_ms=median, p95_latency_ms=p95)
 
 
 async def _is_outdated(tx: Tx, agent: Agent, comparison_id: str) -> bool:

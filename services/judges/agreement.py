@@ -16,8 +16,8 @@ from domain.judges.agreement import (
     pinned_digest,
 )
 from domain.judges.labels import Judged, Place
-from services.agents import agents
-from services.evaluations import evaluations
+from services.agents import agents, releases
+from services.evaluations import evaluations, model_comparisons
 from services.judges import labels
 from services.runtime.backend import Tx
 from services.verdicts import comparisons
@@ -97,6 +97,25 @@ async def of_comparison(tx: Tx, actor: Actor, agent_id: str, comparison_id: str)
     unit = (await agents.find(tx, actor, agent_id)).org_unit_id
     graded = [each for each in parts.values() if each.passed + each.failed]
     return await _reliance(tx, actor, graded, [each for each in graded if each.is_seen_by(actor, unit)])
+
+
+async def of_model_comparison(tx: Tx, actor: Actor, agent_id: str, comparison_id: str) -> Reliance:
+    comparison = await model_comparisons.lifecycle.get(tx, actor, agent_id, comparison_id)
+    if comparison.status == "running":
+        return Reliance()
+    graded = [
+        each for each in await evaluation_store.children(tx, comparison.id) if each.passed + each.failed
+    ]
+    return await _reliance(tx, actor, graded, graded)
+
+
+async def of_promotion(tx: Tx, actor: Actor, agent_id: str, number: int) -> Reliance:
+    """Of the judge behind the verdict that promoting this version would rest on."""
+    agent = await agents.find(tx, actor, agent_id)
+    if not agent.protected or not (comparison := await releases.verdict_on(tx, agent, number)):
+        return Reliance()
+    # The dialog lets one choose another version, which has other overruled answers.
+    return Reliance(agreement=(await of_comparison(tx, actor, agent_id, comparison.id)).agreement)
 
 
 async def _reliance(

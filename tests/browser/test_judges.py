@@ -22,10 +22,11 @@ def test_a_person_checks_the_judge_and_scores_another(visit, api, model):
     sees(tab, "Nobody has checked")
 
     follow(tab, "Check the judge")
+    sees(tab, "Do come in.")
     for _ in SUITE:
         drawn = tab.locator("#drawn")
         expect(drawn).not_to_contain_text("By its first word")
-        answer = drawn.locator(".answer").inner_text()
+        answer = drawn.locator(".answer").first.inner_text()
         with tab.expect_navigation():
             tab.keyboard.press("1" if answer in POLITE else "2")
         expect(tab.locator("#last")).to_contain_text(answer)
@@ -37,8 +38,12 @@ def test_a_person_checks_the_judge_and_scores_another(visit, api, model):
     press(tab.get_by_role("dialog"), "Start")
     expect(tab.locator("#judges tbody tr").first).to_contain_text("6 of 6")
 
+    api.edit(agent_id, protected=True)
     api.edit(agent_id, description="Answers again.")
     new = {"base": 1, "judge": {"model": judge}}
     comparison = ok(api.post(f"/agents/{agent_id}/comparisons?wait=150", json=new), 200)
     tab.goto(f"/agents/{agent_id}/comparisons/{comparison['id']}")
     sees(tab, "4 of 6", "overruled the judge on 2 answers", "this result would fail")
+    tab.goto(f"/agents/{agent_id}/versions/2")
+    press(tab, "Promote")
+    expect(tab.get_by_role("dialog")).to_contain_text("4 of 6")

@@ -29,3 +29,6 @@ def test_from_a_list_of_models_to_the_failures_of_one_tag(api, model, visit):
     expect(tab.locator(".results > details")).to_have_count(2)
     follow(tab, "Against the other models")
     sees(tab, "Recommended")
+    with tab.expect_navigation():
+        press(tab, "Retry the rest")
+    sees(tab, "Recommended", "0.00024")

@@ -5,6 +5,7 @@ from api.web.rendering import agent_url
 from domain.evaluations.model_comparisons import NewModelComparison
 from domain.paging import Cursor, Paging
 from services.evaluations import model_comparisons
+from services.judges import agreement
 from services.suites import suites
 
 router = APIRouter(prefix="/agents/{agent_id}/model-comparisons")
@@ -34,7 +35,10 @@ async def start(ctx: Context, agent_id: str) -> Response:
 @router.get("/{comparison_id}")
 async def comparison_page(ctx: Context, agent: TheAgent, comparison_id: str) -> Response:
     comparison = await ctx.read(model_comparisons.get, agent.id, comparison_id)
-    return await ctx.page("evaluations/model_comparison.html", agent=agent, comparison=comparison)
+    reliance = await ctx.read(agreement.of_model_comparison, agent.id, comparison_id)
+    return await ctx.page(
+        "evaluations/model_comparison.html", agent=agent, comparison=comparison, reliance=reliance
+    )
 
 
 @router.post("/{comparison_id}/cancel")
@@ -46,4 +50,10 @@ async def cancel(ctx: Context, agent_id: str, comparison_id: str) -> Response:
 @router.post("/{comparison_id}/repeat")
 async def repeat(ctx: Context, agent_id: str, comparison_id: str) -> Response:
     comparison = await ctx.write(model_comparisons.repeat, agent_id, comparison_id, ctx.origin(comparison_id))
+    return ctx.go(agent_url(agent_id, "model-comparisons", comparison.id))
+
+
+@router.post("/{comparison_id}/retry")
+async def retry(ctx: Context, agent_id: str, comparison_id: str) -> Response:
+    comparison = await ctx.write(model_comparisons.retry, agent_id, comparison_id, ctx.origin(comparison_id))
     return ctx.go(agent_url(agent_id, "model-comparisons", comparison.id))

@@ -10,6 +10,7 @@ from domain.evaluations.providers import Provider
 from services.evaluations import model_comparisons
 from services.runtime.backend import Backend
 from store.evaluations import results
+from tests.judges import counts, label
 from tests.models import LARGE, MEDIUM, SMALL, erring, three_models
 from tests.scripted_model import Crowd, completion, refusal
 from tests.stack import cases, eventually, ok
@@ -30,7 +31,7 @@ def connected(stack):
     return Backend.connect(stack.client["database_url"], stack.client["temporal_address"])
 
 
-def test_the_table_agrees_with_figures_worked_out_by_hand(api, model):
+async def test_the_table_agrees_with_figures_worked_out_by_hand(stack, api, model):
     judge = model.script(lambda call: json.dumps({"verdict": "pass"}), "gpt-4o")
     agent_id = api.new_agent(cases(1, **JUDGED) + cases(20)[1:])
     found = compare(api, agent_id, *three_models(model), repeats=2, judge={"model": judge})
@@ -65,17 +66,16 @@ def test_the_table_agrees_with_figures_worked_out_by_hand(api, model):
     assert found["missable_gap"] == pytest.approx(0.26, abs=1e-3)
     assert "a gap to the best of up to 26.0 percentage points" in found["explanation"]
 
-
-async def test_latency_is_the_median_and_the_95th_percentile_of_graded_answers(stack, api):
-    found = compare(api, api.new_agent(cases(12)), "echo", {"temperature": 1})
     assert all(0 <= row["median_latency_ms"] <= row["p95_latency_ms"] for row in found["models"])
     evaluation_id, c = found["models"][0]["evaluation_id"], results.results.c
     its = results.results.update().where(c.evaluation_id == evaluation_id)
     async with connected(stack) as backend, backend.transaction() as tx:
         await tx.execute(its.values(latency_ms=c.sample * c.sample * 10))
-        await tx.execute(its.where(c.sample == 11).values(status="error"))
+        await tx.execute(its.where(c.sample > 10).values(status="error"))
         # Of 0, 10, 40 … 810, 1000: the sixth, and halfway between the last two.
-        assert await results.latencies(tx, evaluation_id) == (250, 905)
+        assert await results.cost_and_latencies(tx, evaluation_id) == (pytest.approx(0.22), 250, 905)
+        await tx.execute(its.where(c.sample == 0).values(cost=None))
+        assert await results.cost_and_latencies(tx, evaluation_id) == (None, 250, 905)
 
 
 def test_a_model_in_trouble_gets_its_cause_and_sinks_no_other(stack, api, model):
@@ -93,6 +93,34 @@ def test_a_model_in_trouble_gets_its_cause_and_sinks_no_other(stack, api, model)
     assert (found["models"][1]["cost"], found["models"][1]["is_current"]) == (None, True)
     for said in ("Too odd.", "does not exist", "no provider “nowhere”", "unknown price: echo", "0.06"):
         assert said in done.stdout
+
+
+def test_a_retry_asks_only_for_what_is_missing_and_counts_every_answers_cost(api, model):
+    def costing(cost, refused=()):
+        def answer(call):
+            usage = {"prompt_tokens": 1, "completion_tokens": 1, "cost": cost}
+            is_refused = any(word in call.input for word in refused)
+            return refusal(400, "Too odd.") if is_refused else completion(call.input) | {"usage": usage}
+
+        return model.script(answer)
+
+    judge, refused = model.script(lambda call: "pass"), ["word-1"]
+    agent_id, names = api.new_agent(cases(1, **JUDGED) + cases(2)[1:]), (costing(2), costing(1, refused))
+    first, home = compare(api, agent_id, *names, judge={"model": judge}), f"/agents/{agent_id}"
+    assert (first["status"], first["recommended"]) == ("incomplete", None)
+
+    refused.clear()
+    ok(api.put(f"{home}/evaluation-suite", json={"cases": cases(3)}))
+    found = ok(api.post(f"{home}/model-comparisons/{first['id']}/retry?wait=150"), 200)
+    assert (found["status"], found["cases"], found["outdated"]) == ("completed", 2, True)
+    assert (column(found, "cost"), found["recommended"]) == ([4, 2], names[1])
+    assert [len(model.calls[each]) for each in (*names, judge)] == [2, 3, 2]
+    route = f"{home}/model-comparisons/{found['id']}"
+    assert ok(api.post(f"{route}/retry"), 409)["code"] == "nothing_to_retry"
+
+    label(api, {"agent_id": agent_id, "id": found["models"][1]["evaluation_id"]}, 0, False)
+    reliance = ok(api.get(f"{route}/agreement"))
+    assert (counts(reliance["agreement"]), reliance["overruled"]) == ((0, 1), 1)
 
 
 def test_a_cost_that_is_known_only_in_part_is_unknown(api, model):
