@@ -11,8 +11,10 @@ from domain.agents.releases import (
     require_reason_for_dropping,
     require_verdict_or_reason,
 )
+from domain.agents.variants import Variant
 from domain.errors import Conflict
 from domain.paging import Page, Paging
+from domain.verdicts.comparisons import Comparison
 from services.agents import agents, pinning, protection, variants
 from services.runtime.backend import Tx
 from services.verdicts import comparisons
@@ -32,7 +34,7 @@ async def promote(
     """Releases a version's stored text with the agent's current bindings."""
     agent = await _find_to_release(tx, actor, agent_id, if_match)
     live = await releases.live(tx, agent_id)
-    candidate = await pinning.for_release(tx, agent, await variants.numbered(tx, agent, promotion.version))
+    candidate = await _candidate(tx, agent, promotion.version)
     if candidate == live.variant:
         raise Conflict(
             "Version {version} is already live with these settings.",
@@ -54,6 +56,16 @@ async def promote(
         dropped_cases=dropped[:100],
     )
     return await _go_live(tx, actor, new)
+
+
+async def verdict_on(tx: Tx, agent: Agent, number: int) -> Comparison | None:
+    """The comparison that promoting this version of a protected agent would rest on."""
+    live = as_served((await releases.live(tx, agent.id)).variant, agent)
+    return await comparisons.latest_verdict(tx, agent, live, await _candidate(tx, agent, number))
+
+
+async def _candidate(tx: Tx, agent: Agent, number: int) -> Variant:
+    return await pinning.for_release(tx, agent, await variants.numbered(tx, agent, number))
 
 
 async def roll_back(

@@ -97,17 +97,21 @@ start = relay.for_targets(lifecycle, lambda new: [new.target], _start)
 
 @lifecycle.starts
 async def retry(tx: Tx, actor: Actor, agent: Agent, evaluation_id: str, identity: Identity) -> Evaluation:
-    """A new evaluation of the same variant and cases, which takes over every answer that there is."""
     earlier = await get(tx, actor, agent.id, evaluation_id)
     if not earlier.is_worth_retrying:
         raise Conflict(
             "Only an evaluation of a version that ended with cases ungraded can be retried.",
             code="nothing_to_retry",
         )
+    return await resume(tx, identity, earlier)
+
+
+async def resume(tx: Tx, identity: Identity, earlier: Evaluation, parent_id: str | None = None) -> Evaluation:
+    """A new evaluation of the same variant and cases, which takes over every answer that there is."""
     variant = await evaluations.variant_of(tx, earlier.id)
-    suite = await suite_store.summary(tx, agent.id, earlier.suite_revision)
+    suite = await suite_store.summary(tx, earlier.agent_id, earlier.suite_revision)
     evaluation = await create(
-        tx, identity, variant, suite, earlier.kind, earlier, experiment=earlier.experiment
+        tx, identity, variant, suite, earlier.kind, earlier, parent_id, experiment=earlier.experiment
     )
     await samples.take_over(tx, evaluation.id, earlier)
     return await load(tx, evaluation.id)

@@ -20,6 +20,8 @@ registered = Resources(store.workspaces, "workspace", "admin", "There is no work
 all_folders = store.all_folders
 
 _KERNEL_FOLDERS = [Path("/proc"), Path("/sys"), Path("/dev")]
+# Not private, as commands may run the same Python. But whoever writes there runs code in the worker.
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 _USUAL_SOCKET_FOLDERS = ["/run/postgresql", "/var/run/postgresql"]
 
 
@@ -38,7 +40,7 @@ async def register(tx: Tx, actor: Actor, new: NewWorkspace, database_url: str) -
 
 def require_usable(folder: Path, private: Sequence[Path]) -> None:
     """Workers check again at each use: their folders may differ from the API's, and links can appear."""
-    if overlapping(folder, [*private, *_KERNEL_FOLDERS]):
+    if overlapping(folder, [*private, _STANDARD_LIBRARY, *_KERNEL_FOLDERS]):
         raise Invalid("path: {path} overlaps the service's own folders or the kernel's.", path=folder)
     if not os.path.isdir(folder) or folder.resolve() != folder:  # noqa: PTH112
         raise Invalid("path: there is no folder {path}.", path=folder)
@@ -46,7 +48,7 @@ def require_usable(folder: Path, private: Sequence[Path]) -> None:
 
 def private_folders(database_url: str) -> list[Path]:
     """The service's data, its cache, where it is installed, and the database's socket."""
-    installed = [Path(__file__).parents[2], sysconfig.get_path("purelib"), sysconfig.get_path("stdlib")]
+    installed = [Path(__file__).parents[2], sysconfig.get_path("purelib")]
     if sys.prefix != sys.base_prefix:
         installed.append(sys.prefix)
     sockets = [host for host in database_hosts(database_url) if host.startswith("/")]

@@ -161,9 +161,11 @@ async def passes_by_case(tx: Tx, evaluation_id: str, repeats: int) -> list[int]:
     return list(await tx.scalar(sa.select(in_order)) or ())
 
 
-async def latencies(tx: Tx, evaluation_id: str) -> tuple[int | None, int | None]:
-    """The median and the 95th percentile of the graded samples, interpolated."""
+async def cost_and_latencies(tx: Tx, evaluation_id: str) -> tuple[float | None, int | None, int | None]:
+    """Of the graded samples: their cost, if each has one, and the interpolated median and 95th percentile."""
+    whole = sa.case((sa.func.count(_c.cost) == sa.func.count(), sa.func.sum(_c.cost.cast(sa.Numeric))))
     percentiles = (sa.func.percentile_cont(share).within_group(_c.latency_ms) for share in (0.5, 0.95))
     graded = _c.evaluation_id == evaluation_id, _c.status.in_(("passed", "failed"))
-    median, p95 = (await tx.execute(sa.select(*percentiles).where(*graded))).one()
-    return (None, None) if median is None else (round(median), round(p95))
+    query = sa.select(whole.cast(sa.Float), *percentiles).where(*graded)
+    cost, median, p95 = (await tx.execute(query)).one()
+    return (cost, None, None) if median is None else (cost, round(median), round(p95))

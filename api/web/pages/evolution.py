@@ -14,6 +14,7 @@ from domain.agents.versions import changes
 from domain.messages import phrase
 from domain.paging import Cursor, Page, Paging
 from services.agents import agents, releases, variants, versions
+from services.judges import agreement
 from services.proposals import improvements
 from services.suites import suites
 from services.verdicts import overview
@@ -37,6 +38,7 @@ async def evolution_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = 
         chart=chart(steps),
         suite=await ctx.read(suites.summary, agent.id),
         improvement=await ctx.read(improvements.get, agent.id, latest[0].id) if latest else None,
+        reliance=await ctx.read(agreement.of_promotion, agent.id, agent.definition_version),
         live=await ctx.read(variants.served, agent.id),
         rollback_to=await ctx.read(releases.rollback_target, agent.id),
         releases=(await ctx.read(releases.page, agent.id, Paging(limit=10))).items,
@@ -53,6 +55,7 @@ async def version_page(
         agent=agent,
         version=await ctx.read(versions.get, agent.id, number),
         before=await ctx.read(versions.get, agent.id, earlier) if earlier else None,
+        reliance=await ctx.read(agreement.of_promotion, agent.id, number),
         diff=await ctx.read(versions.difference, agent.id, number, earlier),
         suite=await ctx.read(suites.summary, agent.id),
     )

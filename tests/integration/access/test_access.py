@@ -67,6 +67,7 @@ RULES = {
     f"POST {AGENT}/evaluations/{{evaluation_id}}/retry": Rule(only_uses=True),
     f"POST {AGENT}/model-comparisons": Rule({"models": ["echo", MARK]}, only_uses=True),
     f"POST {AGENT}/model-comparisons/{{model_comparison_id}}/repeat": Rule(only_uses=True),
+    f"POST {AGENT}/model-comparisons/{{model_comparison_id}}/retry": Rule(only_uses=True),
     f"PUT {LABEL}": Rule({"meets": True}, human=True),
     f"DELETE {LABEL}": Rule(human=True),
     f"POST {AGENT}/scorings": Rule(only_uses=True),
