@@ -35,7 +35,9 @@ _OURS = frozenset(Case.model_fields)
 _CHECKS = ("must_contain", "must_not_contain", "checks", "calls", "trajectory")
 _EXTRAS = ("choices", "tools", "expectedtools", "evaluators")
 _ASSERTION = re.compile(r"(?:not-)?(?:i?contains(?:-any|-all)?|equals|regex|starts-with|llm-rubric):")
-_ONE_QUOTED = re.compile(r"\['([^'\\\n]*)'\]")
+_QUOTED = re.compile(r"""'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+\"""")
+# NumPy prints no commas between them.
+_PRINTED_TEXTS = re.compile(rf"\[\s*+(?:(?:{_QUOTED.pattern})[\s,]*+)++\]")
 
 
 @dataclass
@@ -67,8 +69,8 @@ class Dataset:
             return self.row(written, {})
         if isinstance(item := written.get("item"), dict) and written.keys() <= {"item", "sample"}:
             written = item  # OpenAI's Evals API.
-        own = {key: value for key, value in written.items() if key in _OURS}
-        return self.row(own, {key: value for key, value in written.items() if key not in _OURS}, strict=True)
+        own = {key: value for key, value in written.items() if _is_our_field(key, value)}
+        return self.row(own, {key: value for key, value in written.items() if key not in own}, strict=True)
 
     def row(self, own: Fields, others: Fields, strict: bool = False) -> Case:
         """`own` has a case's field names. If `strict`, a case with checks can have no unknown field."""
@@ -86,6 +88,8 @@ class Dataset:
         fields = native_fields(rest, self._context.budget)
         self._add_labels(fields, layout, given, own.get("metadata"))
         expected = _certain(given[layout.expected]) if layout.expected else None
+        if key_of(layout.expected or "") in names.ALTERNATIVES:
+            expected = _alternatives(expected)
         expected = None if expected == "" else expected
         self._add_input(fields, layout, given)
         if is_chat(expected):
@@ -141,7 +145,7 @@ class Dataset:
                 layout.id = key
             elif self._chooses_input and role not in names.METADATA:
                 layout.vars.append(key)
-            elif meant := near_miss(plain_name(key), _OURS - {"metadata"}) if strict else None:
+            elif meant := near_miss(plain_name(key), _OURS - {"metadata", key}) if strict else None:
                 raise Invalid("The field {field} is unknown. Is it {meant}?", field=key, meant=meant)
             elif strict and has_checks:
                 raise Invalid("The field {field} is unknown.", field=clip(key, 60))
@@ -289,6 +293,13 @@ def _is_ours(own: Fields) -> bool:
     return not ("expected" in own or "metadata" in own or isinstance(own.get("input"), dict))
 
 
+def _is_our_field(key: str, value: Any) -> bool:
+    """Other datasets use two of our names for labels of their own."""
+    if key == "kind":
+        return value in ("answer", "trajectory")
+    return isinstance(value, dict) if key == "user" else key in _OURS
+
+
 def _is_given(answers: str | list[str] | None) -> bool:
     return bool("".join(answers or "").strip())
 
@@ -316,16 +327,19 @@ def _certain(value: Any) -> Any:
 def _structured(value: Any) -> Any:
     """A list or an object that a table holds as JSON, or as Python prints it."""
     if type(value) is str and value.startswith(("[", "{")):
-        if found := _ONE_QUOTED.fullmatch(value):
-            return [found[1]]
-        with suppress(Invalid):
-            return json_cell(value, "")
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if isinstance(items := ast.literal_eval(value), list) and all(
-                type(each) is str for each in items
-            ):
-                return items
+        if not value.startswith("['"):
+            with suppress(Invalid):
+                return json_cell(value, "")
+        if _PRINTED_TEXTS.fullmatch(value):
+            with suppress(ValueError, SyntaxError):
+                return [ast.literal_eval(q) if "\\" in q else q[1:-1] for q in _QUOTED.findall(value)]
     return value
+
+
+def _alternatives(value: Any) -> Any:
+    """SQuAD has the texts beside their positions."""
+    value = _structured(value)
+    return value["text"] if isinstance(value, dict) and isinstance(value.get("text"), list) else value
 
 
 def _as_metadata(key: str, value: Any) -> Fields:

@@ -26,6 +26,8 @@ EXPECTED = _keys(
 )
 ANSWERS = _keys("answer answers output outputs completion response ответ")
 """Beside one of `EXPECTED`, these hold what some model once answered."""
+ALTERNATIVES = _keys("ground_truths answers")
+"""These hold a list even in a table. Under another name, a cell like a list may be the answer itself."""
 IDS = _keys("id case_id test_id")
 CONTEXTS = _keys("context contexts retrieval_context retrieved_contexts reference_contexts")
 METADATA = _keys("metadata additional_metadata")

@@ -71,13 +71,10 @@ class Promptfoo:
                 context.note(refusal.message)
             elif key in ("providers", "targets"):
                 context.note(Message("The agent takes the place of “{name}”.", "not_read", name=key))
-                if any(map(_has_tools, as_list(config[key]))):
-                    context.note(
-                        Message(
-                            "A provider's tools were not read. Give them to the agent as functions.",
-                            "not_read",
-                        )
-                    )
+                for provider in as_list(config[key]):
+                    self._note_what_it_adds(provider)
+            elif key == "derivedMetrics":
+                context.note(Message("“{name}” was not read.", "not_read", name=key))
             elif key != "defaultTest" and near_miss(key, ("defaulttest",)):
                 raise Invalid("The field {field} is unknown. Is it {meant}?", field=key, meant="defaultTest")
         self._prompt = Prompt(config.get("prompts"), context)
@@ -89,6 +86,16 @@ class Promptfoo:
         self._default_size = self._size
         self.conversations: dict[str, tuple[str, list[Fields]]] = {}
         """By id: where each starts, and its turns. `conversation` makes the case once all are read."""
+
+    def _note_what_it_adds(self, provider: Any) -> None:
+        fields, note = provider if isinstance(provider, dict) else {}, self._context.note
+        config = fields.get("config")
+        if isinstance(config, dict) and any(map(config.get, ("tools", "functions", "toolConfig"))):
+            note(
+                Message("A provider's tools were not read. Give them to the agent as functions.", "not_read")
+            )
+        if fields.get("transform"):
+            note(Message("A provider's transform was not read, so checks see the whole answer.", "not_read"))
 
     def tests(self) -> list[Any]:
         """Each is a test, or names a file of tests."""
@@ -171,11 +178,14 @@ class Promptfoo:
             fields["expected"] = variables.values.pop(variables.require(self._options.expected_column))
             if fields["expected"].strip():
                 checks.append(self._context.grade)
-        if self._prompt.applies_to(variables) and not self._prompt.is_one_variable:
+        if self._prompt.adds_words(variables):
             # Every input begins with the prompt's words, which would name them all alike.
             fields["name"] = clip(" ".join(", ".join(v[:400] for v in variables.values.values()).split()), 60)
+        prefix, suffix = (
+            variables.fill(str(test["options"].get(key) or ""), Unsupported, self._kept)
+            for key in ("prefix", "suffix")
+        )
         given = self._prompt.input(variables)
-        prefix, suffix = (str(test["options"].get(key) or "") for key in ("prefix", "suffix"))
         if isinstance(given, str):
             given = prefix + given + suffix
         elif prefix or suffix:
@@ -322,11 +332,6 @@ class Promptfoo:
         self._size += size
         self._context.budget.spend(size)
         return target
-
-
-def _has_tools(provider: Any) -> bool:
-    config = provider.get("config") if isinstance(provider, dict) else None
-    return isinstance(config, dict) and bool(config.get("tools") or config.get("functions"))
 
 
 def _is_reference(value: Any) -> bool:

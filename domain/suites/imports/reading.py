@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from domain.base import clip
 from domain.errors import Invalid, invalid_fields
 from domain.messages import Message
 from domain.suites.cases import Case
@@ -150,10 +151,15 @@ class _Reader:
                 self.end_conversations(config)
                 return
             elif not document.keys().isdisjoint(_LISTS) and not _is_record(document):
-                document = next(
-                    (document[key] for key in _LISTS if isinstance(document.get(key), list)), document
-                )
+                document = self.list_in(document)
         self.read_entries(as_list(document), dataset)
+
+    def list_in(self, document: dict[str, Any]) -> Any:
+        chosen = next((key for key in _LISTS if isinstance(document.get(key), list)), None)
+        for key, value in document.items():
+            if chosen and key != chosen and value and isinstance(value, list):
+                self.context.note(Message("“{name}” was not read.", "not_read", name=clip(key, 60)))
+        return document[chosen] if chosen else document
 
     def read_entries(
         self, entries: list[Any], dataset: Dataset, config: Promptfoo | None = None, file: str = ""

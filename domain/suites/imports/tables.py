@@ -30,13 +30,13 @@ _COLUMNS = 256
 _CHECK_COLUMN = re.compile(r"__expected\w*|(must_contain|must_not_contain|checks|calls_json)(?:[_.]?\d+)?")
 _OUR_COLUMNS = (
     *("name", "name_json", "input", "input_json", "vars"),
-    *("must_contain", "must_not_contain", "checks", "critical", "tags", "skipped_checks"),
+    *("must_contain", "must_not_contain", "checks", "tags", "skipped_checks"),
     # With a suffix, because a table may well have a variable named `user`.
     *("user_json", "functions_json", "mocks_json", "calls_json"),
     *("expected_json", "rule_json", "metadata_json"),
 )
 # Variables, if the input is chosen by an option.
-_SHARED_COLUMNS = ("expected", "rule")
+_SHARED_COLUMNS = ("expected", "rule", "critical")
 _PROMPTFOO_COLUMNS = ("__expected", "__description", "__prefix", "__suffix", "__metric", "__threshold")
 _REMARK_COLUMN = re.compile("(note|remark|comment)s?")
 _JSON_LIST = re.compile(r"""\[\s*(["'“]|\]$)""")

@@ -148,3 +148,33 @@ def test_evaluators_become_checks_or_are_listed():
         {"type": "contains", "value": "li", "ignore_case": True},
         {"type": "judge", "value": "Is brief."},
     ]
+
+
+@pytest.mark.parametrize(
+    "cell", ['["Lima", "It\'s Lima"]', "['Lima', \"It's Lima\"]", "['Lima'\n 'It\\'s Lima']"]
+)
+def test_a_cell_of_several_answers_is_a_list_however_it_is_printed(cell):
+    quoted = cell.replace('"', '""')
+    (case,) = read(f'question,ground_truths,contexts\nq,"{quoted}","{quoted}"', "csv").cases
+    assert (case.expected, case.vars) == (["Lima", "It's Lima"], {"contexts": "Lima\n\nIt's Lima"})
+    assert read(f'question,answer\nq,"{quoted}"', "csv").cases[0].expected == cell
+
+
+def test_squads_answers_are_their_texts():
+    answers = {"text": ["Lima", "in Lima"], "answer_start": [3, 0]}
+    assert one({"question": ASKED, "answers": answers}).expected == ["Lima", "in Lima"]
+
+
+def test_a_second_list_of_records_is_named():
+    records = [{"question": ASKED, "answer": "Lima"}]
+    assert "“test” was not read." in read(json.dumps({"data": records, "test": records}), "json").notes
+
+
+def test_a_column_named_critical_is_a_variable_where_the_input_is_chosen():
+    (case,) = read("part,critical,must_contain\nvalve,yes,x", "csv", template="{{part}}: {{critical}}").cases
+    assert (case.input, case.critical) == ("valve: yes", False)
+
+
+def test_a_datasets_own_user_and_kind_are_metadata():
+    labels = {"user": "u-17", "kind": "easy"}
+    assert one({"question": ASKED, "answer": "Lima"} | labels).metadata == labels

@@ -34,7 +34,7 @@ def test_the_prompt_is_the_template_unless_the_input_is_chosen():
     )
     reading = read(config, "yaml")
     assert [(case.name, case.input) for case in reading.cases] == [("German, Hi", "Put into German: Hi")]
-    assert "Only the first usable prompt was read." in reading.notes
+    assert "A test has only the first prompt that uses its variables." in reading.notes
     assert one(config, input_column="text").input == "Hi"
 
 
@@ -175,3 +175,29 @@ def test_a_file_that_is_not_read_is_named_however_deep_it_is(beside, tmp_path, p
     reading = beside(ANY + f"tests: [{{vars: {{order: {{invoice: 'file://{path}'}}}}}}]", {})
     assert (reading.cases, len(reading.problems)) == ([], 1)
     assert cause in reading.problems[0].cause
+
+
+def test_a_prefix_is_filled_and_a_prompts_comment_is_dropped():
+    tests = "tests: [{vars: {a: tea}, options: {prefix: 'On {{a}}. '}}]\n"
+    assert one(ANY + tests + "prompts: ['{# {{b}} #}Describe {{a}} {#1']").input == "On tea. Describe tea {#1"
+    assert one(ANY + tests).input == "On tea. tea"
+
+
+def test_a_providers_transform_is_named():
+    config = ANY + "tests: [{vars: {a: tea}}]\nproviders: [echo, {id: echo, transform: output.text}]"
+    assert any("transform was not read" in note for note in read(config, "yaml").notes)
+
+
+def test_a_test_has_the_first_prompt_that_uses_its_variables():
+    config = (
+        "prompts: ['Describe {{a}}', 'Add {{b}}', 'Sum {{b}}']\ntests: [{vars: {b: 1}}, {vars: {a: tea}}]"
+    )
+    assert [case.input for case in read(ANY + config, "yaml").cases] == ["Add 1", "Describe tea"]
+
+
+def test_settings_that_shape_answers_or_scores_are_named():
+    config = (
+        "prompts: [{raw: Hi, config: {a: b}}]\nderivedMetrics: [a]\nproviders: [{config: {toolConfig: a}}]"
+    )
+    notes = " ".join(read(ANY + config, "yaml").notes)
+    assert all(each in notes for each in ("prompts.config", "derivedMetrics", "tools were not read"))
