@@ -28,6 +28,9 @@ _file_option = click.option(
     help="An export (.yaml, .json), or any other file as the prompt.",
 )
 _suite_option = click.option("--suite", type=_FILE, help="Cases, in any format that `suite import` takes.")
+_prune_option = click.option(
+    "--prune", is_flag=True, help="Drop what was added or edited outside the file of cases."
+)
 
 
 def _edit(file: Path, agent_id: str, agent: Json | None) -> Json:
@@ -40,10 +43,12 @@ def _edit(file: Path, agent_id: str, agent: Json | None) -> Json:
     return files.read(data, click.format_filename(file), agent_id, is_legacy=is_legacy)
 
 
-def _cases(suite: Path | None, reading: Json) -> list[Json] | None:
+def _cases(suite: Path | None, prune: bool, reading: Json) -> list[Json] | None:
     from domain.suites.suites import prepare
 
     if suite is None:
+        if prune:
+            raise click.UsageError("--prune needs --suite.")
         return None
     with suite.open("rb") as opened:
         read = read_here(suite_bytes(opened), suite, reading)
@@ -69,7 +74,7 @@ def export(agent_id: str, output: str) -> None:
 @click.argument("agent_id")
 @_file_option
 @_suite_option
-@click.option("--prune", is_flag=True, help="Drop what was added or edited outside the file of cases.")
+@_prune_option
 @reading_options
 @json_option
 def apply(agent_id: str, file: Path, suite: Path | None, prune: bool, **reading: Any) -> None:
@@ -77,8 +82,6 @@ def apply(agent_id: str, file: Path, suite: Path | None, prune: bool, **reading:
 
     So are cases that were added or edited outside --suite. Standard error names them, and those removed.
     """
-    if prune and suite is None:
-        raise click.UsageError("--prune needs --suite.")
     client, route = Client(), path("agents", agent_id)
     try:
         agent = client.get(route)
@@ -87,7 +90,7 @@ def apply(agent_id: str, file: Path, suite: Path | None, prune: bool, **reading:
             raise
         agent = None
     # Both files are read before anything is saved.
-    edit, cases = _edit(file, agent_id, agent), _cases(suite, reading)
+    edit, cases = _edit(file, agent_id, agent), _cases(suite, prune, reading)
     if agent:
         agent = client.call("PUT", route, edit)
     else:
@@ -110,26 +113,28 @@ def _describe_applied(applied: Json) -> Iterator[str]:
 @click.argument("agent_id")
 @_file_option
 @_suite_option
+@_prune_option
 @reading_options
 @targets.both_target_options
 @sampling_options
 @budget_option
 @click.option("--json", "as_json", is_flag=True, help="The comparison's record, in the place of Markdown.")
-def check(agent_id: str, file: Path, suite: Path | None, as_json: bool, **options: Any) -> None:
+def check(agent_id: str, file: Path, suite: Path | None, prune: bool, as_json: bool, **options: Any) -> None:
     """Compare a file with what is live, and print a summary in Markdown. Nothing is saved.
 
+    The cases are those that `apply` would save.
     Exits with 1 if the change is worse, and with 3 if that could not be told.
     """
     client, route = Client(), path("agents", agent_id)
     request = {name: options.pop(name) for name in ("repeats", "concurrency", "budget")}
     of_base, of_candidate = targets.pop_targets(options)
-    edit, cases = _edit(file, agent_id, client.get(route)), _cases(suite, options)
+    edit, cases = _edit(file, agent_id, client.get(route)), _cases(suite, prune, options)
     preview = client.post(f"{route}/preview", edit)
     base, candidate = (
         {"version": "live", **targets.as_field(of_base)},
         {"agent": edit, **targets.as_field(of_candidate)},
     )
-    request = given(**request, base=base, candidate=candidate, suite=cases)
+    request = given(**request, base=base, candidate=candidate, suite=cases, prune=prune if cases else None)
     started = targets.start(client, f"{route}/comparisons", request, of_base, of_candidate)
     comparison = wait_for(client, agent_id, started["id"])
     click.get_current_context().meta["json"] = as_json

@@ -122,12 +122,6 @@ async def remove_case(
     return await save(tx, actor, suite, ids, "edit")
 
 
-async def unsaved(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> SuiteSummary:
-    """A revision to evaluate against that does not become the agent's suite."""
-    await suites.add_cases(tx, agent_id, rows)
-    return await suites.add_revision(tx, agent_id, [row.id for row in rows])
-
-
 async def tagged(tx: Tx, suite: SuiteSummary, tags: list[str]) -> SuiteSummary:
     chosen = await suites.ids_tagged(tx, suite.agent_id, tags)
     ids = [each for each in await suites.case_ids(tx, suite.agent_id, suite.revision) if each in chosen]

@@ -22,7 +22,9 @@ def test_checks_side_by_side_get_their_own_verdicts_and_change_nothing(stack, ap
         return [ok(api.get(f"/agents/{agent_id}{part}")) for part in parts]
 
     def check(file, suite):
-        return stack.cli("agent", "check", agent_id, "--file", file, "--suite", suite, cwd=tmp_path)
+        return stack.cli(
+            "agent", "check", agent_id, "--file", file, "--suite", suite, "--prune", cwd=tmp_path
+        )
 
     agent_id = api.new_agent(cases(2), system_prompt="Skip pear", model=forgetful)
     api.evaluate(agent_id)

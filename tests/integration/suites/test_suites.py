@@ -6,7 +6,7 @@ import pytest
 from domain.suites.cases import Case
 from domain.suites.suites import prepare
 from services.runtime.backend import Backend
-from services.suites import suites
+from services.suites import applying
 from tests.stack import cases, ok
 
 
@@ -63,6 +63,6 @@ async def test_unsaved_suites_that_share_cases_in_another_order_do_not_deadlock(
 
         async def store(ordered):
             async with backend.transaction() as tx:
-                return (await suites.unsaved(tx, agent_id, ordered)).size
+                return (await applying.unsaved(tx, agent_id, ordered, prune=True)).size
 
         assert await asyncio.gather(store(rows), store(rows[::-1])) == [5001, 5001]
