@@ -10,7 +10,7 @@ import click
 from cli.client import Client, Json, given, path
 from cli.options import combined, json_option, limit_option, output_option
 from cli.output import Columns, ExitStatus, download, show, show_list
-from cli.suite_history import revision_option, suite_path
+from cli.suite_history import named, revision_option, suite_path
 from domain import limits
 from domain.errors import TooLarge
 
@@ -22,6 +22,12 @@ _FORMATS = ["csv", "json", "jsonl", "yaml", "xlsx"]
 _PROMPTFOO_WORDS = (b"tests", b"prompts", b"assert", b"scenarios", b"__expected")
 _FILE_NAME = re.compile(rb"""file://|\.(?:txt|md|j2|jsonl?|ya?ml|csv|xlsx)["']?[ \t]*(?:[]}:#,\r\n]|\Z)""")
 
+_grade_option = click.option(
+    "--grade",
+    type=click.Choice(["reference", "equals", "contains", "number"]),
+    help="How an answer is compared with the expected one. Default: reference, by the judge.",
+)
+
 
 @click.group()
 def suite() -> None:
@@ -32,15 +38,21 @@ def _show_summary(summary: Json) -> None:
     show(summary, f"The suite has {summary['size']} cases (revision {summary['revision']}).")
 
 
+def _check(check: Json, expected: str | list[str]) -> str:
+    value = check["value"]
+    if value is None:
+        value = "" if check["type"] == "json" else expected
+    text = " | ".join(value) if isinstance(value, list) else value
+    tolerance = f" ± {check['tolerance']}" if check.get("tolerance") else ""
+    return f"{'not ' * check['negate']}{check['type']} {text}{tolerance}".rstrip()
+
+
 def _checks(case: Json) -> str:
     return "; ".join(
         [
             *(f"contains {phrase}" for phrase in case["must_contain"]),
             *(f"not {phrase}" for phrase in case["must_not_contain"]),
-            *(
-                f"{'not ' * check['negate']}{check['type']} {check['value'] or ''}"
-                for check in case["checks"]
-            ),
+            *(_check(check, case["expected"]) for check in case["checks"]),
             *(f"SKIPPED {check}" for check in case["skipped_checks"]),
         ]
     )
@@ -64,11 +76,22 @@ def show_cases(agent_id: str, search: str | None, revision: str | None, limit: i
 @click.option("--name")
 @click.option("--must-contain", multiple=True)
 @click.option("--must-not-contain", multiple=True)
+@click.option("--expected", multiple=True, help="The expected answer. Of several, any will do.")
+@_grade_option
+@click.option("--rubric", "rubrics", multiple=True, help="What the judge asks of the answer.")
 @click.option("--tag", "tags", multiple=True)
 @json_option
-def add(agent_id: str, **case: object) -> None:
+def add(
+    agent_id: str, expected: tuple[str, ...], grade: str | None, rubrics: tuple[str, ...], **fields: object
+) -> None:
     """Add one case."""
-    _show_summary(Client().post(path("agents", agent_id, "evaluation-suite", "cases"), given(**case)))
+    if grade and not expected:
+        raise click.UsageError("--grade needs --expected.")
+    checks: list[Json] = [{"type": "judge", "value": rubric} for rubric in rubrics]
+    if expected:
+        checks.append({"type": grade or "reference", "ignore_case": grade == "contains"})
+    case = given(**fields, expected=expected[0] if len(expected) == 1 else expected, checks=checks)
+    _show_summary(Client().post(path("agents", agent_id, "evaluation-suite", "cases"), case))
 
 
 @suite.command()
@@ -92,11 +115,7 @@ def _import_summary(report: Json) -> str:
         outcome = f"Read {counts} and found {len(problems)} problems. Nothing was saved."
     else:
         outcome = f"Read {counts} and found 0 problems. Nothing was saved. There would be {change}."
-    dropped = [
-        f"{'Removed' if report['saved'] else 'Would remove'}: {name}" for name in report["removed_names"]
-    ]
-    if more := report["removed"] - len(dropped):
-        dropped.append(f"… and {more} more.")
+    dropped = named("Removed" if report["saved"] else "Would remove", report, "removed")
     return "\n".join([*problems, *report["notes"], *dropped, outcome])
 
 
@@ -105,11 +124,7 @@ reading_options = combined(
     click.option("--input-column", help="The column or variable that holds the input."),
     click.option("--template", help="The input, with {{name}} for a column or variable."),
     click.option("--expected-column", help="The column or variable that holds the expected answer."),
-    click.option(
-        "--grade",
-        type=click.Choice(["reference", "equals", "contains", "number"]),
-        help="How an answer is compared with the expected one. Default: reference, by the judge.",
-    ),
+    _grade_option,
     click.option("--rubric", help="What the judge asks of the answer, in each case that has no check."),
     click.option("--sheet", help="The sheet to read, when several hold cases."),
     click.option("--encoding", help="For text that is not Unicode, such as windows-1251."),

@@ -5,9 +5,10 @@ import pytest
 
 from domain.access.actors import UNNAMED
 from domain.suites.cases import Case
+from domain.suites.imports.options import ImportOptions
 from domain.suites.suites import prepare, revision_of
 from services.runtime.backend import Backend
-from services.suites import suites
+from services.suites import imports, suites
 from tests.stack import cases, ok
 
 EXTRA = {"name": "extra", "input": "Typed on a page.", "must_contain": ["page"]}
@@ -172,7 +173,10 @@ def test_the_commands_keep_a_pages_case_prune_it_and_bring_it_back(stack, api, t
         return done
 
     apply = ("agent", "apply", agent_id, "--file", "prompt.txt", "--suite", "cases.json")
-    assert "and kept:\n  extra\n" in run(*apply).stderr
+    checked = json.loads(stack.cli("agent", "check", *apply[2:], "--json", cwd=tmp_path).stdout)
+    said = run(*apply).stderr
+    assert "and kept:\n  extra\n" in said
+    assert f"3 cases (revision {checked['suite_revision']})" in said
     assert "Removed:\n  extra\n" in run(*apply, "--prune").stderr
     assert run("suite", "diff", agent_id, "--from", 1, "--limit", 2, "--text").stdout.splitlines() == [
         "From revision 1 to revision 3: 2 added, 1 removed.",
@@ -183,3 +187,25 @@ def test_the_commands_keep_a_pages_case_prune_it_and_bring_it_back(stack, api, t
     assert "Typed on a page." in run("suite", "show", agent_id, "--revision", 1).stdout
     assert "Removed:\n  case-0\n  case-1\n" in run("suite", "restore", agent_id, 1, "--text").stdout
     assert "restore of" in run("suite", "history", agent_id, "--text").stdout
+
+
+def test_a_case_is_added_and_shown_with_its_expected_answer(stack, api):
+    agent_id = api.new_agent()
+    options = ("--expected", "0", "--expected", "1.10", "--grade", "number", "--rubric", "Is brief")
+    assert stack.cli("suite", "add", agent_id, "How much?", *options).returncode == 0
+    assert "judge Is brief; number 0 | 1.10" in stack.cli("suite", "show", agent_id, "--text").stdout
+
+
+async def test_a_merge_spares_a_case_that_took_its_name_meanwhile(stack, api, agent_id, route, monkeypatch):
+    typed = [EXTRA | {"name": "Why?"}]
+
+    async def while_someone_types(read, *arguments):
+        while typed:
+            ok(api.post(f"{route}/cases", json=typed.pop()), 201)
+        return read(*arguments)
+
+    monkeypatch.setattr(imports, "in_process", while_someone_types)
+    async with Backend.connect(stack.client["database_url"], stack.client["temporal_address"]) as backend:
+        options = ImportOptions(format="csv", merge=True)
+        report = await imports.import_suite(backend, UNNAMED, agent_id, b"question,answer\nWhy?,So.", options)
+    assert (report.added, report.changed, names(api, route)[3:]) == (1, 0, ["Why?", "Why? (2)"])

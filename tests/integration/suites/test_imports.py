@@ -78,7 +78,7 @@ def test_the_command_reads_the_files_that_a_configuration_names_and_the_service_
     file.write_text(f"tests: file://{tmp_path}/tests.csv")
     assert "the service opens none" in ok(send(api, agent_id, file.read_text(), format="yaml"), 422)["error"]
     old = ok(api.get(route(agent_id)))["cases"][0]["name"]
-    assert f"Removed: {old}" in stack.cli("suite", "import", agent_id, file, "--text").stdout
+    assert f"Removed:\n  {old}" in stack.cli("suite", "import", agent_id, file, "--text").stdout
     assert [case["input"] for case in ok(api.get(route(agent_id)))["cases"]] == ["Hi"]
 
 
@@ -102,7 +102,8 @@ def test_a_large_suite_is_put_and_got_whole_and_in_order(api):
     agent_id, suite = api.new_agent(), cases(2500)
     saved = ok(api.put(route(agent_id), json={"cases": suite}))
     assert [case["name"] for case in saved["cases"]] == [case["name"] for case in suite]
-    assert ok(api.put(route(agent_id), json=saved)) == saved == ok(api.get(route(agent_id)))
+    assert ok(api.put(route(agent_id), json=saved)) == saved | {"added": 0}
+    assert ok(api.get(route(agent_id))).items() <= saved.items()
     refused = api.put(route(agent_id), json={"cases": [*suite, {"input": "a"}]})
     assert "cases[2500]" in ok(refused, 422)["error"]
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from api.web.i18n.vocabulary import FIELDS
 from domain.suites.applying import merge
 from domain.suites.cases import Case
 from domain.suites.history import Difference, changes_between
@@ -71,3 +72,7 @@ def test_fields_are_compared_innermost_and_a_default_is_a_value():
         "checks": ([], checks),
         "critical": (False, True),
     }
+
+
+def test_every_field_that_a_diff_can_show_has_a_label():
+    assert Case.model_fields.keys() <= FIELDS.keys()
