@@ -103,6 +103,8 @@ class NewComparison(ComparisonOptions):
     candidate: NewSide = NewSide()
     suite: Annotated[list[Case], Field(min_length=1, max_length=limits.SUITE_CASES)] | None = None
     """Cases for both sides in the place of the agent's suite. They are not saved."""
+    prune: bool = True
+    """If false, both sides also face the saved cases that applying `suite` would keep."""
 
 
 class Side(ModelSettings, Record):

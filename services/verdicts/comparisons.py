@@ -32,7 +32,7 @@ from services.agents.pinning import require_skills
 from services.evaluations import evaluations, relay
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
-from services.suites import suites
+from services.suites import applying
 from services.verdicts import freshness
 from store import suites as suite_store
 from store.verdicts import comparisons
@@ -80,7 +80,7 @@ async def _start(tx: Tx, actor: Actor, agent: Agent, new: NewComparison, identit
     if new.suite:
         rows = await asyncio.to_thread(prepare, new.suite)
         require_tools(rows, *sides)
-        suite = await suites.unsaved(tx, agent.id, rows)
+        suite = await applying.unsaved(tx, agent.id, rows, new.prune)
     else:
         suite = await suite_store.current(tx, agent.id)
     is_saved = new.base.is_as_saved and new.candidate.is_as_saved and not new.suite

@@ -74,7 +74,13 @@ FIELDS = {
     "verify.command": phrase("Verifying command"),
     "verify.exit_status": phrase("Its exit status"),
     "verify.files": phrase("Files for the command"),
+    "kind": phrase("Type"),
+    "rule": phrase("Rule"),
+    "trajectory": phrase("Checks of the run"),
+    "trajectory.verify": phrase("Verifying command"),
+    "skipped_checks": phrase("Checks left out by the import"),
 }
+FIELDS |= {f"trajectory.{name}": label for name, label in FIELDS.items() if name.startswith("verify.")}
 CAPABILITIES = FIELDS | {"skills": phrase("Use skills")}
 FIELDS |= {f"capabilities.{name}": label for name, label in CAPABILITIES.items()}
 
