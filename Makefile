@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-real lint bench chromium translations
+.PHONY: install demo test test-real lint bench chromium translations client-types
 
 install: $(BIN)/evaluable
 
@@ -35,6 +35,10 @@ chromium:
 translations: install
 	$(BIN)/python -m api.web.i18n.extraction
 
+client-types: .venv/dev-installed
+	$(BIN)/python -m worker.client_types
+	$(BIN)/ruff format --quiet client/evaluable/workflows.py
+
 # The tests start hundreds of Python processes, which would each compile the source without its bytecode.
 # In the files' own order the quick unit tests come last, so no core waits for a long one at the end.
 test: lint chromium
@@ -44,4 +48,5 @@ test-real: .venv/dev-installed
 	$(BIN)/pytest tests/real --capture=no --verbose --durations=0
 
 bench: .venv/dev-installed
+	$(BIN)/python -m benchmarks.client
 	$(BIN)/python -m benchmarks.engine

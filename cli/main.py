@@ -26,6 +26,7 @@ from cli.output import ExitStatus, plain
 from cli.proposals import improvements, proposals
 from cli.topics import Topics
 from domain.errors import Refusal
+from evaluable.errors import EvaluableError
 
 
 @click.group(cls=Topics, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -81,7 +82,7 @@ def main() -> None:
         if ending.code == 1 and ending.code is not ExitStatus.GATE_FAILED:
             sys.exit(128 + signal.SIGPIPE)
         raise
-    except Refusal as refusal:
+    except (Refusal, EvaluableError) as refusal:
         click.echo(f"Error: {plain(refusal)}", err=True)
         sys.exit(ExitStatus.USAGE)
     except Exception:

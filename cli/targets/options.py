@@ -1,55 +1,24 @@
 """The options that name targets, and starting a job that has some."""
 
-import hashlib
-import re
-import subprocess
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from urllib.parse import urlsplit
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import click
 
-from cli.client import Client, Json, given
+from cli.client import Client, Json
 from cli.options import combined
+from cli.output import plain
+from evaluable.targets.target import Target, as_field, check_address, is_url
 
-_FUNCTION = re.compile(r"(.*/)?\w+(\.\w+)*:\w+")
-
-
-@dataclass(frozen=True)
-class Target:
-    address: str
-    """A base URL, or [FOLDER/]MODULE:FUNCTION."""
-    revision: str | None
-    timeout: float | None
-
-    @property
-    def is_url(self) -> bool:
-        return _is_url(self.address)
-
-    @property
-    def name(self) -> str:
-        """For the record, so without the parts of a URL that may hold a key."""
-        if not self.is_url:
-            return self.address
-        url = urlsplit(self.address)
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-
-
-def _is_url(address: str) -> bool:
-    with suppress(ValueError):
-        url = urlsplit(address)
-        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
-    return False
+__all__ = ["as_field", "both_target_options", "pop_targets", "start", "target_options"]
 
 
 def _check_address(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    if text is None or (text == "live" and option.name == "base_target") or _is_url(text):
-        return text
-    if "://" in text or not _FUNCTION.fullmatch(text):
-        raise click.BadParameter("give a base URL, or MODULE:FUNCTION.")
-    if not (folder := Path(text).parent).is_dir():
-        raise click.BadParameter(f"there is no folder {folder}.")
+    if text is not None and not (text == "live" and option.name == "base_target"):
+        try:
+            check_address(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
     return text
 
 
@@ -62,6 +31,11 @@ target_options = combined(
     click.option("--revision", help="Of the target's code. Default: the git commit."),
     click.option(
         "--target-timeout", type=click.FloatRange(1, 3600), help="Seconds for a call. Default: 300."
+    ),
+    click.option(
+        "--target-python",
+        metavar="PROGRAM",
+        help="The Python that runs the function, such as .venv/bin/python. Default: the command's.",
     ),
 )
 both_target_options = combined(
@@ -77,52 +51,41 @@ both_target_options = combined(
 def pop_targets(options: Json) -> tuple[Target | None, Target | None]:
     """Takes the base's and the candidate's target out of a command's options."""
     address, revision, timeout = (options.pop(name) for name in ("target", "revision", "target_timeout"))
-    base_address = options.pop("base_target", None) or address
+    base_address, python = options.pop("base_target", None) or address, options.pop("target_python", None)
     if not address:
-        if base_address or revision or timeout:
-            raise click.UsageError("--base-target, --revision and --target-timeout need --target.")
+        if base_address or revision or timeout or python:
+            raise click.UsageError(
+                "--base-target, --revision, --target-timeout and --target-python need --target."
+            )
         return None, None
-    target = Target(
-        address, revision or _revision(Path() if _is_url(address) else Path(address).parent), timeout
-    )
+    target = Target(address, revision, timeout, python).with_git_revision()
     if base_address in (address, "live"):
         return target if base_address == address else None, target
-    base = Target(
-        base_address, None if _is_url(base_address) else _revision(Path(base_address).parent), timeout
-    )
+    base = Target(base_address, None, timeout, python)
     if base.name == target.name:
         raise click.UsageError("Two targets must differ in more than their credentials or query.")
-    return base, target
-
-
-def as_field(target: Target | None) -> Json:
-    """For a request's body."""
-    return (
-        {"target": given(name=target.name, revision=target.revision, timeout=target.timeout)}
-        if target
-        else {}
-    )
-
-
-def _revision(folder: Path) -> str | None:
-    """Uncommitted edits count, so that a command does not take over what other code began."""
-
-    def git(*arguments: str) -> bytes:
-        return subprocess.run(
-            ["git", *arguments], cwd=folder, capture_output=True, check=True, timeout=60
-        ).stdout
-
-    try:
-        commit, edits = git("rev-parse", "--short=12", "HEAD").decode().strip(), git("diff", "HEAD")
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return f"{commit}+{hashlib.sha256(edits).hexdigest()[:8]}" if edits else commit
+    return base if is_url(base_address) else base.with_git_revision(), target
 
 
 def start(client: Client, route: str, request: Json, *targets: Target | None, wait: float = 0) -> Json:
     """Starts a job, or takes it over. Its targets' calls are made until the command ends."""
     if not (named := {each for each in targets if each}):
         return client.post(route, request, wait=wait)
-    from cli.targets.courier import serving
+    return click.get_current_context().with_resource(_served(client, route, request, named))
 
-    return click.get_current_context().with_resource(serving(client, route, request, named))
+
+@contextmanager
+def _served(client: Client, route: str, request: Json, targets: Collection[Target]) -> Iterator[Json]:
+    from evaluable.targets.courier import serving
+
+    def report(error: Exception) -> None:
+        click.echo(f"Error: {plain(error)}", err=True)
+
+    with serving(client.connection, route, request, targets, report) as courier:
+        try:
+            yield courier.job
+        except KeyboardInterrupt:
+            # Whoever stops it is likely to edit the code, and the next command must not finish this job.
+            if courier.cancel():
+                click.echo(" It needs its target, so it is now cancelled.", err=True, nl=False)
+            raise

@@ -1,12 +1,13 @@
 """Compiles an agent's definition into its system prompt. Deterministic, and as short as it can be."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from domain.agents.definitions import Capabilities, Definition
 from domain.errors import Invalid
+from evaluable import templates
+from evaluable.errors import MissingVariable
 
 Source = Literal["override", "legacy", "definition", "role"]
 
@@ -16,7 +17,6 @@ _CONTRACT = (
 )
 _KNOWLEDGE = " Use prior knowledge where it is relevant, but prefer current evidence."
 _UNDEFINED = Definition()
-_PLACEHOLDER = re.compile(r"\{\{\s*([^\s{}]+)\s*\}\}")
 
 
 class Prompt(NamedTuple):
@@ -56,7 +56,7 @@ def compiled(name: str, purpose: str, definition: Definition | None, allowed: Ca
 
 
 def placeholders(prompt: str) -> set[str]:
-    return {name for name in _PLACEHOLDER.findall(prompt) if all(map(_is_of_a_word, name))}
+    return {name for name in templates.PLACEHOLDER.findall(prompt) if all(map(_is_of_a_word, name))}
 
 
 def _is_of_a_word(character: str) -> bool:
@@ -65,21 +65,13 @@ def _is_of_a_word(character: str) -> bool:
 
 
 def fill(prompt: str, variables: Iterable[str], values: Mapping[str, str]) -> str:
-    """Replaces `{{names}}` in one pass, so that braces in a value stay text.
-
-    Those that are declared, or with none declared, those that have a value.
-    """
-    declared = set(variables) or set(values)
-
-    def value(placeholder: re.Match[str]) -> str:
-        name = placeholder[1]
-        if name not in declared:
-            return placeholder[0]
-        if name not in values:
-            raise Invalid("vars: the prompt needs a value for “{name}”.", name=name, code="missing_variable")
-        return values[name]
-
-    return _PLACEHOLDER.sub(value, prompt) if declared else prompt
+    """The client's own function, so that a backend gets the very text that was evaluated."""
+    try:
+        return templates.fill(prompt, variables, values)
+    except MissingVariable as missing:
+        raise Invalid(
+            "vars: the prompt needs a value for “{name}”.", name=missing.name, code="missing_variable"
+        ) from None
 
 
 def _section(heading: str, items: list[str]) -> str:
