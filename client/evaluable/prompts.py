@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from evaluable.templates import fill
+from evaluable.templates import Template
 
 _SETTINGS = ("model", "temperature", "max_tokens", "reasoning_effort")
 
@@ -17,9 +17,10 @@ class Served:
         self.body, self.etag = body, etag
         self.fields: dict[str, Any] = json.loads(body)
         match self.fields:
-            case {"agent_id": str(), "version": int(), "prompt": str(), "variables": list()}:
-                return
-        raise ValueError("This is not a prompt.")
+            case {"agent_id": str(), "version": int(), "prompt": str(text), "variables": list(variables)}:
+                self.template = Template(text, map(str, variables))
+            case _:
+                raise ValueError("This is not a prompt.")
 
 
 class Prompt:
@@ -30,7 +31,7 @@ class Prompt:
         self.agent_id: str = fields["agent_id"]
         self.version: int = fields["version"]
         self.template: str = fields["prompt"]
-        self.text = fill(self.template, fields["variables"], values)
+        self.text = served.template.fill(values)
         """The prompt, with its variables filled in."""
         self.provider: str | None = fields.get("provider")
         self.model: str | None = fields.get("model")

@@ -8,21 +8,26 @@ from evaluable.errors import MissingVariable
 PLACEHOLDER = re.compile(r"\{\{\s*([^\s{}]+)\s*\}\}")
 
 
-def fill(prompt: str, variables: Iterable[str], values: Mapping[str, str]) -> str:
-    """Replaces `{{names}}` in one pass, so that braces in a value stay text.
+class Template:
+    """The text is searched once, however often it is filled in."""
 
-    Those that are declared, or with none declared, those that have a value.
-    """
-    declared = set(variables) or set(values)
+    def __init__(self, text: str, variables: Iterable[str]) -> None:
+        self._text, self._declared = text, set(variables)
+        self._places = [(found[1], *found.span()) for found in PLACEHOLDER.finditer(text)]
 
-    def value(placeholder: re.Match[str]) -> str:
-        name = placeholder[1]
-        if name not in declared:
-            return placeholder[0]
-        if name not in values:
-            raise MissingVariable(name)
-        if not isinstance(text := values[name], str):  # `sub` would drop a None without a word.
-            raise TypeError(f"vars: “{name}” must be a str, not {type(text).__name__}.")
-        return text
+    def fill(self, values: Mapping[str, str]) -> str:
+        """Replaces `{{names}}` in one pass, so that braces in a value stay text.
 
-    return PLACEHOLDER.sub(value, prompt) if declared else prompt
+        Those that are declared, or with none declared, those that have a value.
+        """
+        names, pieces, done = self._declared or values, [], 0
+        for name, start, end in self._places:
+            if name not in names:
+                continue
+            if name not in values:
+                raise MissingVariable(name)
+            if not isinstance(value := values[name], str):
+                raise TypeError(f"vars: “{name}” must be a str, not {type(value).__name__}.")
+            pieces += [self._text[done:start], value]
+            done = end
+        return "".join([*pieces, self._text[done:]])

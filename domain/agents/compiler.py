@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from domain.agents.definitions import Capabilities, Definition
 from domain.errors import Invalid
-from evaluable import templates
 from evaluable.errors import MissingVariable
+from evaluable.templates import PLACEHOLDER, Template
 
 Source = Literal["override", "legacy", "definition", "role"]
 
@@ -56,7 +56,7 @@ def compiled(name: str, purpose: str, definition: Definition | None, allowed: Ca
 
 
 def placeholders(prompt: str) -> set[str]:
-    return {name for name in templates.PLACEHOLDER.findall(prompt) if all(map(_is_of_a_word, name))}
+    return {name for name in PLACEHOLDER.findall(prompt) if all(map(_is_of_a_word, name))}
 
 
 def _is_of_a_word(character: str) -> bool:
@@ -65,9 +65,9 @@ def _is_of_a_word(character: str) -> bool:
 
 
 def fill(prompt: str, variables: Iterable[str], values: Mapping[str, str]) -> str:
-    """The client's own function, so that a backend gets the very text that was evaluated."""
+    """The client's own code, so that a backend gets the very text that was evaluated."""
     try:
-        return templates.fill(prompt, variables, values)
+        return Template(prompt, variables).fill(values)
     except MissingVariable as missing:
         raise Invalid(
             "vars: the prompt needs a value for “{name}”.", name=missing.name, code="missing_variable"
