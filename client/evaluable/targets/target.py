@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -87,6 +86,7 @@ def _name(code: Function | str) -> str:
 
 def _revision(folder: Path) -> str | None:
     """Uncommitted edits count, so that a command does not take over what other code began."""
+    import subprocess  # Not at the top: every CLI command loads this module.
 
     def git(*arguments: str) -> bytes:
         return subprocess.run(
