@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
@@ -12,11 +11,10 @@ from typing import Any
 import click
 
 from cli.client import Client, Json
-from domain.errors import Refusal, Unavailable
+from domain.errors import Refusal
 
 # A model's text must not reach a terminal as escape sequences.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_OUTAGE_SECONDS = 120
 
 # Each heading maps to a key of the row, or to a function of the row.
 Columns = Mapping[str, str | Callable[[Json], object]]
@@ -81,21 +79,12 @@ def follow(client: Client, route: str, record: Json, describe: Callable[[Json], 
     if record["status"] != "running":
         return record
     with _note_on_interrupt(record["id"]), _status_line() as update:
-        last_reply, announced = time.monotonic(), None
-        while record["status"] == "running":
+        announced, updates = None, client.follow(route, record, 0.5 if sys.stderr.isatty() else 3)
+        while (record := next(updates))["status"] == "running":
             waiting_on = record.get("waiting_on")
             update(describe(record) + (f", waiting: {waiting_on}" if waiting_on else ""))
             if waiting_on and waiting_on != announced and not sys.stderr.isatty():
                 click.echo(f"Waiting: {(announced := waiting_on)}.", err=True)
-            try:
-                record, last_reply = (
-                    client.get(route, wait=0.5 if sys.stderr.isatty() else 3),
-                    time.monotonic(),
-                )
-            except Unavailable:
-                if time.monotonic() - last_reply > _OUTAGE_SECONDS:
-                    raise
-                time.sleep(0.5)
     return record
 
 
