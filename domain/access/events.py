@@ -6,6 +6,33 @@ from typing import Any
 from domain.base import Model, Record, Text
 from domain.paging import Cursor, Paging
 
+_OF_A_JOB = "started completed failed cancelled"
+_OF_A_RESOURCE = "created updated deleted"
+_FAMILIES = {
+    "agent": "created updated deleted released",
+    "agent.suite": "updated",
+    "agent.verdict": "version proposal check",
+    "agent.definition": "proposed rebased applied rejected signal_ignored",
+    "agent.evaluation": _OF_A_JOB,
+    "agent.comparison": _OF_A_JOB,
+    "agent.model_comparison": _OF_A_JOB,
+    "agent.coverage": _OF_A_JOB,
+    "agent.improvement": _OF_A_JOB,
+    "agent.scoring": _OF_A_JOB,
+    "agent.label": "given withdrawn",
+    "run": f"{_OF_A_JOB} turn_limit",
+    "skill": _OF_A_RESOURCE,
+    "note": _OF_A_RESOURCE,
+    "mcp_server": "created deleted",
+    "workspace": "created deleted",
+    "user": "created updated token_issued tokens_revoked",
+    "org_unit": "created",
+    "webhook": "created deleted tested resent",
+}
+EVENT_TYPES = tuple(f"{family}.{what}" for family, each in _FAMILIES.items() for what in each.split())
+"""A webhook can subscribe only to these, so a new type is listed here."""
+ADMINS_ONLY = ("user.", "org_unit.", "webhook.")
+
 
 class Event(Record):
     cursor: str

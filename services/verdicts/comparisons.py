@@ -27,6 +27,7 @@ from domain.verdicts.comparisons import (
     Verdict,
 )
 from domain.verdicts.evidence import default_budget
+from services.access import events
 from services.agents import agents, variants
 from services.agents.pinning import require_skills
 from services.evaluations import evaluations, relay
@@ -55,8 +56,17 @@ class _Lifecycle(Lifecycle[Comparison]):
     async def event_data(self, tx: Tx, job: Comparison) -> Mapping[str, object] | None:
         if job.kind != "version":
             return None
-        about = {"comparison_id": job.id, "base_version": job.base.version, "version": job.candidate.version}
-        return about | job.model_dump(include={"verdict", "cases", "counts"})
+        return _findings(job)
+
+    async def announce(self, tx: Tx, job_id: str) -> Comparison:
+        """Verdicts have their own types, as readers of `agent.comparison.*` expect only saved versions."""
+        job = await super().announce(tx, job_id)
+        if job.status in ("completed", "failed"):
+            # The journal shows each kind to those whom `is_visible` admits.
+            unit = None if job.kind == "version" else job.org_unit_id
+            data = _findings(job) | job.model_dump(include={"proposal_id", "status", "measured", "headline"})
+            await events.record(tx, job.author, f"agent.verdict.{job.kind}", job.agent_id, unit, **data)
+        return job
 
     async def waiting_on(self, tx: Tx, job: Comparison) -> WaitingOn | None:
         return await evaluations.children_waiting_on(tx, job.id)
@@ -68,6 +78,11 @@ class _Lifecycle(Lifecycle[Comparison]):
         if job.has_target:
             await relay.close(tx, job.id)
         return replace(job, verdict=job.verdict or "incomplete")
+
+
+def _findings(job: Comparison) -> dict[str, object]:
+    about = {"comparison_id": job.id, "base_version": job.base.version, "version": job.candidate.version}
+    return about | job.model_dump(include={"verdict", "cases", "counts"})
 
 
 lifecycle = _Lifecycle()

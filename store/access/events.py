@@ -4,10 +4,12 @@ Transactions commit out of order, so a number taken at the insert would let a re
 commits later. Events get their position only once they are committed, from one reader at a time.
 """
 
+from datetime import timedelta
+
 import sqlalchemy as sa
 
 from domain.access.actors import Actor
-from domain.access.events import Event, EventQuery
+from domain.access.events import ADMINS_ONLY, Event, EventQuery
 from domain.paging import Page, Paging
 from store import schema
 from store.agents.agents import of_own_agent, of_visible_agent
@@ -28,12 +30,12 @@ events = sa.Table(
     sa.Index("ix_events_unnumbered", "id", postgresql_where=sa.text("position IS NULL")),
 )
 
-# Only admins see events about users and org units.
-_ADMINS_ONLY = ("user.", "org_unit.")
-_PROPOSALS = "^agent[.](definition|improvement)[.]"
+_PROPOSALS = "^agent[.](definition[.]|improvement[.]|verdict[.]proposal$)"
 
-_last = sa.select(sa.func.coalesce(sa.func.max(events.c.position), 0)).correlate(None).scalar_subquery()
-_head = sa.select(_last, sa.select(events.c.id).where(events.c.position.is_(None)).exists())
+last_position = (
+    sa.select(sa.func.coalesce(sa.func.max(events.c.position), 0)).correlate(None).scalar_subquery()
+)
+_head = sa.select(last_position, sa.select(events.c.id).where(events.c.position.is_(None)).exists())
 
 
 async def add(
@@ -47,13 +49,22 @@ async def number_committed(tx: Tx) -> None:
     await lock(tx, "events")
     rank = sa.func.row_number().over(order_by=events.c.id).label("rank")
     fresh = sa.select(events.c.id, rank).where(events.c.position.is_(None)).subquery()
-    await tx.execute(sa.update(events).where(events.c.id == fresh.c.id).values(position=_last + fresh.c.rank))
+    await tx.execute(
+        sa.update(events).where(events.c.id == fresh.c.id).values(position=last_position + fresh.c.rank)
+    )
 
 
 async def head(tx: Tx) -> tuple[int, bool]:
     """The last position, and whether committed events still wait for theirs."""
     position, is_behind = (await tx.execute(_head)).one()
     return position, is_behind
+
+
+async def before_recent(tx: Tx, after: int, age: timedelta) -> int:
+    """The position just before the first later event that is younger than `age`, or else the last."""
+    is_recent = (events.c.position > after) & (events.c.created_at > sa.func.now() - age)
+    before = sa.func.coalesce(sa.func.min(events.c.position) - 1, last_position)
+    return int(await tx.scalar(sa.select(before).where(is_recent)) or 0)
 
 
 async def page(tx: Tx, actor: Actor, query: EventQuery, through: int | None = None) -> Page[Event]:
@@ -65,7 +76,7 @@ async def page(tx: Tx, actor: Actor, query: EventQuery, through: int | None = No
         decides = events.c.type.regexp_match(_PROPOSALS) & of_own_agent(events.c.agent_id, actor)
         found = found.where(visible(events.c.org_unit_id, actor) | decides)
         found = found.where(of_visible_agent(events.c.agent_id, actor))
-        found = found.where(*(~events.c.type.startswith(prefix) for prefix in _ADMINS_ONLY))
+        found = found.where(*(~events.c.type.startswith(prefix) for prefix in ADMINS_ONLY))
     if query.agent_id:
         found = found.where(events.c.agent_id == query.agent_id)
     if query.type:
