@@ -1,10 +1,11 @@
-"""An agent's checked network access, for `fetch_url` and for the proxy that commands use."""
+"""Checked network access, for `fetch_url`, the proxy that an agent's commands use, and webhooks."""
 
 import asyncio
 import socket
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
 
 import aiohttp
 import psutil
@@ -12,6 +13,8 @@ import psutil
 from domain.errors import Forbidden, Invalid
 from domain.runs.addresses import AddressRules, Place, as_network, split_place
 from domain.runs.tools import OUTPUT_CHARACTERS, FetchUrl, ToolResult
+from services.runs import workspaces
+from services.runtime.backend import Backend
 
 _FETCH_SECONDS = 30
 _CONNECT_SECONDS = 10
@@ -26,6 +29,16 @@ class Network:
         self._resolved: dict[str, list[str]] = {}
 
     async def fetch_url(self, call: FetchUrl) -> ToolResult:
+        try:
+            async with self.session(_FETCH_SECONDS) as session, session.get(call.url) as response:
+                return await _page(response)
+        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError) as error:
+            cause = f"{type(error).__name__} {error}".strip()
+            raise Invalid("{url} could not be fetched: {cause}", url=call.url, cause=cause) from None
+
+    @asynccontextmanager
+    async def session(self, seconds: float) -> AsyncIterator[aiohttp.ClientSession]:
+        """A request in it takes at most `seconds`, and raises Forbidden if the rules deny its address."""
         rules = await self._rules()
         denials: list[Forbidden] = []
 
@@ -38,19 +51,15 @@ class Network:
             return socket.socket(family, kind, protocol)
 
         try:
-            async with (
-                aiohttp.ClientSession(
-                    connector=aiohttp.TCPConnector(socket_factory=checked_socket),
-                    timeout=aiohttp.ClientTimeout(total=_FETCH_SECONDS),
-                ) as session,
-                session.get(call.url) as response,
-            ):
-                return await _page(response)
-        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError) as error:
-            if denials and isinstance(error, aiohttp.ClientConnectorError):
+            async with aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(socket_factory=checked_socket),
+                timeout=aiohttp.ClientTimeout(total=seconds),
+            ) as session:
+                yield session
+        except aiohttp.ClientConnectorError:
+            if denials:
                 raise denials[-1] from None
-            cause = f"{type(error).__name__} {error}".strip()
-            raise Invalid("{url} could not be fetched: {cause}", url=call.url, cause=cause) from None
+            raise
 
     async def connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Resolves once and connects by IP address, which prevents DNS rebinding."""
@@ -85,6 +94,17 @@ class Network:
                     self._resolved[host] = await _resolve(host)
                 places += [Place(ip_network(address), port) for address in self._resolved.get(host, [])]
         return places
+
+
+def configured_network(backend: Backend) -> Network:
+    settings = backend.settings
+    urls = [urlsplit(url) for url in (settings.url, settings.temporal_ui) if url]
+    own = [
+        backend.temporal.service_client.config.target_host.rpartition("/")[2],
+        *(host for host in workspaces.database_hosts(backend.database_url) if not host.startswith("/")),
+        *(f"[{url.hostname}]:{url.port or (443 if url.scheme == 'https' else 80)}" for url in urls),
+    ]
+    return Network(settings.network_allow, own + settings.network_deny)
 
 
 async def _resolve(host: str) -> list[str]:
