@@ -1,4 +1,4 @@
-"""Runs a worker, with the reconciler beside it, until it is told to stop."""
+"""Runs a worker, with the reconciler and the feed of webhooks beside it, until it is told to stop."""
 
 import asyncio
 import gc
@@ -24,6 +24,7 @@ from domain.errors import TemporalRefused, Unavailable
 from services.runtime import readiness
 from services.runtime.backend import Backend
 from services.runtime.reconciler import TURN_SECONDS, reconcile
+from services.webhooks import sending
 from store import workers
 from worker import registry
 
@@ -49,6 +50,7 @@ async def serve() -> None:
             chores = asyncio.gather(
                 _every(3, report_presence),
                 _every(TURN_SECONDS, lambda: reconcile(backend, worker_id, registry.LIFECYCLES)),
+                _every(sending.TURN_SECONDS, lambda: sending.take_turn(backend)),
             )
             log.info("The worker is polling the task queue %s.", backend.settings.task_queue)
             await stop.wait()

@@ -1,0 +1,1 @@
+"""Webhooks, their deliveries, and the bodies that are sent."""

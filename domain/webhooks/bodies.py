@@ -1,0 +1,65 @@
+"""What a receiver is sent for an event."""
+
+from html import escape
+from urllib.parse import quote
+
+from pydantic_core import to_json
+
+from domain.access.events import Event
+from domain.webhooks.deliveries import TEST
+
+# The first of these ids that an event has names its page, under its agent's.
+_PAGES = {
+    "proposal_id": "proposals",
+    "comparison_id": "comparisons",
+    "model_comparison_id": "model-comparisons",
+    "improvement_id": "improvements",
+    "evaluation_id": "evaluations",
+    "run_id": "runs",
+}
+_SENTENCES = {
+    TEST: "This is a test of the webhook",
+    "agent.released": "Version {version} was released",
+    "agent.definition.proposed": "A change was proposed, and waits for a decision",
+    "agent.definition.rebased": "A proposal was rebased",
+    "agent.definition.applied": "A proposal was applied",
+    "agent.definition.rejected": "A proposal was rejected",
+    "agent.evaluation.completed": "Version {version} was evaluated: {passed} passed, {failed} failed, "
+    "{errors} could not be graded",
+    "agent.verdict.version": "Version {version} against version {base_version}: {headline}",
+    "agent.verdict.proposal": "The verdict on a proposed change: {headline}",
+    "agent.verdict.check": "The verdict on an unsaved change: {headline}",
+}
+
+
+def standard(event: Event) -> bytes:
+    data = event.data | {"actor": event.actor}
+    return to_json({"type": event.type, "timestamp": event.created_at, "data": data})
+
+
+def slack(event: Event, agent_name: str | None, service_url: str) -> bytes:
+    """Users' text goes only into `plain_text`, where Slack makes no mentions and no links."""
+    sentence = escape(_sentence(event), quote=False)
+    name = f"{escape(agent_name, quote=False)}: " if agent_name else ""
+    texts = [{"type": "plain_text", "text": name + sentence, "emoji": False}]
+    if service_url:
+        link = escape(service_url.rstrip("/") + _page(event), quote=False)
+        texts.append({"type": "mrkdwn", "text": f"<{link}|Open in Evaluable>", "verbatim": True})
+    # `text` is for notifications. Slack parses it, so it goes without the name.
+    return to_json({"text": sentence, "blocks": [{"type": "section", "text": text} for text in texts]})
+
+
+def _sentence(event: Event) -> str:
+    try:
+        return _SENTENCES[event.type].format_map(event.data) + "."
+    except KeyError:
+        # Most types read well as they are: "Model comparison started."
+        words = event.type.removeprefix("agent.") if event.type.count(".") > 1 else event.type
+        return words.replace(".", " ").replace("_", " ").capitalize() + "."
+
+
+def _page(event: Event) -> str:
+    if not event.agent_id or event.type == "agent.deleted":
+        return "/"
+    below = next(([page, event.data[key]] for key, page in _PAGES.items() if event.data.get(key)), [])
+    return "".join(f"/{quote(str(part), safe='')}" for part in ("agents", event.agent_id, *below))

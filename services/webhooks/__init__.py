@@ -1,0 +1,1 @@
+"""Webhooks, and the sending of the journal's events to them."""
