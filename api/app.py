@@ -33,6 +33,7 @@ from api.routes import (
     usage,
     users,
     versions,
+    webhooks,
 )
 from api.web import Pages
 from services.runtime import tracing
@@ -55,6 +56,7 @@ ROUTERS = [
         events,
         usage,
         users,
+        webhooks,
     )
 ] + resources.ROUTERS
 

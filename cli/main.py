@@ -20,7 +20,7 @@ from cli import (
     suites,
     verdicts,
 )
-from cli.access import events, users
+from cli.access import events, users, webhooks
 from cli.agents import agents, drafts, files, releases, starters, versions
 from cli.output import ExitStatus, plain
 from cli.proposals import improvements, proposals
@@ -44,7 +44,13 @@ evaluable.add_topics(
         "On this machine": [local.up, users.login, local.backup, local.restore],
         "Agents and their evaluation": [agents.agent, suites.suite, proposals.proposal],
         "For runs": [resources.workspace, resources.skill, resources.knowledge, resources.mcp_server],
-        "Access and accounting": [users.user, users.org_unit, events.events, evaluations.usage],
+        "Access and accounting": [
+            users.user,
+            users.org_unit,
+            events.events,
+            webhooks.webhook,
+            evaluations.usage,
+        ],
         "On servers": [servers.migrate, servers.create_admin, servers.api, servers.worker, servers.doctor],
     }
 )

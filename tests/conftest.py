@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.receiver import Receiver
 from tests.scripted_model import DEFAULT_MODEL, ScriptedModel
 from tests.stack import Stack
 
@@ -62,7 +63,13 @@ def model():
 
 
 @pytest.fixture(scope="session")
-def stack_env(model, tmp_path_factory):
+def receiver():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def stack_env(model, receiver, tmp_path_factory):
     providers = tmp_path_factory.mktemp("config") / "providers.toml"
     providers.write_text(PROVIDERS.format(url=model.base_url))
     return {
@@ -70,6 +77,7 @@ def stack_env(model, tmp_path_factory):
         "OPENAI_BASE_URL": model.base_url,
         "OPENAI_API_KEY": API_KEY,
         "EVALUABLE_PROVIDERS": str(providers),
+        "EVALUABLE_NETWORK_ALLOW": receiver.place,
     }
 
 

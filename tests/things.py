@@ -124,6 +124,18 @@ class Things:
     def workspace(self):
         return ok(self.admin.post("/workspaces", json=self.new_workspace()))["name"]
 
+    @cached_property
+    def webhook_id(self):
+        return ok(self.admin.post("/webhooks", json=self.new_webhook()))["id"]
+
+    @cached_property
+    def delivery_id(self):
+        return ok(self.admin.post(f"/webhooks/{self.webhook_id}/test"))["id"]
+
+    def new_webhook(self):
+        """To the stack itself, which the network rules keep closed."""
+        return {"name": MARK, "url": self.admin.url, "types": ["run.turn_limit"], "org_unit_id": self.unit}
+
     def new_mcp_server(self):
         return {"name": fresh_name(), "command": ["true"], "org_unit_id": self.unit}
 

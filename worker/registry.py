@@ -18,6 +18,7 @@ from activities.model_comparisons import ModelComparisonActivities
 from activities.proposals import ProposalActivities
 from activities.runs import RunActivities
 from activities.scorings import ScoringActivities
+from activities.webhooks import WebhookActivities
 from services.runtime.backend import Backend
 from workflows.comparisons import CompareVersions
 from workflows.coverage import MeasureCoverage
@@ -29,10 +30,12 @@ from workflows.model_comparisons import CompareModels
 from workflows.proposals import ReviewProposal
 from workflows.runs import RunAgent
 from workflows.scorings import ScoreJudge
+from workflows.webhooks import DeliverWebhook
 
 WORKFLOWS: list[type] = [
     CompareModels,
     CompareVersions,
+    DeliverWebhook,
     DraftAgent,
     EvaluateAgent,
     EvaluateSamples,
@@ -54,6 +57,7 @@ ACTIVITIES: list[type[Activities]] = [
     ProposalActivities,
     RunActivities,
     ScoringActivities,
+    WebhookActivities,
 ]
 LIFECYCLES = {group.lifecycle.workflow: group.lifecycle for group in ACTIVITIES if group.lifecycle}
 

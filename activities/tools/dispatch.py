@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
 from activities.tools import files
 from activities.tools.folders import Folders
 from activities.tools.mcp_servers import McpSessions
-from activities.tools.network import Network
+from activities.tools.network import configured_network
 from domain.errors import DatabaseUnavailable, Forbidden, Refusal, invalid_fields
 from domain.evaluations.conversations import mocked_result
 from domain.evaluations.replies import ToolCall
@@ -31,7 +30,7 @@ from domain.runs.tools import (
 )
 from domain.suites.calls import Mocks
 from domain.suites.trajectories import actions
-from services.runs import resources, tools, transcripts, workspaces
+from services.runs import resources, tools, transcripts
 from services.runtime.backend import Backend
 
 _FILE_TOOLS: dict[str, Callable[[Path, Any], str]] = {
@@ -49,7 +48,7 @@ _UNKNOWN = ToolResult(
 class Dispatcher:
     def __init__(self, backend: Backend, folders: Folders, sessions: McpSessions) -> None:
         self._backend, self._folders, self._sessions = backend, folders, sessions
-        self._network = _configured_network(backend)
+        self._network = configured_network(backend)
 
     async def call(self, run: RunState, call: CallSlot, asked: ToolCall) -> ToolResult | ChildRun:
         """Whatever is wrong with the call, or goes wrong in it, is a result for the model to read."""
@@ -113,14 +112,3 @@ class Dispatcher:
         if "modify_files" in tool.needs and (excess := await self._folders.quota(run, folder).excess()):
             return ToolResult(status="error", content=f"Nothing was written, as {excess}.")
         return ToolResult(content=await asyncio.to_thread(_FILE_TOOLS[tool.name], folder, arguments))
-
-
-def _configured_network(backend: Backend) -> Network:
-    settings = backend.settings
-    urls = [urlsplit(url) for url in (settings.url, settings.temporal_ui) if url]
-    own = [
-        backend.temporal.service_client.config.target_host.rpartition("/")[2],
-        *(host for host in workspaces.database_hosts(backend.database_url) if not host.startswith("/")),
-        *(f"[{url.hostname}]:{url.port or (443 if url.scheme == 'https' else 80)}" for url in urls),
-    ]
-    return Network(settings.network_allow, own + settings.network_deny)

@@ -29,6 +29,7 @@ from api.web.pages import (
     suggestions,
     suite_history,
     suites,
+    webhooks,
 )
 from api.web.rendering import STATIC, url
 from domain.errors import Invalid, NotFound, Refusal
@@ -50,6 +51,7 @@ _PAGES = (
     model_comparisons,
     runs,
     judges,
+    webhooks,
 )
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

@@ -108,7 +108,13 @@ def build(api, model, extra=""):
     asked = iter(["Has my payment arrived?", "Refund me now, or I leave!", "Which plan has most seats?"])
     writer = model.script(lambda call: written(next(asked) + extra, rubric="It names the next step." + extra))
     generate(api, agent, count=3, model=writer)
+    # To the stack itself, which the network rules keep closed.
+    alerts = {"name": "Alerts" + extra, "url": api.url, "types": ["run.turn_limit"]}
+    webhook = f"/webhooks/{ok(api.post('/webhooks', json=alerts))['id']}"
+    ok(api.post(f"{webhook}/test"))
     return _improved(api, model, extra) | {
+        "webhooks": "/webhooks",
+        "webhook": webhook,
         **_judged(api, model, extra),
         "suggestion": f"{home}/suggestions/{suggested(api, agent)[0]['id']}",
         "agents": "/",

@@ -71,7 +71,7 @@ def test_a_reader_sees_no_button_that_they_cannot_use(visit, api, pages):
     tab, links = visit("/", reader), set()
     refused = {name for name, page in pages.items() if not tab.request.get(page).ok}
     for_writers = {"describe", "review", "rebuild", "edit", "import", "new-case", "propose", "save-run"}
-    assert refused == {*for_writers, "labelling", "suggestion", "missing"}
+    assert refused == {*for_writers, "labelling", "suggestion", "webhooks", "webhook", "missing"}
     for name in pages.keys() - refused:
         tab.goto(pages[name])
         assert not tab.locator("main button, dialog").count(), name

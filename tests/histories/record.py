@@ -141,6 +141,11 @@ class Scenes:
     async def generation_cancelled(self):
         return await self._cancelled("suggestions", {})
 
+    async def webhook(self):
+        """To the stack itself, which the network rules keep closed."""
+        made = ok(self._api.post("/webhooks", json={"url": self._api.url, "types": ["note.*"]}))
+        return ok(self._api.post(f"/webhooks/{made['id']}/test?wait=60"))["workflow_id"]
+
     async def _started(self, workflow, request):
         workflow_id = f"{workflow}-started-directly"
         await self._temporal.start_workflow(workflow, request, id=workflow_id, task_queue="evaluable")

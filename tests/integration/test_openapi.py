@@ -41,7 +41,8 @@ def configuration(document, new_things):
                 f'include-name = "{method.upper()} {path}"',
                 f"parameters = {{{pairs}}}",
             ]
-            if path.endswith("/stream"):
+            # A worker would connect to a webhook's made-up address.
+            if path.endswith("/stream") or (method, path) == ("post", f"{PREFIX}/webhooks"):
                 lines.append("enabled = false")
             if path.endswith("/draft"):
                 # The right answer to a model or provider that does not exist.

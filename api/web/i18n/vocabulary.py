@@ -7,6 +7,9 @@ JUST_NOW = phrase("just now")
 FIELDS = {
     "name": phrase("Name"),
     "description": phrase("Purpose"),
+    "url": phrase("Address"),
+    "types": phrase("Types of event"),
+    "org_unit_id": phrase("Org unit"),
     "capabilities": phrase("Capabilities"),
     "read_files": phrase("Read files"),
     "modify_files": phrase("Modify files"),
@@ -221,6 +224,9 @@ VALIDATION = {
     **dict.fromkeys(["float_parsing", "float_type", "finite_number"], phrase("give a number")),
     **dict.fromkeys(["bool_parsing", "bool_type"], phrase("give true or false")),
     **dict.fromkeys(["dict_type", "model_type"], phrase("give an object with named fields")),
+    **dict.fromkeys(
+        ["url_parsing", "url_scheme"], phrase("give an address that begins with https:// or http://")
+    ),
     "string_type": phrase("give text"),
     "list_type": phrase("give a list"),
 }

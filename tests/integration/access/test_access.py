@@ -93,6 +93,8 @@ RULES = {
     "PUT /users/{subject}": Rule({"role": "admin"}, role="admin"),
     "POST /users/{subject}/tokens": Rule(role="admin"),
     "DELETE /users/{subject}/tokens": Rule(role="admin"),
+    **{route: Rule(role="admin") for route in ROUTES if " /webhooks" in route},
+    "POST /webhooks": Rule(Things.new_webhook, role="admin"),
     "POST /org-units": Rule({"name": "New"}, role="admin"),
 }
 
@@ -155,7 +157,7 @@ def address(path, things):
 def refusal_due(route, visitor):
     method, path = route.split()
     rule = RULES.get(route, Rule())
-    is_bound = bool(set(re.findall(r"{(\w+)}", path)) - {"slug", "subject"})
+    is_bound = bool(set(re.findall(r"{(\w+)}", path)) - {"slug", "subject", "webhook_id", "delivery_id"})
     if visitor.role is None:
         return 401
     if (is_bound and not visitor.sees) or (rule.private and (visitor.role == "reader" or not visitor.owns)):

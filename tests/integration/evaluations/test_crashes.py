@@ -10,7 +10,9 @@ from contextlib import contextmanager, nullcontext
 
 import psutil
 import pytest
+from standardwebhooks.webhooks import Webhook
 
+from tests import receiver as webhooks
 from tests.runs import agent_with, ended, playing, register, shell, start, statuses
 from tests.scripted_model import Crowd
 from tests.stack import Stack, cases, eventually, ok
@@ -160,3 +162,17 @@ def test_a_killed_worker_resumes_the_run_without_repeating_the_command(stack, mo
     assert "outcome is unknown" in model.calls[name][1].body["messages"][-2]["content"]
     assert commands
     assert not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in commands)
+
+
+def test_a_webhook_arrives_after_its_receiver_was_down_and_the_worker_was_killed(stack, receiver):
+    api, inbox = stack.http, receiver.inbox()
+    webhook = webhooks.subscribe(api, inbox, "agent.created")
+    with receiver.down():
+        before = api.new_agent()
+        [tried] = eventually(lambda: [each for each in webhooks.log(api, webhook) if each["attempts"]])
+        os.kill(stack.pid("worker"), signal.SIGKILL)
+        meanwhile = api.new_agent()
+    assert (tried["status"], tried["error_code"]) == ("running", "unreachable")
+    verify = Webhook(webhook["secret"]).verify
+    sent = {verify(each.body, each.headers)["data"]["agent_id"]: each.headers for each in inbox.got(2)}
+    assert (set(sent), sent[before]["webhook-id"]) == ({before, meanwhile}, tried["id"])

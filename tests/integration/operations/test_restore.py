@@ -5,6 +5,7 @@ import threading
 
 from temporalio.service import RPCError
 
+from tests.receiver import log, subscribe
 from tests.runs import agent_with, ended, playing, register, shell, start
 from tests.stack import Api, Stack, cases, eventually, ok
 
@@ -28,10 +29,14 @@ async def signal_once_it_is_back(handle, *signal):
                 await asyncio.sleep(0.1)
 
 
-async def test_after_a_restore_proposals_can_be_decided_and_no_run_goes_on(tmp_path, stack_env, model):
+async def test_after_a_restore_proposals_can_be_decided_and_no_run_goes_on(
+    tmp_path, stack_env, model, receiver
+):
     dump, restored = tmp_path / "backup.dump", Stack(tmp_path / "new", stack_env)
     with Stack(tmp_path / "old", stack_env) as old:
         user = old.http.new_user(org_unit_id=old.http.new_unit())
+        inbox = receiver.inbox((503, {"Retry-After": "3600"}))
+        webhook = subscribe(old.http, inbox, "agent.suite.updated")
         measured = user.new_agent(cases(3))
         user.edit(measured, description="Repeats.")
         user.evaluate(measured)
@@ -41,6 +46,7 @@ async def test_after_a_restore_proposals_can_be_decided_and_no_run_goes_on(tmp_p
         workspace = register(old.http, tmp_path / "workspace")
         run = start(old.http, agent_with(old.http, script), workspace=workspace)
         eventually(lambda: model.calls[script])
+        eventually(lambda: any(each["attempts"] for each in log(old.http, webhook)))
         before = everything(old.http)
         assert old.cli("backup", dump).returncode == 0
         gate.set()
@@ -63,3 +69,5 @@ async def test_after_a_restore_proposals_can_be_decided_and_no_run_goes_on(tmp_p
         run = ended(restored.http, run)
         assert (run["status"], run["error_code"]) == ("failed", "restored")
         assert (tmp_path / "workspace/ledger").read_text() == "paid\n"
+        eventually(lambda: log(restored.http, webhook)[0]["error_code"] == "restored")
+        assert len(inbox.received) == 1
