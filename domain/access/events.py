@@ -18,6 +18,8 @@ _FAMILIES = {
     "agent.model_comparison": _OF_A_JOB,
     "agent.coverage": _OF_A_JOB,
     "agent.improvement": _OF_A_JOB,
+    "agent.generation": _OF_A_JOB,
+    "agent.suggestions": "edited accepted dropped",
     "agent.scoring": _OF_A_JOB,
     "agent.label": "given withdrawn",
     "run": f"{_OF_A_JOB} turn_limit",
