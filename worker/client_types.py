@@ -13,9 +13,10 @@ from domain.jobs import TASK_QUEUE
 from domain.proposals.proposals import Decision
 from worker.registry import WORKFLOWS
 from workflows.evaluations import EvaluateSamples
+from workflows.webhooks import DeliverWebhook
 
 FILE = Path(__file__).parents[1] / "client" / "evaluable" / "workflows.py"
-PUBLIC: list[Any] = [each for each in WORKFLOWS if each is not EvaluateSamples]
+PUBLIC: list[Any] = [each for each in WORKFLOWS if each not in (DeliverWebhook, EvaluateSamples)]
 
 _HEAD = f'''"""The workflows' names, inputs and results, for Temporal's own SDK.
 
