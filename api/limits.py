@@ -9,6 +9,7 @@ from api.caller import PREFIX, authenticate, bearer
 from api.errors import refusal_response
 from domain import limits
 from domain.errors import Invalid, TooLarge
+from domain.traffic import traffic
 
 # The routes whose body may hold a whole suite, or a batch of a target's replies.
 _TAKES_A_SUITE = re.compile(
@@ -48,6 +49,8 @@ class RequestLimits:
 
 async def _larger_limit(request: Request) -> int:
     path = request.scope["path"]
+    if path == traffic.TRACES_PATH:  # Its route authenticates before it reads.
+        return traffic.REQUEST_BYTES
     if not _TAKES_A_SUITE.search(path):
         return limits.REQUEST_BYTES
     # FastAPI reads an API body before authenticating, so authenticate here. Pages already do so first.

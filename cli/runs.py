@@ -21,6 +21,10 @@ def _entry_text(entry: Json) -> str:
     return f"[{heading}]\n" + textwrap.indent("\n".join(filter(None, [content.rstrip(), *calls])), "  ")
 
 
+def _rating(run: Json) -> str:
+    return {True: "good", False: "bad", None: ""}[run["good"]]
+
+
 def _follow(client: Client, run: Json) -> None:
     """As text, prints each entry when it is written. Exits with 3 unless the run completes."""
     route = path("agents", run["agent_id"], "runs", run["id"])
@@ -37,6 +41,8 @@ def _follow(client: Client, run: Json) -> None:
             if run["waiting_on"] not in (announced, None):
                 click.echo(f"Waiting: {(announced := run['waiting_on'])}.", err=True)
             run = client.get(f"{route}/transcript", start=seen, wait=3)
+        if run["good"] is not None:
+            click.echo(plain(f"Feedback: {_rating(run)}. {run['comment'] or ''}".strip()))
     show(run, f"Run {run['id']}: {run['status']} after {run['turns']} turns. {run['error'] or ''}".strip())
     sys.exit(ExitStatus.GOOD if run["status"] == "completed" else ExitStatus.INCOMPLETE)
 
@@ -47,6 +53,8 @@ def _follow(client: Client, run: Json) -> None:
 @click.option("--version", type=int, help="Default: what is live.")
 @click.option("--workspace", help="Default: an empty scratch folder.")
 @click.option("--var", "vars", multiple=True, metavar="NAME=VALUE", callback=pairs)
+@click.option("--user", "user_id", help="Your own id of the person whom it serves.")
+@click.option("--session", "session_id")
 @detach_option
 @json_option
 def start_run(agent_id: str, detach: bool, **new: object) -> None:
@@ -63,14 +71,26 @@ def start_run(agent_id: str, detach: bool, **new: object) -> None:
 @click.argument("agent_id")
 @click.option("--version", type=int)
 @click.option("--status")
+@click.option("--search", metavar="WORDS", help="All of them are in its messages, tool calls or results.")
+@click.option("--source", type=click.Choice(["executed", "traffic"]))
+@click.option("--good/--bad", default=None, help="By its feedback.")
+@click.option(
+    "--broken/--not-broken", default=None, help="Of those that were judged: whether it broke a rule."
+)
+@click.option("--broken-rule", metavar="RULE", help="The rule's whole text.")
+@click.option("--user", "user_id")
+@click.option("--session", "session_id")
+@click.option("--trace", "trace_id")
 @limit_option
 @json_option
 def list_runs(agent_id: str, limit: int, **query: object) -> None:
-    """List an agent's runs."""
+    """List or search an agent's runs."""
     columns: Columns = {
         "Id": "id",
         "Version": "agent_version",
         "Status": "status",
+        "Source": "source",
+        "Feedback": _rating,
         "Turns": "turns",
         "Request": "request",
         "Started": created,

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
 from domain.access.actors import Actor
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
-from domain.base import Model, Number, Record, Slug, replace
+from domain.base import Model, Name, Note, Number, Record, Slug, Trimmed, replace
 from domain.errors import Invalid
 from domain.evaluations.replies import ToolCall
 from domain.evaluations.usage import Usage
@@ -20,6 +20,7 @@ from domain.runs.transcripts import ChatMessage, Entry
 from domain.suites.calls import Mock
 from domain.suites.cases import Input, Vars, as_messages
 from domain.suites.users import User
+from domain.traffic.traffic import TraceId
 
 RUN_AGENT = "RunAgent"
 
@@ -27,8 +28,10 @@ DELEGATION_DEPTH = 2
 DELEGATIONS_AT_ONCE = 8
 CALLS_IN_A_TURN = 64
 PROPOSALS_IN_A_RUN = 10
+REQUEST_CHARACTERS = 200
 
 RunStatus = Literal["running", "completed", "failed", "cancelled", "turn_limit"]
+RunSource = Literal["executed", "traffic"]
 
 
 class NewRun(Model):
@@ -40,6 +43,9 @@ class NewRun(Model):
     vars: Vars = Field(default_factory=dict)
     workspace: Slug | None = None
     """A registered workspace. Without one, the run gets an empty folder that is removed when it ends."""
+    user_id: Name | None = None
+    """The application's own id of the person whom the run serves."""
+    session_id: Name | None = None
 
     @property
     def conversation(self) -> list[ChatMessage]:
@@ -61,6 +67,18 @@ class Run(Job):
     answer: str | None = None
     usage: Usage = Usage()
     """Of this run's own model calls, without its children's."""
+    latency_ms: int | None = None
+    """Of its own model calls, added up."""
+    source: RunSource = "executed"
+    """Traffic ran elsewhere and came as a trace. It has no workflow, and is never `running`."""
+    trace_id: str | None = None
+    user_id: str | None = None
+    session_id: str | None = None
+    good: bool | None = None
+    """The feedback on it, if there is any."""
+    comment: str | None = None
+    broken_rules: list[str] | None = None
+    """None until it has been judged."""
 
 
 class RunWithTranscript(Run):
@@ -70,6 +88,17 @@ class RunWithTranscript(Run):
 class RunQuery(Paging):
     version: Number | None = None
     status: RunStatus | None = None
+    search: Annotated[Trimmed, Field(max_length=200)] | None = None
+    """Words that are all in its messages, tool calls or results."""
+    source: RunSource | None = None
+    good: bool | None = None
+    broken: bool | None = None
+    """Whether it broke a rule. Either way, it has been judged."""
+    broken_rule: Note | None = None
+    """A rule's whole text."""
+    user_id: Name | None = None
+    session_id: Name | None = None
+    trace_id: TraceId | None = None
 
 
 class RunStatistics(Record):
@@ -129,8 +158,6 @@ class RunState(Run):
     """The notes that it was given."""
     mcp_tools: list[Tool] | None = None
     """None until a worker has prepared the run."""
-    latency_ms: int | None = None
-    """Of its own model calls, added up."""
     dispatched: int = 0
     """The last position whose side effects may have begun."""
     user_usage: Usage = Usage()

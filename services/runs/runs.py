@@ -13,6 +13,7 @@ from domain.messages import Message, phrase
 from domain.paging import Page
 from domain.runs.resources import HINTS, hints_text
 from domain.runs.runs import (
+    REQUEST_CHARACTERS,
     RUN_AGENT,
     NewRun,
     Run,
@@ -22,9 +23,10 @@ from domain.runs.runs import (
     RunWithTranscript,
     Staging,
 )
+from domain.runs.search import words
 from domain.runs.skills import skill_texts
 from domain.runs.tools import Grant
-from domain.runs.transcripts import ChatMessage, opening
+from domain.runs.transcripts import ChatMessage, NewEntry, opening
 from services.access import users
 from services.agents import agents, variants
 from services.runs import resources, workspaces
@@ -32,7 +34,7 @@ from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from store.agents import agents as agent_store
 from store.evaluations import evaluations
-from store.runs import runs, transcripts
+from store.runs import runs, search, transcripts
 
 starting_files = runs.starting_files
 ended_among = runs.ended_among
@@ -72,6 +74,8 @@ class _Lifecycle(Lifecycle[RunState]):
             await self.end(
                 tx, child_id, "cancelled", Message("The run that delegated it has ended.", "cancelled")
             )
+        if not job.setting.trial:
+            await runs.set_words(tx, job.id, _words(await transcripts.read(tx, job.id)))
         return job
 
 
@@ -83,7 +87,9 @@ load, get, end, cancel = lifecycle.load, lifecycle.get, lifecycle.end, lifecycle
 async def start(tx: Tx, actor: Actor, agent: Agent, new: NewRun, identity: Identity) -> RunState:
     variant = await (variants.numbered(tx, agent, new.version) if new.version else variants.live(tx, agent))
     setting = await _setting(tx, actor, agent.org_unit_id, identity["id"], new)
-    return await create(tx, identity, variant, new.conversation, setting)
+    return await create(
+        tx, identity, variant, new.conversation, setting, user_id=new.user_id, session_id=new.session_id
+    )
 
 
 async def create_trial(
@@ -119,6 +125,8 @@ async def create(
     ceiling: Grant | None = None,
     files: Mapping[str, str] | None = None,
     last_line: str = "",
+    user_id: str | None = None,
+    session_id: str | None = None,
 ) -> RunState:
     """Adds the record and opens its transcript. `ceiling` is what the parent may do."""
     allowed = variant.capabilities & ceiling.capabilities if ceiling else variant.capabilities
@@ -142,12 +150,14 @@ async def create(
         parent_id=parent.id if parent else None,
         depth=parent.depth + 1 if parent else 0,
         workspace=setting.workspace,
-        request=clip(request, 200),
+        request=clip(request, REQUEST_CHARACTERS),
+        user_id=parent.user_id if parent else user_id,
+        session_id=parent.session_id if parent else session_id,
         variant=variant,
         setting=setting,
         hints=[note.id for note in notes],
     )
-    await runs.add(tx, run, files)
+    await runs.add(tx, run, files, [] if setting.trial else _words(entries))
     await transcripts.add(tx, run.id, 0, entries)
     return await lifecycle.announce(tx, run.id)
 
@@ -166,7 +176,12 @@ async def with_transcript(
 
 async def page(tx: Tx, actor: Actor, agent_id: str, query: RunQuery) -> Page[Run]:
     await agents.find(tx, actor, agent_id)
-    return await runs.page(tx, actor, agent_id, query)
+    return await search.page(tx, actor, agent_id, query)
+
+
+def _words(entries: Sequence[NewEntry]) -> list[str]:
+    said = [each.content for each in entries if each.role in ("user", "assistant", "tool")]
+    return words([*said, *(call.arguments for each in entries for call in each.tool_calls)])
 
 
 async def _setting(tx: Tx, actor: Actor, agent_unit: str | None, run_id: str, new: NewRun) -> RunContext:

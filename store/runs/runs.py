@@ -2,15 +2,21 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from domain.access.actors import Actor
 from domain.evaluations.results import total
 from domain.evaluations.usage import Usage
-from domain.paging import Page
-from domain.runs.runs import Run, RunQuery, RunState, RunStatistics
+from domain.runs.runs import Run, RunState, RunStatistics
 from store import schema
-from store.base import Tx, among, fetch_page, visible
+from store.base import Tx, among, visible
 from store.jobs import JobTable, job_columns
+
+# What runs are filtered by, as a list such as {agent=support,good=false}. The migrations make the function.
+FACETS = (
+    "run_facets(seq, agent_id, org_unit_id, agent_version, status, source, user_id, session_id, trace_id, "
+    "good, broken_rules)"
+)
 
 runs = sa.Table(
     "runs",
@@ -34,6 +40,20 @@ runs = sa.Table(
     schema.json("mcp_tools", nullable=True),
     schema.counter("dispatched"),
     schema.added_json("user_usage", "{}"),
+    sa.Column("source", sa.Text, nullable=False, server_default="executed"),
+    *(schema.text(name, nullable=True) for name in ("trace_id", "user_id", "session_id", "comment")),
+    sa.Column("good", sa.Boolean),
+    sa.Column("broken_rules", ARRAY(sa.Text)),
+    sa.Column("words", ARRAY(sa.Text)),
+    sa.Index(
+        "ix_runs_search",
+        "words",
+        sa.text(FACETS),
+        postgresql_using="gin",
+        # A search reads the pending list once for each block of runs, so it is kept short.
+        postgresql_with={"gin_pending_list_limit": 1024},
+        postgresql_where=sa.text("listed"),
+    ),
     sa.Index(None, "agent_id", "seq"),
     sa.Index(None, "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
     # A covering index, so that statistics do not read the table.
@@ -49,11 +69,11 @@ runs = sa.Table(
 )
 
 
-def _records(model: type[Run]) -> sa.Select[*tuple[Any, ...]]:
+def records(model: type[Run]) -> sa.Select[*tuple[Any, ...]]:
     return sa.select(*(column for column in runs.c if column.name in model.model_fields), runs.c.details)
 
 
-table = JobTable(RunState, runs, _records(RunState))
+table = JobTable(RunState, runs, records(RunState))
 _change_running = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"), runs.c.status == "running")
 _dispatch = _change_running.where(runs.c.dispatched < sa.bindparam("at")).values(
     dispatched=sa.bindparam("at")
@@ -64,8 +84,8 @@ _running_children = sa.select(runs.c.id).where(
 )
 
 
-async def add(tx: Tx, run: RunState, files: Mapping[str, str] | None) -> None:
-    await table.add(tx, run, {"listed": not run.setting.trial, "files": files})
+async def add(tx: Tx, run: RunState, files: Mapping[str, str] | None, words: Sequence[str]) -> None:
+    await table.add(tx, run, {"listed": not run.setting.trial, "files": files, "words": words})
 
 
 async def starting_files(tx: Tx, run_id: str) -> dict[str, str]:
@@ -94,15 +114,8 @@ async def ended_among(tx: Tx, run_ids: Sequence[str]) -> list[str]:
     )
 
 
-async def page(tx: Tx, actor: Actor, agent_id: str, query: RunQuery) -> Page[Run]:
-    found = _records(Run).where(
-        runs.c.agent_id == agent_id, runs.c.listed, visible(runs.c.org_unit_id, actor)
-    )
-    if query.version:
-        found = found.where(runs.c.agent_version == query.version)
-    if query.status:
-        found = found.where(runs.c.status == query.status)
-    return await fetch_page(tx, Run, found, runs.c.seq, query)
+async def set_words(tx: Tx, run_id: str, words: Sequence[str]) -> None:
+    await tx.execute(sa.update(runs).where(runs.c.id == run_id).values(words=words))
 
 
 async def statistics(tx: Tx, actor: Actor, agent_id: str) -> dict[int, RunStatistics]:

@@ -1,0 +1,1 @@
+"""Traces of agents that run elsewhere, on their way to being runs."""

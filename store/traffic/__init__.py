@@ -1,0 +1,1 @@
+"""Traces, and feedback that came before its trace."""
