@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import Any
-
-import genai_prices
 
 from domain.base import clip
 from domain.runs.runs import REQUEST_CHARACTERS, RunState
 from domain.runs.search import words
 from domain.runs.transcripts import Entry
 from domain.traffic.attribution import Attributed, lineage
+from domain.traffic.prices import list_price
 from domain.traffic.spans import Call, Said, Span
 from domain.traffic.transcripts import Line
 
@@ -129,17 +127,4 @@ def _time(microseconds: int) -> datetime:
 
 
 def _cost(call: Span) -> float | None:
-    if call.cost is not None or not any(call.tokens) or not (price := _price(call.model)):
-        return call.cost
-    read, written, cached, _ = call.tokens
-    used = genai_prices.Usage(input_tokens=read, cache_read_tokens=min(cached, read), output_tokens=written)
-    return float(price.calc_price(used)["total_price"])
-
-
-@lru_cache(1024)
-def _price(model: str) -> genai_prices.types.ModelPrice | None:
-    """Its maker's."""
-    try:
-        return genai_prices.calc_price(genai_prices.Usage(), model).model_price
-    except LookupError:
-        return None
+    return list_price(call.model, *call.tokens[:3]) if call.cost is None and any(call.tokens) else call.cost

@@ -52,9 +52,14 @@ def _news(known: Sequence[Said], sent: Sequence[Said]) -> Iterator[Said]:
             yield said
 
 
-def _same_arguments(one: str, other: str) -> bool:
+def _is_same(made: Call, asked: Call) -> bool:
+    """Of two calls to one tool. Some instrumentations give no id, and only the arguments tell."""
+    if made.id and asked.id:
+        return made.id == asked.id
     with suppress(ValueError):
-        return one == other or bool(from_json(one or "{}") == from_json(other or "{}"))
+        return made.arguments in ("", asked.arguments) or from_json(made.arguments) == from_json(
+            asked.arguments or "{}"
+        )
     return False
 
 
@@ -65,23 +70,17 @@ class _Results:
         self._calls = [each for each in spans if each.kind == "model"]
         self._told: dict[tuple[object, ...], Said] | None = None
         self._unclaimed: dict[str, list[Span]] = defaultdict(list)
-        for span in sorted((each for each in spans if each.kind == "tool"), key=lambda each: each[3:5]):
+        for span in sorted(
+            (each for each in spans if each.kind == "tool"), key=lambda each: (each.start, each.id)
+        ):
             self._unclaimed[span.inputs[0].calls[0].name].append(span)
 
     def of_own_span(self, call: Call, asked_at: int) -> Said | None:
-        """By the call's id. Some instrumentations give only a name and arguments."""
         spans = self._unclaimed[call.name]
-        later = [(each, each.inputs[0].calls[0]) for each in spans if each.start >= asked_at]
-        fitting = [each for each, made in later if made.id and made.id == call.id] or [
-            each
-            for each, made in later
-            if not (made.id and call.id)
-            and (not made.arguments or _same_arguments(made.arguments, call.arguments))
-        ]
-        if not fitting:
-            return None
-        spans.remove(fitting[0])
-        return fitting[0].outputs[0]
+        for at, span in enumerate(spans):
+            if span.start >= asked_at and _is_same(span.inputs[0].calls[0], call):
+                return spans.pop(at).outputs[0]
+        return None
 
     def as_told_to_another(self, asking: Said, call: Call) -> Said | None:
         """The result of a handoff is in the history of the agent that took over."""
