@@ -12,10 +12,12 @@ import platformdirs
 import rattler
 
 VERSIONS = {"promptfoo": "0.126.0", "inspect-ai": "0.3.299", "pydantic-evals": "2.85.0"}
+TRAFFIC_VERSIONS = {"mlflow": "3.19.0"}
+_PINNED = VERSIONS | TRAFFIC_VERSIONS
 
 
 def prefix(peer: str) -> Path:
-    return platformdirs.user_cache_path("evaluable-bench") / f"{peer}-{VERSIONS[peer]}"
+    return platformdirs.user_cache_path("evaluable-bench") / f"{peer}-{_PINNED[peer]}"
 
 
 def search_path(peer: str) -> str:
@@ -26,7 +28,7 @@ def install(peer: str) -> None:
     marker = prefix(peer) / "installed"
     if marker.exists():
         return
-    print(f"Installing {peer} {VERSIONS[peer]} into {prefix(peer)}", flush=True)
+    print(f"Installing {peer} {_PINNED[peer]} into {prefix(peer)}", flush=True)
     shutil.rmtree(prefix(peer), ignore_errors=True)  # what an interrupted install left
     _INSTALLERS[peer](peer)
     marker.touch()
@@ -52,11 +54,12 @@ def _from_npm(peer: str) -> None:
 def _from_pypi(peer: str, client: str) -> None:
     subprocess.run([sys.executable, "-m", "venv", prefix(peer)], check=True)
     pip = prefix(peer) / "bin" / "pip"
-    subprocess.run([pip, "install", "--quiet", f"{peer}=={VERSIONS[peer]}", client], check=True)
+    subprocess.run([pip, "install", "--quiet", f"{peer}=={_PINNED[peer]}", client], check=True)
 
 
 _INSTALLERS: dict[str, Callable[[str], None]] = {
     "promptfoo": _from_npm,
+    "mlflow": lambda peer: _from_pypi(peer, "psycopg2-binary"),
     "inspect-ai": lambda peer: _from_pypi(peer, "openai"),
     "pydantic-evals": lambda peer: _from_pypi(peer, f"pydantic-ai-slim[openai]=={VERSIONS[peer]}"),
 }
