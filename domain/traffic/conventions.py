@@ -112,11 +112,9 @@ def _model_call(span: Span, attributes: Attributes) -> Span:
         outputs = list(_gen_ai_messages(_objects(attributes.get("gen_ai.output.messages"))[:1], "assistant"))
     else:
         inputs, outputs = _open_inference_messages(attributes)
-    if instructions := attributes.get("gen_ai.system_instructions"):
-        parts = _objects(instructions) or [{"type": "text", "content": instructions}]
-        text = "\n\n".join(filter(None, map(_part_text, parts)))
-        if not inputs or inputs[0] != Said("system", text):
-            inputs.insert(0, Said("system", text))
+    instructions = _instructions(attributes.get("gen_ai.system_instructions"))
+    if instructions.content and instructions not in inputs[:1]:
+        inputs.insert(0, instructions)
     finish = _first(attributes, "gen_ai.response.finish_reasons", "llm.finish_reason")
     return span._replace(
         inputs=_joined(inputs),
@@ -127,6 +125,13 @@ def _model_call(span: Span, attributes: Attributes) -> Span:
         cost=_amount(attributes, _COST),
         latency=span.end - span.start,
     )
+
+
+def _instructions(value: Any) -> Said:
+    """A list of parts, though some send plain text."""
+    if parts := _objects(value):
+        return Said("system", "\n\n".join(filter(None, map(_part_text, parts))))
+    return Said("system", as_text(value) if isinstance(value, str) and value != "[]" else "")
 
 
 def _joined(messages: Iterable[Said]) -> list[Said]:

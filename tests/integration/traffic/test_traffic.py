@@ -126,7 +126,7 @@ def test_a_late_root_moves_the_run_to_the_agent_that_it_names(sender):
     assert found(sender, first) == []
 
 
-async def test_raw_spans_go_and_a_span_that_comes_after_that_still_joins_its_run(sender, backend):
+async def test_raw_spans_go_and_a_span_that_comes_after_that_still_joins_its_run(stack, sender, backend):
     agent_id, prompt = new_agent(sender)
     spans, before = conversation(prompt), unmatched(sender).get("unknown_prompt", 0)
     send(sender, [spans[0], *conversation("Nobody's prompt.")])
@@ -140,6 +140,14 @@ async def test_raw_spans_go_and_a_span_that_comes_after_that_still_joins_its_run
     run = only_run(sender, agent_id)
     assert (spoken(run), run["turns"], run["usage"]["input_tokens"]) == (WHOLE, 2, 20)
     assert unmatched(sender)["unknown_prompt"] == before + 1
+    assert "unknown_prompt" in stack.cli("traffic", token=sender.token).stdout
+
+
+async def test_a_workflow_gives_its_run_a_user_and_a_session(stack, api):
+    agent_id, temporal = api.new_agent(), await stack.temporal()
+    new = {"agent_id": agent_id, "prompt": "Hello.", "user_id": "u-1", "session_id": "s-1"}
+    run = await temporal.execute_workflow("RunAgent", new, id=secrets.token_hex(8), task_queue="evaluable")
+    assert [each["id"] for each in found(api, agent_id, user_id="u-1", session_id="s-1")] == [run["id"]]
 
 
 def test_refusals_are_in_otlps_own_form(api, sender):
