@@ -50,3 +50,4 @@ test-real: .venv/dev-installed
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.client
 	$(BIN)/python -m benchmarks.engine
+	$(BIN)/python -m benchmarks.traffic

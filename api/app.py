@@ -30,6 +30,7 @@ from api.routes import (
     suite_history,
     suites,
     targets,
+    traffic,
     usage,
     users,
     versions,
@@ -38,6 +39,7 @@ from api.routes import (
 from api.web import Pages
 from services.runtime import tracing
 from services.runtime.backend import Backend
+from services.traffic.traces import Intake
 
 # Order matters: /agents/drafts and /agents/builtins must match before /agents/{agent_id}.
 _OF_AGENTS = (drafts, starters, agents, releases, versions, suites, evaluations, comparisons, proposals)
@@ -53,6 +55,7 @@ ROUTERS = [
         judges,
         suggestions,
         runs,
+        traffic,
         events,
         usage,
         users,
@@ -64,6 +67,7 @@ ROUTERS = [
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with Backend.connect() as app.state.backend:
+        app.state.intake = Intake(app.state.backend)
         # Start-up objects are never freed, so spare the garbage collector from scanning them.
         gc.freeze()
         yield
@@ -88,6 +92,7 @@ def create_app() -> FastAPI:
     )
     for router in ROUTERS:
         app.include_router(router, prefix=PREFIX, responses=errors.RESPONSES)
+    app.include_router(traffic.otlp_router)
     app.include_router(health.router)
     app.include_router(metrics.router)
     app.router.default = Pages()

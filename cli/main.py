@@ -18,6 +18,7 @@ from cli import (
     suggestions,
     suite_history,
     suites,
+    traffic,
     verdicts,
 )
 from cli.access import events, users, webhooks
@@ -43,7 +44,13 @@ evaluable.add_topics(
     {
         "On this machine": [local.up, users.login, local.backup, local.restore],
         "Agents and their evaluation": [agents.agent, suites.suite, proposals.proposal],
-        "For runs": [resources.workspace, resources.skill, resources.knowledge, resources.mcp_server],
+        "For runs": [
+            resources.workspace,
+            resources.skill,
+            resources.knowledge,
+            resources.mcp_server,
+            traffic.traffic,
+        ],
         "Access and accounting": [
             users.user,
             users.org_unit,
@@ -63,7 +70,7 @@ agents.agent.add_topics(
         "Evaluate": [*evaluations.COMMANDS, *coverage.COMMANDS],
         "Check the judge": judges.COMMANDS,
         "Compare and improve": [*verdicts.COMMANDS, *models.COMMANDS, *improvements.COMMANDS],
-        "Run with tools": runs.COMMANDS,
+        "Run with tools": [*runs.COMMANDS, traffic.give_feedback],
         "Files and releases": [*files.COMMANDS, *releases.COMMANDS],
     }
 )

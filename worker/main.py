@@ -25,6 +25,7 @@ from services.runtime import readiness
 from services.runtime.backend import Backend
 from services.runtime.reconciler import TURN_SECONDS, reconcile
 from services.webhooks import sending
+from services.traffic import traces
 from store import workers
 from worker import registry
 
@@ -51,6 +52,7 @@ async def serve() -> None:
                 _every(3, report_presence),
                 _every(TURN_SECONDS, lambda: reconcile(backend, worker_id, registry.LIFECYCLES)),
                 _every(sending.TURN_SECONDS, lambda: sending.take_turn(backend)),
+                _every(60, lambda: traces.tidy(backend)),
             )
             log.info("The worker is polling the task queue %s.", backend.settings.task_queue)
             await stop.wait()

@@ -59,6 +59,14 @@ def placeholders(prompt: str) -> set[str]:
     return {name for name in PLACEHOLDER.findall(prompt) if all(map(_is_of_a_word, name))}
 
 
+def split(prompt: str) -> tuple[list[str], list[str]]:
+    """The texts around its placeholders, and their names. There is one text more than names."""
+    names = placeholders(prompt)
+    found = [each for each in _PLACEHOLDER.finditer(prompt) if each[1] in names]
+    starts, ends = [0, *(each.end() for each in found)], [*(each.start() for each in found), len(prompt)]
+    return [prompt[start:end] for start, end in zip(starts, ends, strict=True)], [each[1] for each in found]
+
+
 def _is_of_a_word(character: str) -> bool:
     """Python's `\\w` leaves out the marks and joiners that Hindi, Thai and Persian words need."""
     return unicodedata.category(character).startswith(("L", "M", "N", "Pc")) or character in "\u200c\u200d"

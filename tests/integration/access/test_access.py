@@ -76,6 +76,7 @@ RULES = {
     f"POST {AGENT}/improvements": Rule(only_uses=True),
     f"POST {AGENT}/coverage": Rule(only_uses=True),
     f"POST {AGENT}/runs": Rule({"prompt": MARK}, only_uses=True),
+    f"POST {AGENT}/feedback": Rule({"trace_id": "1" * 32, "good": True}, only_uses=True),
     f"POST {AGENT}/proposals": Rule(WHY | {"description": "Else."}, only_uses=True),
     f"POST {AGENT}/proposals/{{proposal_id}}/apply": Rule(human=True),
     f"POST {AGENT}/proposals/{{proposal_id}}/reject": Rule(human=True),

@@ -6,13 +6,15 @@ import signal
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
+import httpx2
 import psutil
 import pytest
 from standardwebhooks.webhooks import Webhook
 
 from tests import receiver as webhooks
+from tests import traffic
 from tests.runs import agent_with, ended, playing, register, shell, start, statuses
 from tests.scripted_model import Crowd
 from tests.stack import Stack, cases, eventually, ok
@@ -77,6 +79,23 @@ def test_a_conversation_goes_on_from_its_last_turn_with_mocks_and_with_a_target(
     assert ok(stack.http.get(f"{route}?wait=100"))["passed"] == 3
     # Each takes five calls. The command's went on, and the next worker found their answers.
     assert (len(direct_calls), len(relayed_calls)) == (3 * 5 + 3, 3 * 5)
+
+
+def test_a_trace_on_both_sides_of_a_killed_api_makes_one_whole_run(stack):
+    api = stack.http
+    agent_id, prompt = traffic.new_agent(api)
+    first, tool, *rest = traffic.conversation(prompt)
+    traffic.send(api, [first, tool])
+    killed = stack.pid("api")
+    os.kill(killed, signal.SIGKILL)
+
+    def exported():
+        with suppress(httpx2.TransportError):
+            return api.post(f"{api.url}/v1/traces", json=traffic.request([tool, *rest])).is_success
+
+    eventually(exported)
+    run = traffic.only_run(api, agent_id)
+    assert (traffic.spoken(run), run["turns"], stack.pid("api") != killed) == (traffic.WHOLE, 2, True)
 
 
 def test_the_other_worker_takes_over(stack, model):
