@@ -24,8 +24,8 @@ from domain.errors import TemporalRefused, Unavailable
 from services.runtime import readiness
 from services.runtime.backend import Backend
 from services.runtime.reconciler import TURN_SECONDS, reconcile
-from services.webhooks import sending
 from services.traffic import traces
+from services.webhooks import sending
 from store import workers
 from worker import registry
 

@@ -20,6 +20,9 @@ DRAFT_AGENT = "DraftAgent"
 EVALUATE_AGENT = "EvaluateAgent"
 """Takes EvaluateAgentInput, and returns Evaluation."""
 
+GENERATE_CASES = "GenerateCases"
+"""Takes GenerateCasesInput, and returns Generation."""
+
 IMPROVE_AGENT = "ImproveAgent"
 """Takes ImproveAgentInput, and returns Improvement."""
 
@@ -259,6 +262,7 @@ class CompareVersionsInput(TypedDict):
     base: NotRequired[NewSide]
     candidate: NotRequired[NewSide]
     suite: NotRequired[list[Case] | None]
+    prune: NotRequired[bool]
     comparison_id: NotRequired[str | None]
 
 
@@ -471,6 +475,46 @@ class Evaluation(TypedDict):
     seconds_left: int | None
 
 
+class GenerateCasesInput(TypedDict):
+    actor: NotRequired[str | None]
+    agent_id: str
+    provider: NotRequired[str | None]
+    model: NotRequired[str | None]
+    temperature: NotRequired[float | None]
+    max_tokens: NotRequired[int | None]
+    reasoning_effort: NotRequired[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None]
+    count: NotRequired[int | None]
+    rules: NotRequired[list[str] | None]
+    generation_id: NotRequired[str | None]
+
+
+class Topic(TypedDict):
+    rule: str
+    written: int
+
+
+class Generation(TypedDict):
+    id: str
+    status: Literal["running", "incomplete"] | Literal["completed", "failed", "cancelled"]
+    workflow_id: str
+    agent_id: str
+    author: str
+    org_unit_id: str | None
+    created_at: str
+    finished_at: str | None
+    error: str | None
+    error_code: str | None
+    waiting_on: (
+        Literal["no worker", "rate limited", "provider down", "provider slow", "memory", "target"] | None
+    )
+    agent_version: int
+    writer: ModelSettings
+    count: int
+    written: int
+    topics: list[Topic]
+    usage: Usage
+
+
 class ImproveAgentInput(TypedDict):
     actor: NotRequired[str | None]
     agent_id: str
@@ -624,6 +668,8 @@ class RunAgentInput(TypedDict):
     version: NotRequired[int]
     vars: NotRequired[dict[str, Any]]
     workspace: NotRequired[str | None]
+    user_id: NotRequired[str | None]
+    session_id: NotRequired[str | None]
     run_id: NotRequired[str | None]
     plan: NotRequired[RunPlan | None]
     session_queue: NotRequired[str | None]
@@ -650,6 +696,14 @@ class Run(TypedDict):
     turns: int
     answer: str | None
     usage: Usage
+    latency_ms: int | None
+    source: Literal["executed", "traffic"]
+    trace_id: str | None
+    user_id: str | None
+    session_id: str | None
+    good: bool | None
+    comment: str | None
+    broken_rules: list[str] | None
 
 
 class ScoreJudgeInput(TypedDict):

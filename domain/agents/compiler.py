@@ -62,7 +62,7 @@ def placeholders(prompt: str) -> set[str]:
 def split(prompt: str) -> tuple[list[str], list[str]]:
     """The texts around its placeholders, and their names. There is one text more than names."""
     names = placeholders(prompt)
-    found = [each for each in _PLACEHOLDER.finditer(prompt) if each[1] in names]
+    found = [each for each in PLACEHOLDER.finditer(prompt) if each[1] in names]
     starts, ends = [0, *(each.end() for each in found)], [*(each.start() for each in found), len(prompt)]
     return [prompt[start:end] for start, end in zip(starts, ends, strict=True)], [each[1] for each in found]
 
