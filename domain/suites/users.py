@@ -7,6 +7,8 @@ from operator import attrgetter
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
+from rapidfuzz import fuzz
+from rapidfuzz.utils import default_process
 
 from domain import limits
 from domain.base import Model, Note, Record, Trimmed, clip, storable
@@ -82,11 +84,17 @@ class UserReply(Record):
         # Either would fail an agent that did right.
         if is_first and is_asked and (self.goal == "given_up" or not message):
             raise Invalid("It gave up at the agent's first question.")
-        if message == answer or _AS_THE_ASSISTANT.search(message) or (self.goal == "open" and not message):
+        # A person may repeat a question's words to confirm or correct them, but not a statement's.
+        is_echo = message == answer or (not is_asked and _is_like(message, answer))
+        if is_echo or _AS_THE_ASSISTANT.search(message) or (self.goal == "open" and not message):
             raise Invalid("It left its role, and said “{message}”.", message=clip(message, 200))
         # A model may think itself done as it asks or answers something, which the agent still has to hear.
         is_awaited = self.goal == "open" or is_first or is_asked or _QUESTION.search(message)
         return message if message and is_awaited else None
+
+
+def _is_like(message: str, answer: str) -> bool:
+    return len(message) > 30 and bool(fuzz.ratio(message, answer, processor=default_process, score_cutoff=90))
 
 
 def user_messages(goal: str, entries: Sequence[NewEntry]) -> list[dict[str, object]]:

@@ -123,30 +123,33 @@ def test_an_improvement_tries_the_models_rules_and_files_only_a_confirmed_one(ap
     assert ok(api.get(f"/agents/{agent_id}"))["definition_version"] == 1
 
 
-def order_case(api, user, opening="Look up the order with the id A17, and tell me its total."):
+def test_a_conversation_with_a_tool_call_is_evaluated(api):
     case = {
-        "input": opening,
-        "user": user,
+        "input": "Look up the order with the id A17, and tell me its total.",
+        "user": {"turns": ["Thanks. Is that more than 40?"]},
         "mocks": [{"tool": "lookup_order", "result": {"total": 49}}],
         "calls": {"expect": [{"tool": "lookup_order", "arguments": {"order_id": "A17"}}]},
         "must_contain": ["49"],
     }
     purpose = "Tells a shop's customers what their orders cost."
     agent_id = api.new_agent([case], description=purpose, functions=FUNCTIONS[:1], max_turns=3, **BRIEF)
-    [result] = api.results(api.evaluate(agent_id, judge=BRIEF))
-    show_run({"transcript": result["conversation"]})
-    show(result, "answer", "status", "error", "usage")
-    return result
-
-
-def test_a_conversation_with_a_tool_call_is_evaluated(api):
-    result = order_case(api, {"turns": ["Thanks. Is that more than 40?"]})
+    result = conversation(api, agent_id)
     assert "tool" in [step["role"] for step in result["conversation"]]
     assert result["status"] == "passed"
 
 
 def test_a_simulated_user_tells_the_agent_what_it_asks_for(api):
-    user = {"goal": "You want to know the total of your order. Its id is A17.", "max_turns": 1}
-    result = order_case(api, user, "I have a question about an order. Ask me for its id.")
-    heard = [step["content"] for step in result["conversation"] if step["role"] == "user"]
-    assert "A17" in heard[0]
+    user = {"goal": "Book a table for four on Friday at seven.", "max_turns": 2}
+    case = {"input": "I would like to book a table.", "user": user, "must_contain": ["four"]}
+    purpose = "Books a restaurant's tables. Asks for how many people, then confirms in one sentence."
+    result = conversation(api, api.new_agent([case], description=purpose, **BRIEF))
+    assert (
+        "four" in next(step["content"] for step in result["conversation"] if step["role"] == "user").lower()
+    )
+
+
+def conversation(api, agent_id):
+    [result] = api.results(api.evaluate(agent_id, judge=BRIEF))
+    show_run({"transcript": result["conversation"]})
+    show(result, "answer", "status", "error", "usage")
+    return result

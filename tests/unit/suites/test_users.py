@@ -47,3 +47,11 @@ def test_the_agent_hears_what_it_waits_for(answer, is_first, message, goal, is_s
 def test_a_user_that_would_fail_a_good_agent_is_an_error(message, goal, cause):
     with pytest.raises(Invalid, match=cause):
         UserReply(message=message, goal=goal).to_send(steps("Which order?", is_first=True))
+
+
+def test_repeating_a_statement_is_leaving_the_role_and_confirming_a_question_is_not():
+    said = UserReply(message="I found an order with the id '12' and its total was $49.")
+    with pytest.raises(Invalid, match="left its role"):
+        said.to_send(steps('I found an order with the ID "12" and its total was $49.', is_first=True))
+    said = UserReply(message="That is a table for two on Friday at eight.")
+    assert said.to_send(steps("That is a table for two on Friday at eight?", is_first=True))
