@@ -1,6 +1,7 @@
 """Each use of a model, once, on the large local one. `make test-real` runs these and prints what came out."""
 
 import json
+from itertools import cycle
 
 import pytest
 
@@ -133,23 +134,29 @@ def test_a_conversation_with_a_tool_call_is_evaluated(api):
     }
     purpose = "Tells a shop's customers what their orders cost."
     agent_id = api.new_agent([case], description=purpose, functions=FUNCTIONS[:1], max_turns=3, **BRIEF)
-    result = conversation(api, agent_id)
-    assert "tool" in [step["role"] for step in result["conversation"]]
-    assert result["status"] == "passed"
+    assert roles_in_a_pass(api, agent_id) >= {"tool", "user"}
 
 
 def test_a_simulated_user_tells_the_agent_what_it_asks_for(api):
-    user = {"goal": "Book a table for four on Friday at seven.", "max_turns": 2}
-    case = {"input": "I would like to book a table.", "user": user, "must_contain": ["four"]}
-    purpose = "Books a restaurant's tables. Asks for how many people, then confirms in one sentence."
-    result = conversation(api, api.new_agent([case], description=purpose, **BRIEF))
-    assert (
-        "four" in next(step["content"] for step in result["conversation"] if step["role"] == "user").lower()
-    )
+    # This model plays a user only when it is asked a question, and asks one only after an example.
+    said = [
+        "A table for Monday, please.",
+        "For how many people?",
+        "Two.",
+        "Booked for two.",
+        "A table for Friday, please.",
+    ]
+    case = {
+        "input": [{"role": role, "content": text} for role, text in zip(cycle(["user", "assistant"]), said)],
+        "user": {"goal": "Book a table for four on Friday.", "max_turns": 1},
+        "must_contain": ["four"],
+    }
+    assert "user" in roles_in_a_pass(api, api.new_agent([case], description="Books tables.", **BRIEF))
 
 
-def conversation(api, agent_id):
+def roles_in_a_pass(api, agent_id):
     [result] = api.results(api.evaluate(agent_id, judge=BRIEF))
     show_run({"transcript": result["conversation"]})
     show(result, "answer", "status", "error", "usage")
-    return result
+    assert result["status"] == "passed"
+    return {step["role"] for step in result["conversation"]}
