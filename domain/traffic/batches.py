@@ -1,6 +1,6 @@
 """Makes the rows for one request's traces. It runs in another process, so only bytes go in and out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from pydantic_core import from_json, to_json
 
 from domain import limits
 from domain.access.actors import Actor
+from domain.evaluations.prices import Price
 from domain.traffic.attribution import attribute
 from domain.traffic.otlp import Rejected
 from domain.traffic.recognition import Catalogue, KnownAgent
@@ -52,7 +53,9 @@ class Batch(NamedTuple):
     rejected: Rejected
 
 
-def assemble(sender: Actor, traces: Sequence[Trace], revision: str, agents: str | None) -> Batch | None:
+def assemble(
+    sender: Actor, traces: Sequence[Trace], prices: Mapping[str, Price], revision: str, agents: str | None
+) -> Batch | None:
     """None if this process does not have that revision of the agents yet. Then call again with them."""
     if agents is not None:
         _catalogues[revision] = Catalogue(map(KnownAgent._make, from_json(agents)))
@@ -61,7 +64,7 @@ def assemble(sender: Actor, traces: Sequence[Trace], revision: str, agents: str 
     _catalogues[revision] = catalogue
     if len(_catalogues) > _CATALOGUES_KEPT:
         del _catalogues[next(iter(_catalogues))]
-    rows = _Rows(sender, catalogue)
+    rows = _Rows(sender, catalogue, prices)
     for trace in traces:
         rows.add(trace)
     return rows.batch()
@@ -71,6 +74,7 @@ def assemble(sender: Actor, traces: Sequence[Trace], revision: str, agents: str 
 class _Rows:
     sender: Actor
     catalogue: Catalogue
+    prices: Mapping[str, Price]
     traces: list[Row] = field(default_factory=list)
     spans: list[bytes] = field(default_factory=list)
     runs: list[Row] = field(default_factory=list)
@@ -100,7 +104,7 @@ class _Rows:
             return
         for agent_id, own in by_agent.items():
             id_ = run_id(trace.key, agent_id)
-            row = run_row(own, lines[agent_id], spans) | self._owner(own[0].vars)
+            row = run_row(own, lines[agent_id], spans, self.prices) | self._owner(own[0].vars)
             self.runs.append(row | {"id": id_, "trace_id": trace.trace_id})
             self.entries += entry_rows(id_, own[0].call.start, lines[agent_id])
         # The run of an agent that this sender does not see, such as a deleted one, stays as it is.

@@ -1,9 +1,29 @@
-"""What a call that ran elsewhere costs at its model's maker."""
+"""What a call that ran elsewhere costs."""
 
+import re
+from collections.abc import Mapping
 from functools import lru_cache
 from math import isclose
 
 import genai_prices
+
+from domain.evaluations.prices import Price
+from domain.evaluations.usage import Usage
+from domain.traffic.spans import Span
+
+# A reply names the snapshot, such as gpt-4o-2024-08-06, where the request and the configuration do not.
+_SNAPSHOT = re.compile(r"-\d{4}-?\d\d-?\d\d$")
+
+
+def cost(call: Span, configured: Mapping[str, Price]) -> float | None:
+    """As for our own calls: the configured price, else what the span states, else the list price."""
+    read, written, cached = call.tokens[:3]
+    # Several calls in one span were priced before, and may have had different models.
+    if call.calls > 1 or not (read or written):
+        return call.cost
+    if configured and (price := configured.get(call.model) or configured.get(_SNAPSHOT.sub("", call.model))):
+        return price.of(Usage(input_tokens=read, output_tokens=written, cached_tokens=cached))
+    return list_price(call.model, read, written, cached) if call.cost is None else call.cost
 
 
 def list_price(model: str, read: int, written: int, cached: int) -> float | None:

@@ -5,11 +5,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from domain.base import clip
+from domain.evaluations.prices import Price
 from domain.runs.runs import REQUEST_CHARACTERS, RunState
 from domain.runs.search import words
 from domain.runs.transcripts import Entry
 from domain.traffic.attribution import Attributed, lineage
-from domain.traffic.prices import list_price
+from domain.traffic.prices import cost
 from domain.traffic.spans import Call, Said, Span
 from domain.traffic.transcripts import Line
 
@@ -19,7 +20,9 @@ _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
 
 
-def run_row(own: Sequence[Attributed], lines: Sequence[Line], spans: Mapping[str, Span]) -> Row:
+def run_row(
+    own: Sequence[Attributed], lines: Sequence[Line], spans: Mapping[str, Span], prices: Mapping[str, Price]
+) -> Row:
     """Plain values, as there are thousands a second. The caller adds whose run it is."""
     calls = [each.call for each in own]
     first, last = own[0], calls[-1]
@@ -31,7 +34,7 @@ def run_row(own: Sequence[Attributed], lines: Sequence[Line], spans: Mapping[str
     ]
     error = next((each.error for each in around if each.error), None)
     nearest_first = [*lineage(first.call, spans), *ordered]
-    costs = [cost for each in calls if (cost := _cost(each)) is not None]
+    costs = [amount for each in calls if (amount := cost(each, prices)) is not None]
     tokens = map(sum, zip(*(each.tokens for each in calls), strict=True))
     turns, final = sum(each.calls for each in calls), lines[-1]
     asked = [each.said.content for each in lines if each.said.role == "user" and not each.call]
@@ -124,7 +127,3 @@ def as_span(run: RunState, entries: Sequence[Entry]) -> Span:
 
 def _time(microseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=microseconds)
-
-
-def _cost(call: Span) -> float | None:
-    return list_price(call.model, *call.tokens[:3]) if call.cost is None and any(call.tokens) else call.cost

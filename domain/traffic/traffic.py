@@ -8,6 +8,7 @@ from pydantic import StringConstraints, model_validator
 from domain import limits
 from domain.base import Model, Note, Record, Slug, digest
 from domain.errors import Invalid, Refusal
+from domain.messages import phrase
 
 TRACES_PATH = "/v1/traces"
 
@@ -25,11 +26,13 @@ REPORTED = timedelta(days=30)
 TraceId = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{32}$", to_lower=True)]
 Reason = Literal["no_model_call", "no_system_message", "unknown_agent", "unknown_prompt", "ambiguous_prompt"]
 ADVICE: dict[Reason, str] = {
-    "no_model_call": "No span is a model call, in the GenAI conventions or in OpenInference's.",
-    "no_system_message": "The model calls hold no system message. Have the instrumentation record content.",
-    "unknown_agent": "gen_ai.agent.id names no agent that the token sees.",
-    "unknown_prompt": "The system message is no version's prompt, of the agents that the token sees.",
-    "ambiguous_prompt": "Several agents have this prompt. Set gen_ai.agent.id.",
+    "no_model_call": phrase("No span is a model call, in the GenAI conventions or in OpenInference's."),
+    "no_system_message": phrase(
+        "The model calls hold no system message. Have the instrumentation record content."
+    ),
+    "unknown_agent": phrase("gen_ai.agent.id names no agent that the token sees."),
+    "unknown_prompt": phrase("The system message is no version's prompt, of the agents that the token sees."),
+    "ambiguous_prompt": phrase("Several agents have this prompt. Set gen_ai.agent.id."),
 }
 
 
@@ -70,6 +73,19 @@ class Feedback(Record):
     trace_id: str | None
     good: bool
     comment: str | None
+
+
+class Rated(Record):
+    """A run that has just been given feedback."""
+
+    id: str
+    agent_id: str
+    agent_version: int | None
+    org_unit_id: str | None
+    trace_id: str | None
+    good: bool
+    is_news: bool
+    """False if it had this rating already, or is a trial."""
 
 
 class Unmatched(Record):

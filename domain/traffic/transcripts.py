@@ -23,11 +23,20 @@ def transcript(calls: Sequence[Span], spans: Sequence[Span]) -> list[Line]:
     lines = [Line(each, None) for each in calls[0].inputs]
     if not calls[0].system:
         lines.insert(0, Line(Said("system", ""), None))
+    merged = [each for each in calls if each.calls > 1]
     for call in calls:
+        if any(_stands_for(each, call) for each in merged):
+            continue
         if call is not calls[0]:
             lines += [Line(each, call) for each in _news([line.said for line in lines], call.inputs)]
         lines += [Line(each, call) for each in call.outputs]
     return list(_with_results(lines, _Results(spans)))
+
+
+def _stands_for(merged: Span, late: Span) -> bool:
+    """A run's dropped spans come back as one. It has what a call in their midst said, from the next call."""
+    is_within = merged.start < late.start and late.end <= merged.end
+    return is_within and {*map(_key, late.outputs)} <= {*map(_key, merged.outputs)}
 
 
 def _key(said: Said) -> tuple[object, ...]:

@@ -19,6 +19,8 @@ from domain.traffic.spans import pack
 from domain.traffic.traffic import ADVICE, EARLY_FEEDBACK_KEPT, SPANS_KEPT, TrafficReport, run_id, trace_key
 from services.runtime.backend import Backend, Tx
 from services.runtime.processes import in_process
+from services.traffic.feedback import hand_over
+from store import workers
 from store.runs import runs, transcripts
 from store.traffic import feedback, traces
 
@@ -56,7 +58,7 @@ class Intake:
                 batch = await _assembled(tx, actor, await _locked(tx, actor, arrived))
                 await traces.save(tx, batch)
                 if batch.run_ids:
-                    await feedback.move_to_runs(tx, batch.run_ids)
+                    await hand_over(tx, actor, batch.run_ids)
         return invalid.plus(batch.rejected)
 
 
@@ -96,7 +98,8 @@ async def _from_runs(tx: Tx, key: str, agent_ids: Sequence[str]) -> bytes:
 
 async def _assembled(tx: Tx, actor: Actor, locked: Sequence[Trace]) -> Batch:
     revision, agents = await traces.agents_revision(tx, actor), None
-    while (batch := await _apart(assemble, actor, locked, revision, agents)) is None:
+    prices = (await workers.defaults(tx)).prices
+    while (batch := await _apart(assemble, actor, locked, prices, revision, agents)) is None:
         agents = await traces.known_agents(tx, actor)
     return batch
 

@@ -6,8 +6,9 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from domain.traffic.traffic import Rated
 from store import schema
-from store.base import Tx, among
+from store.base import Tx, among, fetch_all, fetch_first
 from store.runs.runs import runs
 
 early = sa.Table(
@@ -19,12 +20,20 @@ early = sa.Table(
     schema.created(),
     sa.Index(None, "created_at"),
 )
+_RATED = [column for column in runs.c if column.name in Rated.model_fields]
 
 
-async def put(tx: Tx, run_id: str, good: bool, comment: str | None) -> bool:
-    """False if there is no such run."""
-    query = sa.update(runs).where(runs.c.id == run_id).values(good=good, comment=comment)
-    return bool((await tx.execute(query)).rowcount)
+async def put(tx: Tx, run_id: str, good: bool, comment: str | None) -> Rated | None:
+    """None if there is no such run."""
+    before = (
+        sa.select(runs.c.id, runs.c.good)
+        .where(runs.c.id == run_id)
+        .with_for_update(key_share=True)
+        .subquery()
+    )
+    query = sa.update(runs).where(runs.c.id == before.c.id).values(good=good, comment=comment)
+    is_news = runs.c.listed & before.c.good.is_distinct_from(good)
+    return await fetch_first(tx, Rated, query.returning(*_RATED, is_news.label("is_news")))
 
 
 async def keep(tx: Tx, run_id: str, good: bool, comment: str | None) -> None:
@@ -33,10 +42,11 @@ async def keep(tx: Tx, run_id: str, good: bool, comment: str | None) -> None:
     await tx.execute(query.on_conflict_do_update(index_elements=["run_id"], set_=values))
 
 
-async def move_to_runs(tx: Tx, run_ids: Sequence[str]) -> None:
+async def move_to_runs(tx: Tx, run_ids: Sequence[str]) -> list[Rated]:
     moved = sa.delete(early).where(among(early.c.run_id, run_ids)).returning(early).cte()
     query = sa.update(runs).where(runs.c.id == moved.c.run_id, among(runs.c.id, run_ids))
-    await tx.execute(query.values(good=moved.c.good, comment=moved.c.comment))
+    query = query.values(good=moved.c.good, comment=moved.c.comment)
+    return await fetch_all(tx, Rated, query.returning(*_RATED, runs.c.listed.label("is_news")))
 
 
 async def drop_older(tx: Tx, age: timedelta) -> None:

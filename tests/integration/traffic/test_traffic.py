@@ -10,12 +10,23 @@ from datetime import timedelta
 import pytest
 from google.rpc.status_pb2 import Status
 
-from domain.errors import Unavailable
 from domain.traffic.traffic import REQUEST_BYTES, TRACE_SPANS
 from services.runtime.backend import Backend
 from services.traffic import traces
-from tests.stack import EVALUABLE, Api, ok
-from tests.traffic import WHOLE, conversation, found, new_agent, only_run, request, send, span, spoken
+from tests.stack import EVALUABLE, Api, eventually, ok
+from tests.traffic import (
+    WHOLE,
+    chat,
+    conversation,
+    found,
+    new_agent,
+    only_run,
+    request,
+    said,
+    send,
+    span,
+    spoken,
+)
 
 
 @pytest.fixture
@@ -177,12 +188,54 @@ def test_a_trace_without_end_is_refused_and_its_neighbours_are_not(sender):
     assert spoken(only_run(sender, agent_id)) == WHOLE
 
 
-def test_overload_is_refused_and_passes(backend):
-    intake = traces.Intake(backend)
-    with ExitStack() as waiting, pytest.raises(Unavailable, match="again shortly"):
-        [waiting.enter_context(intake.admitted()) for _ in range(33)]
-    with intake.admitted():
-        pass
+def test_overload_is_refused_and_passes(sender):
+    (agent_id, prompt), url = new_agent(sender), sender.base_url
+    traces_url, body = f"{sender.url}/v1/traces", request(conversation(prompt))
+    head = (
+        f"POST /v1/traces HTTP/1.1\r\nHost: {url.host}:{url.port}\r\nAuthorization: Bearer {sender.token}\r\n"
+        "Content-Type: application/json\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n"
+    )
+    with ExitStack() as slow:
+        for _ in range(32):
+            connection = slow.enter_context(socket.create_connection((url.host, url.port), 20))
+            connection.sendall(head.encode())
+            assert b"100 Continue" in connection.recv(100)
+        refused = sender.post(traces_url, json=body)
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+        assert found(sender, agent_id) == []
+    eventually(lambda: sender.post(traces_url, json=body).status_code == 200)
+    assert spoken(only_run(sender, agent_id)) == WHOLE
+
+
+async def test_a_call_from_the_middle_that_comes_after_the_spans_are_dropped_is_not_told_twice(
+    sender, backend
+):
+    (agent_id, prompt), trace_id, history, spans = new_agent(sender), secrets.token_hex(16), [], []
+    for number in (2, 3, 4):
+        history.append(said("user", f"Question {number}"))
+        spans.append(span(trace_id, number, chat(prompt, history, f"Answer {number}")))
+        history.append(said("assistant", f"Answer {number}"))
+    send(sender, spans[::2])
+    before = only_run(sender, agent_id)
+    await traces.tidy(backend, timedelta())
+    send(sender, [spans[1]])
+    run = only_run(sender, agent_id)
+    assert (spoken(run), run["answer"], run["turns"]) == (spoken(before), "Answer 4", 3)
+
+
+def test_a_new_rating_is_one_event_for_its_unit_with_no_text(api, sender):
+    (agent_id, prompt), trace_id = new_agent(api), secrets.token_hex(16)
+    other, query = api.new_user(org_unit_id=api.new_unit()), {"agent_id": agent_id, "type": "agent.feedback."}
+    rate(sender, agent_id, trace_id=trace_id, good=False, comment="Rude.")
+    send(sender, conversation(prompt, trace_id))
+    run_id = rate(sender, agent_id, trace_id=trace_id, good=False, comment="Very rude.")["run_id"]
+    rate(sender, agent_id, run_id=run_id, good=True)
+    about = {"agent_id": agent_id, "run_id": run_id, "agent_version": 1, "trace_id": trace_id}
+    events = [(each["type"], each["data"]) for each in sender.every("/events", "events", **query)]
+    assert events == [("agent.feedback.good", about), ("agent.feedback.bad", about)]
+    assert other.every("/events", "events", **query) == []
+    send(other, conversation(prompt, trace_id))
+    assert rate(api, agent_id, 409, trace_id=trace_id, good=False)["code"] == "ambiguous_trace"
 
 
 async def test_runs_are_found_by_words_and_facets_across_blocks(stack, sender, backend):

@@ -22,7 +22,7 @@ AGENTS = [
 
 def batch_of(spans):
     arrived, _ = otlp.decode(json.dumps(request(spans)).encode(), otlp.JSON, False)
-    return assemble(UNNAMED, [Trace("key", ID, arrived[ID])], "revision", json.dumps(AGENTS))
+    return assemble(UNNAMED, [Trace("key", ID, arrived[ID])], {}, "revision", json.dumps(AGENTS))
 
 
 def lines(spans, *fields):
