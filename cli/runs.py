@@ -41,6 +41,11 @@ def _follow(client: Client, run: Json) -> None:
             if run["waiting_on"] not in (announced, None):
                 click.echo(f"Waiting: {(announced := run['waiting_on'])}.", err=True)
             run = client.get(f"{route}/transcript", start=seen, wait=3)
+        for name, label in {"trace_id": "Trace", "user_id": "User", "session_id": "Session"}.items():
+            if run[name]:
+                click.echo(plain(f"{label}: {run[name]}"))
+        for rule in run["broken_rules"] or []:
+            click.echo(plain(f"Broken rule: {rule}"))
         if run["good"] is not None:
             click.echo(plain(f"Feedback: {_rating(run)}. {run['comment'] or ''}".strip()))
     show(run, f"Run {run['id']}: {run['status']} after {run['turns']} turns. {run['error'] or ''}".strip())
@@ -124,20 +129,32 @@ def cancel_run(agent_id: str, run_id: str) -> None:
 @click.option("--name", help="Default: made from the run's request.")
 @click.option("--must-contain", multiple=True, help="A phrase that the answer needs.")
 @click.option("--must-not-contain", multiple=True)
+@click.option("--rubric", "rubrics", multiple=True, help="Default: from the complaint and the broken rules.")
+@click.option("--var", "vars", multiple=True, metavar="NAME=VALUE", callback=pairs)
 @click.option("--tag", "tags", multiple=True)
-@click.option("--expect-tool", "expect_tools", multiple=True, help="Expect only this tool's calls, not all.")
+@click.option(
+    "--expect-tool",
+    "expect_tools",
+    multiple=True,
+    help="Its calls were right. Default: all tools, or none for a bad run.",
+)
 @click.option("--dry-run", is_flag=True, help="Show the case and what it would lack, and save nothing.")
 @click.option("--yes", is_flag=True, help="Do not ask. Only a terminal is asked.")
 @json_option
-def save_run(agent_id: str, run_id: str, dry_run: bool, yes: bool, **fields: object) -> None:
+def save_run(
+    agent_id: str, run_id: str, dry_run: bool, yes: bool, rubrics: list[str], **fields: object
+) -> None:
     """Add a run to the agent's suite, as a case that replays its tool results."""
     client, route = Client(), path("agents", agent_id, "runs", run_id, "case")
-    body = given(**fields)
+    body = given(**fields, checks=[{"type": "judge", "value": each} for each in rubrics] or None)
     preview = client.post(f"{route}/preview", body)
     expected = (preview["case"]["calls"] or {}).get("expect", [])
     notes = [
         f"Expects {each['tool']} {json.dumps(each['arguments'], ensure_ascii=False)}" for each in expected
     ]
+    notes += [f"Rubric: {each['value']}" for each in preview["case"]["checks"] if each["type"] == "judge"]
+    if preview["case"]["expected"]:
+        notes.append("Expects an answer that agrees with the run's.")
     notes += [f"Warning: {gap}" for gap in preview["gaps"]]
     if dry_run:
         show(preview, "\n".join([*notes, f"Would save {_about(preview['case'])}"]))

@@ -80,6 +80,15 @@ class Run(Job):
     broken_rules: list[str] | None = None
     """None until it has been judged."""
 
+    @property
+    def is_faulted(self) -> bool:
+        """By a user or by the judge."""
+        return self.good is False or bool(self.broken_rules)
+
+    @property
+    def went_well(self) -> bool:
+        return self.status == "completed" and not self.is_faulted
+
 
 class RunWithTranscript(Run):
     transcript: list[Entry]
