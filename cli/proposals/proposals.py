@@ -28,6 +28,7 @@ def _describe(client: Client, record: Json) -> str:
         "Proposal {id} on version {base_version} by {author}: {status}".format_map(record),
         *(f"  {part.capitalize():<9}{record[part]}" for part in ("problem", "change", "effect")),
     ]
+    lines += [f"  Evidence run {each}" for each in record["evidence_run_ids"]]
     if record["description"] != base["description"]:
         lines.append(f"  Purpose  {record['description']}")
     for field in ("constraints", "completion"):
@@ -69,6 +70,9 @@ def show_proposal(agent_id: str, proposal_id: str) -> None:
 @click.option("--problem", required=True)
 @click.option("--change", required=True)
 @click.option("--effect", required=True)
+@click.option(
+    "--run", "evidence_run_ids", multiple=True, metavar="RUN_ID", help="A run that shows the problem."
+)
 @rule_options
 @click.option("--prompt-file", type=click.File(encoding="utf-8-sig"), help="For a hand-written prompt.")
 @json_option

@@ -19,6 +19,7 @@ from domain.paging import Paging
 REVIEW_PROPOSAL = "ReviewProposal"
 WORKFLOW_ID_PREFIX = "proposal-"
 SETTLED = "settled"
+CITED_RUNS = 20
 
 ProposalStatus = Literal["pending", "applied", "rejected"]
 Action = Literal["apply", "reject"]
@@ -45,6 +46,8 @@ class NewProposal(ProposedChange):
     change: Explanation
     effect: Explanation
     evidence: Json = None
+    evidence_run_ids: Annotated[list[Slug], Field(max_length=CITED_RUNS)] = Field(default_factory=list)
+    """Runs of the agent that show the problem."""
 
 
 class Provenance(Record):
@@ -69,6 +72,8 @@ class Proposal(Provenance):
     change: str
     effect: str
     evidence: Any
+    evidence_run_ids: list[str] = Field(default_factory=list)
+    """Only ids: whoever reads the proposal sees those of the runs that they may see anyway."""
     status: ProposalStatus = "pending"
     author: str
     org_unit_id: str | None

@@ -1,5 +1,7 @@
 """Filing and deciding proposals. The API's routes and the workflow's signals both decide here."""
 
+from collections.abc import Sequence
+
 from pydantic import TypeAdapter
 
 from domain.access.actors import Actor
@@ -27,9 +29,11 @@ from domain.proposals.proposals import (
     rebased,
     require_effect,
 )
+from domain.runs.runs import Run
 from domain.verdicts.comparisons import Comparison
 from services.access import events
 from services.agents import agents, versions
+from services.runs import runs
 from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.verdicts import comparisons
@@ -60,10 +64,12 @@ async def file(
     if not is_new:
         return await load(tx, proposal_id)
     proposed = _checked(agent, new)
+    cited = [(await runs.get(tx, actor, agent_id, each)).id for each in dict.fromkeys(new.evidence_run_ids)]
     filed = Proposal(
         **new.model_dump(include={"problem", "change", "effect", "evidence", "prompt"}),
         **dict(provenance or Provenance()),
         id=proposal_id,
+        evidence_run_ids=cited,
         agent_id=agent_id,
         base_version=agent.definition_version,
         description=proposed.description,
@@ -102,6 +108,17 @@ async def load(tx: Tx, proposal_id: str) -> Proposal:
 
 async def get(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> Proposal:
     return await _of(tx, actor, await agents.find(tx, actor, agent_id), proposal_id)
+
+
+async def cited_runs(tx: Tx, actor: Actor, agent_id: str, run_ids: Sequence[str]) -> list[Run | None]:
+    """None for each that is gone, or that the actor cannot see."""
+    found: list[Run | None] = []
+    for run_id in run_ids:
+        try:
+            found.append(await runs.get(tx, actor, agent_id, run_id))
+        except NotFound:
+            found.append(None)
+    return found
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str | None, query: ProposalQuery) -> Page[Proposal]:

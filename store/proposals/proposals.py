@@ -24,6 +24,7 @@ proposals = Table(
     schema.text("change"),
     schema.text("effect"),
     schema.json("evidence", nullable=True),
+    schema.added_json("evidence_run_ids", "[]"),
     Column("status", Text, nullable=False, server_default="pending"),
     schema.text("author"),
     schema.unit(),
