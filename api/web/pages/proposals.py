@@ -6,7 +6,7 @@ from api.web.pages.judges import beside_verdict
 from api.web.rendering import agent_url
 from domain.agents.agents import Agent
 from domain.agents.versions import changes
-from domain.base import replace
+from domain.base import Slug, replace
 from domain.messages import phrase
 from domain.paging import Cursor
 from domain.proposals.proposals import (
@@ -19,6 +19,7 @@ from domain.proposals.proposals import (
 )
 from services.agents import versions
 from services.proposals import proposals
+from services.runs import runs
 from services.suites import suites
 from services.verdicts import comparisons, overview
 
@@ -45,9 +46,13 @@ async def _list(ctx: PageContext, agent: Agent | None, query: ProposalQuery) -> 
 
 
 @router.get(_OF_AGENT + "/new")
-async def proposal_form(ctx: Context, agent: TheAgent) -> Response:
+async def proposal_form(ctx: Context, agent: TheAgent, run: Slug | None = None) -> Response:
     ctx.actor.require_role("writer")
-    return await ctx.page("proposals/propose.html", agent=agent, seen=fingerprint(_proposable(agent)))
+    # It is shown beside the form and not copied in: more people may read a proposal than a run.
+    cited = await ctx.read(runs.get, agent.id, run) if run else None
+    return await ctx.page(
+        "proposals/propose.html", agent=agent, run=cited, seen=fingerprint(_proposable(agent))
+    )
 
 
 @router.post(_OF_AGENT)
@@ -59,6 +64,7 @@ async def propose(ctx: Context, agent: TheAgent) -> Response:
     change = merged(form, mine, theirs)
     rules = {name: change.pop(name) for name in ProposedRules.model_fields if name in change}
     summary = form.texts("problem", "change", "effect") | {"evidence": form.filled("evidence") or None}
+    summary["evidence_run_ids"] = form.each("evidence_run_ids")
     new = NewProposal.model_validate(summary | change | {"definition": rules})
     proposal = await ctx.write(proposals.file, agent.id, new, ctx.origin(new))
     return ctx.go(agent_url(agent.id, "proposals", proposal.id), phrase("The proposal is filed."))
@@ -85,6 +91,7 @@ async def proposal_page(ctx: Context, agent: TheAgent, proposal_id: str) -> Resp
         "proposals/proposal.html",
         agent=agent,
         proposal=proposal,
+        cited=await ctx.read(proposals.cited_runs, agent.id, proposal.evidence_run_ids),
         changes=changes(base, proposed),
         comparison=comparison,
         suite=await ctx.read(suites.summary, agent.id),

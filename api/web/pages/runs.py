@@ -1,27 +1,52 @@
 from fastapi import APIRouter, Response
+from starlette.datastructures import FormData
 
-from api.web.context import Context, TheAgent
+from api.web.context import Context, PageContext, TheAgent
+from api.web.forms.posted import Form, fingerprint, merged
 from api.web.rendering import agent_url
 from domain.errors import Invalid
 from domain.messages import phrase
-from domain.paging import Cursor, Paging
+from domain.paging import Paging
 from domain.runs.runs import NewRun, RunQuery
 from domain.runs.saved_runs import SaveRun
+from domain.suites.checks import Check
+from domain.traffic.traffic import TRACES_PATH, NewFeedback
 from services.runs import runs, saved_runs, workspaces
+from services.traffic import feedback, traces
 from services.verdicts import overview
 
 router = APIRouter()
 _OF_AGENT = "/agents/{agent_id}/runs"
+_FILTERS = [name for name in RunQuery.model_fields if name not in Paging.model_fields]
 
 
 @router.get(_OF_AGENT)
-async def run_list(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
+async def run_list(ctx: Context, agent: TheAgent) -> Response:
+    # The search form sends its blank fields too.
+    address = Form(FormData([*ctx.browser.request.query_params.multi_items()]))
+    asked, paging = address.given(*_FILTERS), address.given("cursor")
+    query = RunQuery.model_validate(asked | paging | {"limit": 25})
     return await ctx.page(
         "runs/runs.html",
         agent=agent,
-        found=await ctx.read(runs.page, agent.id, RunQuery(cursor=cursor, limit=25)),
+        found=await ctx.read(runs.page, agent.id, query),
+        asked=asked,
+        traffic=None if asked or paging else await _traffic(ctx, agent.id),
         workspaces=(await ctx.read(workspaces.registered.page, Paging(limit=1000))).items,
     )
+
+
+async def _traffic(ctx: PageContext, agent_id: str) -> dict[str, object]:
+    service = ctx.backend.settings.url or str(ctx.browser.request.base_url)
+    return {
+        "has_come": bool((await ctx.read(runs.page, agent_id, RunQuery(source="traffic", limit=1))).items),
+        "unmatched": (await ctx.read(traces.report)).unmatched,
+        "exporter": [
+            f"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT={service.rstrip('/')}{TRACES_PATH}",
+            "OTEL_EXPORTER_OTLP_TRACES_HEADERS=Authorization=Bearer%20TOKEN",
+            f"OTEL_RESOURCE_ATTRIBUTES=gen_ai.agent.id={agent_id}",
+        ],
+    }
 
 
 @router.post(_OF_AGENT)
@@ -29,7 +54,8 @@ async def start(ctx: Context, agent_id: str) -> Response:
     form = ctx.form
     if not form.text("prompt").strip():
         raise Invalid("Give the agent a task first.")
-    new = NewRun(prompt=form.text("prompt"), vars=form.pairs("vars"), **form.given("version", "workspace"))
+    options = form.given("version", "workspace", "user_id", "session_id")
+    new = NewRun(prompt=form.text("prompt"), vars=form.pairs("vars"), **options)
     return ctx.go(
         agent_url(agent_id, "runs", (await ctx.write(runs.start, agent_id, new, ctx.origin(new))).id)
     )
@@ -38,7 +64,17 @@ async def start(ctx: Context, agent_id: str) -> Response:
 @router.get(_OF_AGENT + "/{run_id}")
 async def run_page(ctx: Context, agent: TheAgent, run_id: str) -> Response:
     run = await ctx.read(runs.with_transcript, agent.id, run_id)
-    return await ctx.page("runs/run.html", agent=agent, run=run)
+    return await ctx.page("runs/run.html", agent=agent, run=run, seen=fingerprint({"comment": run.comment}))
+
+
+@router.post(_OF_AGENT + "/{run_id}/feedback")
+async def rate(ctx: Context, agent_id: str, run_id: str) -> Response:
+    # A user's own comment may have come since the page was opened.
+    theirs = {"comment": (await ctx.read(runs.get, agent_id, run_id)).comment}
+    mine = merged(ctx.form, ctx.form.texts("comment"), theirs)
+    new = NewFeedback.model_validate(ctx.form.given("good") | theirs | mine | {"run_id": run_id})
+    await ctx.write(feedback.give, agent_id, new)
+    return ctx.go(agent_url(agent_id, "runs", run_id), phrase("The rating is saved."))
 
 
 @router.get("/runs/{run_id}")
@@ -62,7 +98,14 @@ async def save_page(ctx: Context, agent: TheAgent, run_id: str) -> Response:
 @router.post(_OF_AGENT + "/{run_id}/case")
 async def save_run(ctx: Context, agent_id: str, run_id: str) -> Response:
     confirmed, phrases = ctx.form.each("expect_tools"), ctx.form.filled("must_contain")
-    given = SaveRun(expect_tools=confirmed, must_contain=phrases, fit_files=True)
+    checks = [Check(type="judge", value=each) for each in ctx.form.filled("rubrics")]
+    given = SaveRun(
+        expect_tools=confirmed,
+        must_contain=phrases,
+        checks=checks,
+        vars=ctx.form.pairs("vars"),
+        fit_files=True,
+    )
     case = await ctx.write(saved_runs.save, agent_id, run_id, given)
     address = agent_url(agent_id, "evaluation-suite", "case", name=case.name)
     return ctx.go(address, phrase("The case is saved."))
