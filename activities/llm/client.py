@@ -46,7 +46,9 @@ class Models:
         self._endpoint_of = endpoint_of
         judge = ModelSettings(provider=backend.settings.judge_provider, model=backend.settings.judge_model)
         self.defaults = ModelDefaults(
-            models={name: each.model for name, each in providers.items()}, judge=judge
+            prices={model: price for each in providers.values() for model, price in each.prices.items()},
+            models={name: each.model for name, each in providers.items()},
+            judge=judge,
         )
 
     def resolve(self, settings: SettingsT) -> SettingsT:

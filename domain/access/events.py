@@ -22,6 +22,7 @@ _FAMILIES = {
     "agent.suggestions": "edited accepted dropped",
     "agent.scoring": _OF_A_JOB,
     "agent.label": "given withdrawn",
+    "agent.feedback": "good bad",
     "run": f"{_OF_A_JOB} turn_limit",
     "skill": _OF_A_RESOURCE,
     "note": _OF_A_RESOURCE,

@@ -65,6 +65,8 @@ class ModelDefaults(Record):
     models: dict[str, str | None] = Field(default_factory=dict)
     """By provider."""
     judge: ModelSettings = ModelSettings()
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By model, from all providers, for traffic: the API does not read the providers' configuration."""
 
     def resolve(self, settings: SettingsT) -> SettingsT:
         provider = settings.provider or DEFAULT_PROVIDER

@@ -26,6 +26,8 @@ _SENTENCES = {
     "agent.definition.rejected": "A proposal was rejected",
     "agent.evaluation.completed": "Version {version} was evaluated: {passed} passed, {failed} failed, "
     "{errors} could not be graded",
+    "agent.feedback.good": "A run was rated good",
+    "agent.feedback.bad": "A run was rated bad",
     "agent.verdict.version": "Version {version} against version {base_version}: {headline}",
     "agent.verdict.proposal": "The verdict on a proposed change: {headline}",
     "agent.verdict.check": "The verdict on an unsaved change: {headline}",

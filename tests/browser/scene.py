@@ -3,7 +3,7 @@
 from collections import Counter
 from urllib.parse import quote
 
-from tests import improvements, judges
+from tests import improvements, judges, traffic
 from tests.browser.steps import drafted
 from tests.scripted_model import tool_calls
 from tests.stack import ok
@@ -116,6 +116,7 @@ def build(api, model, extra=""):
         "webhooks": "/webhooks",
         "webhook": webhook,
         **_judged(api, model, extra),
+        **_complained_of(api, extra),
         "suggestion": f"{home}/suggestions/{suggested(api, agent)[0]['id']}",
         "agents": "/",
         "inbox": "/proposals",
@@ -136,6 +137,16 @@ def build(api, model, extra=""):
         "save-run": f"{home}/runs/{run['id']}/case",
         "missing": "/agents/nobody",
     }
+
+
+def _complained_of(api, extra):
+    """A run from traffic, with a complaint."""
+    agent, prompt = traffic.new_agent(api)
+    spans = traffic.conversation(prompt, question="Where is it?" + extra, root={"user.id": "u-1" + extra})
+    traffic.send(api, [*spans, *traffic.conversation("Nobody's prompt.")])
+    complaint = {"trace_id": spans[0]["traceId"], "good": False, "comment": "Too curt." + extra}
+    run_id = ok(api.post(f"/agents/{agent}/feedback", json=complaint))["run_id"]
+    return {"traffic": f"/agents/{agent}/runs", "traffic-run": f"/agents/{agent}/runs/{run_id}"}
 
 
 def _improved(api, model, extra):

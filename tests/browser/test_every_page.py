@@ -74,7 +74,7 @@ def test_a_reader_sees_no_button_that_they_cannot_use(visit, api, pages):
     assert refused == {*for_writers, "labelling", "suggestion", "webhooks", "webhook", "missing"}
     for name in pages.keys() - refused:
         tab.goto(pages[name])
-        assert not tab.locator("main button, dialog").count(), name
+        assert not tab.locator("main button:not([role=search] *), dialog").count(), name
         links |= set(
             tab.locator("main a[href^='/']:not([download])").evaluate_all("all => all.map(a => a.href)")
         )
