@@ -33,7 +33,8 @@ class AsyncClient(BaseClient):
     ) -> Prompt:
         """What is live, or a version. Only the first read waits; the others come from memory."""
         key = agent, version
-        return Prompt(self._cache.peek(key) or await _aside(lambda: self._cache.load(key)), vars or {})
+        served = self._cache.peek(key) or await asyncio.wrap_future(self._cache.load_aside(key))
+        return Prompt(served, vars or {})
 
     async def feedback(
         self,

@@ -1,13 +1,14 @@
-"""Keeps prompts in memory, and fresh. Only the first read of each waits for the service."""
+"""Keeps prompts in memory, and fresh. Only a process's first read of each waits for the service."""
 
 import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import Context
 from queue import Empty, SimpleQueue
-from weakref import WeakSet
 
 from evaluable.connection import Connection, path
 from evaluable.disk import Disk
@@ -19,10 +20,30 @@ Key = tuple[str, int | None]
 """An agent, and a version or None for what is live."""
 
 _PATIENCE_SECONDS = 1
-"""How long a first read waits for the service when there is a copy on disk."""
+"""How long a first read waits for the service when there is a copy to fall back on."""
 
 _log = logging.getLogger("evaluable")
-_caches: WeakSet["PromptCache"] = WeakSet()
+
+
+class _Threads:
+    """What belongs to one process. A forked child has none of its parent's threads."""
+
+    def __init__(self) -> None:
+        self.pid = os.getpid()
+        self.lock = threading.Lock()
+        # Not an Event: the garbage collector calls `close` at any point, and only this `put` is reentrant.
+        self.wake: SimpleQueue[None] = SimpleQueue()
+        self.watched: set[Key] = set()
+        """What is being kept fresh."""
+        self._running: dict[object, Future[Served]] = {}
+
+    def share(self, name: object, work: Callable[[], Served]) -> Future[Served]:
+        """Starts the work, unless some of this name is running."""
+        with self.lock:
+            self._running = {each: future for each, future in self._running.items() if not future.done()}
+            if name not in self._running:
+                self._running[name] = in_thread(work)
+            return self._running[name]
 
 
 class PromptCache:
@@ -32,37 +53,42 @@ class PromptCache:
         self._failing: set[Key] = set()
         self._impatient_until = 0.0
         self._is_closed = False
-        self._reset_threads()
-        _caches.add(self)
+        self._threads = _Threads()
 
-    def _reset_threads(self) -> None:
-        """A forked child has none of its parent's threads, and may have inherited a held lock."""
-        self._lock = threading.Lock()
-        # Not an Event: the garbage collector calls `close` at any point, and only this `put` is reentrant.
-        self._wake: SimpleQueue[None] = SimpleQueue()
-        self._fetches: dict[Key, Future[Served]] = {}
-        self._is_refreshing = False
+    def _here(self) -> _Threads:
+        """By the process's id, as a server that forks from C, such as uWSGI, runs none of Python's hooks."""
+        if self._threads.pid != os.getpid():
+            self._threads = _Threads()
+        return self._threads
 
     def close(self) -> None:
         self._is_closed = True
-        self._wake.put(None)
+        self._threads.wake.put(None)
 
     def peek(self, key: Key) -> Served | None:
-        """From memory. It never waits for the disk or the service."""
-        if not self._is_refreshing:
-            self._start_refreshing()
-        return self._prompts.get(key)
+        """From memory, if it is being kept fresh. It never waits for the disk or the service."""
+        return self._prompts.get(key) if key in self._here().watched and not self._is_closed else None
+
+    def load_aside(self, key: Key) -> Future[Served]:
+        """One thread for all who wait, however long the service hangs."""
+        return self._here().share(("load", key), lambda: self.load(key))
 
     def load(self, key: Key) -> Served:
-        """From the service, or else from the disk."""
-        stored, wait = self._disk.load(key), self._connection.timeout
-        if stored:
-            # An application with many prompts waits for a service that hangs once, not once for each.
-            wait = 0 if time.monotonic() < self._impatient_until else min(wait, _PATIENCE_SECONDS)
+        """From the service, or else the last known. From then on it is kept fresh."""
+        stored = self._prompts.get(key) or self._disk.load(key)
         try:
             fetch = self._fetch_once(key, stored)
         except RuntimeError:  # From Python 3.12, no thread can start while the interpreter exits.
             return stored or self._fetch(key, None)
+        served = self._await(key, fetch, stored)
+        self._watch(key)
+        return served
+
+    def _await(self, key: Key, fetch: Future[Served], stored: Served | None) -> Served:
+        wait = self._connection.timeout
+        if stored:
+            # An application with many prompts waits for a service that hangs once, not once for each.
+            wait = 0 if time.monotonic() < self._impatient_until else min(wait, _PATIENCE_SECONDS)
         try:
             return fetch.result(wait)
         except TimeoutError:
@@ -84,11 +110,7 @@ class PromptCache:
 
     def _fetch_once(self, key: Key, known: Served | None) -> Future[Served]:
         """Callers share one request, so an older answer cannot overwrite a newer one."""
-        with self._lock:
-            self._fetches = {each: fetch for each, fetch in self._fetches.items() if not fetch.done()}
-            if key not in self._fetches:
-                self._fetches[key] = in_thread(lambda: self._fetch(key, known))
-            return self._fetches[key]
+        return self._here().share(key, lambda: self._fetch(key, known))
 
     def _fetch(self, key: Key, known: Served | None) -> Served:
         try:
@@ -117,17 +139,19 @@ class PromptCache:
                 f"The answer from {self._connection.url} is no prompt. Is Evaluable there?"
             ) from None
 
-    def _start_refreshing(self) -> None:
-        with self._lock, suppress(RuntimeError):
-            if not self._is_refreshing:
-                in_thread(self._keep_fresh)
-                self._is_refreshing = True
+    def _watch(self, key: Key) -> None:
+        threads = self._here()
+        with threads.lock, suppress(RuntimeError):
+            if not threads.watched:
+                # In no reader's context, or a tracer would add every check to that reader's trace.
+                Context().run(in_thread, lambda: self._keep_fresh(threads))
+            threads.watched.add(key)
 
-    def _keep_fresh(self) -> None:
+    def _keep_fresh(self, threads: _Threads) -> None:
         while not self._is_closed:
             with suppress(Empty):
-                self._wake.get(timeout=min(self._refresh, threading.TIMEOUT_MAX / 2))
-            for key in self._prompts.copy():
+                threads.wake.get(timeout=min(self._refresh, threading.TIMEOUT_MAX / 2))
+            for key in threads.watched.copy():
                 if self._is_closed or not (known := self._prompts.get(key)):
                     continue
                 try:
@@ -146,12 +170,3 @@ class PromptCache:
 def _is_final(error: BaseException | None) -> bool:
     """Evaluable itself says that the token or the agent is gone. A proxy's 404, with no code, does not."""
     return isinstance(error, Refused) and error.status in (401, 403, 404) and error.code is not None
-
-
-def _after_fork() -> None:
-    for cache in _caches:
-        cache._reset_threads()
-
-
-with suppress(AttributeError):  # Windows cannot fork.
-    os.register_at_fork(after_in_child=_after_fork)

@@ -48,10 +48,10 @@ class BaseClient:
         )
         self._cache = PromptCache(api, Disk(folder, api.url, api.token), refresh)
         # The refreshing thread holds only the cache, so a client that is dropped takes its thread with it.
-        weakref.finalize(self, self._cache.close)
+        weakref.finalize(self, self._cache.close).atexit = False
 
     def close(self) -> None:
-        """Stops refreshing prompts. An application need not call it before it exits."""
+        """Stops refreshing prompts, so later reads ask the service. There is no need to call it at exit."""
         self._cache.close()
 
     def _send_feedback(

@@ -11,6 +11,7 @@ from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandl
 from evaluable.errors import EvaluableError, Refused, Unavailable
 
 Json = dict[str, Any]
+Headers = Mapping[str, str] | None
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _OUTAGE_SECONDS = 120
@@ -33,6 +34,8 @@ class Connection:
         address = urlsplit(self.url)
         if address.scheme not in ("http", "https") or not address.hostname:
             raise ValueError("The service's URL must start with http:// or https://, and name a host.")
+        if "@" in address.netloc:  # Errors quote the URL.
+            raise ValueError("The service's URL cannot have a user or a password.")
         # http.client's own error would quote the token.
         if not (self.token and self.token.isascii() and self.token.isprintable()):
             raise ValueError("The token is empty, or has a character that no token has.")
@@ -48,9 +51,11 @@ class Connection:
     def post(self, route: str, body: object = None, **query: object) -> Json:
         return self.call("POST", route, body, **query)
 
-    def call(self, method: str, route: str, body: object = None, /, **query: object) -> Json:
+    def call(
+        self, method: str, route: str, body: object = None, headers: Headers = None, /, **query: object
+    ) -> Json:
         try:
-            answer: Json = json.loads(self.read(method, route, body, **query) or "{}")
+            answer: Json = json.loads(_body(self.open(method, route, body, headers, **query)) or "{}")
         except (json.JSONDecodeError, UnicodeDecodeError):
             raise Refused(f"The answer from {self.url} is not JSON. Is Evaluable there?") from None
         return answer
@@ -88,13 +93,7 @@ class Connection:
         yield job
 
     def open(
-        self,
-        method: str,
-        route: str,
-        body: object = None,
-        headers: Mapping[str, str] | None = None,
-        /,
-        **query: object,
+        self, method: str, route: str, body: object = None, headers: Headers = None, /, **query: object
     ) -> HTTPResponse:
         """Bytes are sent as they are, and any other body as JSON."""
         is_raw = body is None or isinstance(body, bytes)

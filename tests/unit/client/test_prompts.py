@@ -1,15 +1,18 @@
 """The client's prompt cache and feedback, against a server that fails on demand."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 
 import pytest
 
 from evaluable import AsyncClient, Client, MissingVariable, Refused, Unavailable, cache
+from evaluable.connection import Connection
 from tests.prompt_server import PromptServer
 from tests.stack import eventually
 
@@ -27,14 +30,15 @@ FORKING = """
 import atexit, os, sys, time
 from evaluable import Client
 
-client = Client(sys.argv[1], "t", refresh=0.01, cache_dir=False)
-print(client.prompt("support").version, flush=True)
-client._cache._lock.acquire()  # As another thread might, at the moment of the fork.
+client = Client(sys.argv[1], "t", refresh=0.2, cache_dir=False)
+client.prompt("support")
 if child := os.fork():
     os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 print("forked", flush=True)
-deadline = time.monotonic() + 30
-while client.prompt("support").version == 1 and time.monotonic() < deadline:
+input()
+print(client.prompt("support").version, flush=True)
+deadline = time.monotonic() + 10
+while client.prompt("support").version < 3 and time.monotonic() < deadline:
     time.sleep(0.01)
 atexit.register(lambda: print(client.prompt("support").version, client.prompt("other").version))
 """
@@ -156,12 +160,59 @@ def test_a_cache_that_cannot_be_written_is_only_a_warning(connect, tmp_path, cap
     assert "cannot be saved" in caplog.text
 
 
-def test_a_forked_child_goes_on_refreshing_and_exits(server):
-    command = [sys.executable, "-c", FORKING, server.url]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert [process.stdout.readline() for _ in range(2)] == ["1\n", "forked\n"]
+def test_a_forked_child_begins_with_todays_prompt_goes_on_refreshing_and_exits(server):
+    command, pipe = [sys.executable, "-c", FORKING, server.url], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+        assert process.stdout.readline() == "forked\n"
         server.prompt["version"] = 2
-        assert (process.stdout.read(), process.wait()) == ("2 2\n", 0)
+        print(file=process.stdin, flush=True)
+        first = process.stdout.readline()
+        server.prompt["version"] = 3
+        assert (first, process.stdout.read(), process.wait()) == ("2\n", "3 3\n", 0)
+
+
+def test_a_fork_that_runs_no_hooks_is_noticed_and_keeps_its_prompts_for_an_outage(
+    server, connect, monkeypatch
+):
+    """As uWSGI's, which forks from C."""
+    client = connect(refresh=1000, cache_dir=False)
+    client.prompt("support")
+    server.prompt["version"] = 2
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    assert client.prompt("support").version == 2
+    server.fault = OUTAGES[0]
+    monkeypatch.setattr(os, "getpid", lambda: -2)
+    assert client.prompt("support").version == 2
+
+
+def test_a_closed_client_asks_at_each_read(server, connect):
+    with connect() as client:
+        client.prompt("support")
+    for version in (2, 3):
+        server.prompt["version"] = version
+        assert client.prompt("support").version == version
+
+
+def test_refreshing_is_no_part_of_the_first_readers_trace(server, connect, monkeypatch):
+    span, seen, send = ContextVar("span", default=None), [], Connection.open
+    monkeypatch.setattr(Connection, "open", lambda *a, **k: seen.append(span.get()) or send(*a, **k))
+    span.set("request")
+    client = connect(refresh=0.01)
+    client.prompt("support")
+    after_checks(server)
+    assert seen.count("request") == 1
+
+
+async def test_tasks_that_wait_for_a_service_that_hangs_share_their_threads(server, connect):
+    server.answering.clear()
+    client, before = connect(kind=AsyncClient), threading.active_count()
+    reads = [asyncio.create_task(client.prompt("support")) for _ in range(200)]
+    await asyncio.sleep(0)
+    threads = threading.active_count() - before
+    reads.pop().cancel()
+    server.answering.set()
+    assert {each.text for each in await asyncio.gather(*reads)} == {"Help."}
+    assert threads < 10
 
 
 def test_a_client_that_is_dropped_leaves_no_thread(server):
@@ -170,7 +221,10 @@ def test_a_client_that_is_dropped_leaves_no_thread(server):
     eventually(lambda: set(threading.enumerate()) <= before)
 
 
-@pytest.mark.parametrize(("url", "token"), [("host:8700", "t"), ("http://127.0.0.1", "se\ncret"), ("", "t")])
+@pytest.mark.parametrize(
+    ("url", "token"),
+    [("host:8700", "t"), ("http://127.0.0.1", "se\ncret"), ("", "t"), ("http://me:secret@127.0.0.1", "t")],
+)
 def test_bad_credentials_are_refused_without_quoting_the_token(url, token):
     with pytest.raises(ValueError, match=r"URL|token") as error:
         Client(url, token)
