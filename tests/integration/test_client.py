@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from evaluable import AsyncClient, Client, Refused, Target, TargetNotLoaded, workflows
+from tests import traffic
 from tests.stack import cases, eventually, ok
 
 ROOT = Path(__file__).parents[2]
@@ -86,6 +87,36 @@ def test_two_functions_of_one_name_are_compared(api, client):
 
     comparison = client.compare(api.new_agent(cases(2)), partial(answer, "none"), partial(answer, "word-1"))
     assert (comparison["verdict"], comparison["broken"]) == ("regressed", ["case-1"])
+
+
+async def test_a_function_never_answers_in_the_job_of_another_with_its_name(api):
+    """The base's revision would let the same request take a running job over."""
+
+    async def hang(request):
+        await asyncio.Event().wait()
+
+    def jobs():
+        return ok(api.get(f"/agents/{agent}/comparisons"))["comparisons"]
+
+    agent, client = api.new_agent(cases(1)), AsyncClient(api.url, api.token, cache_dir=False)
+    base = Target(hang, revision="abc")
+    tasks = [asyncio.create_task(client.compare(agent, base, partial(hang))) for _ in range(2)]
+    try:
+        await asyncio.to_thread(eventually, lambda: len(jobs()) == 2, 20)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+def test_feedback_reaches_a_trace_that_comes_later_and_a_run(api, client):
+    agent, prompt = traffic.new_agent(api)
+    early = client.feedback(agent, trace_id=0xABC, good=False, comment="Wrong.")
+    traffic.send(api, traffic.conversation(prompt, early["trace_id"]))
+    run = traffic.only_run(api, agent)
+    assert (early["run_id"], run["good"], run["comment"]) == (None, False, "Wrong.")
+    assert client.feedback(agent, run_id=run["id"], good=True)["trace_id"] == early["trace_id"]
+    assert traffic.only_run(api, agent)["good"]
 
 
 async def test_an_async_function_runs_on_the_callers_loop_and_cancelling_ends_the_job(api):

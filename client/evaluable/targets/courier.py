@@ -1,5 +1,6 @@
 """Fetches a job's calls from the service, and brings back their targets' answers."""
 
+import secrets
 import threading
 from asyncio import AbstractEventLoop
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -29,7 +30,10 @@ def serving(
     """Starts a job, or takes it over. Targets start first, so one that cannot load leaves no record."""
     with ExitStack() as stack:
         backends = {each.name: stack.enter_context(started(each, loop)) for each in targets}
-        courier = Courier(api, route, api.post(route, request), backends, on_failure)
+        # A name alone does not tell two functions apart. With a key of its own, no other request is the same.
+        is_unknown = any(callable(each.code) and not each.revision for each in targets)
+        job = api.call("POST", route, request, {"Idempotency-Key": secrets.token_hex()} if is_unknown else {})
+        courier = Courier(api, route, job, backends, on_failure)
         stack.callback(courier.stop)
         yield courier
 
