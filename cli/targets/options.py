@@ -81,7 +81,7 @@ def _served(client: Client, route: str, request: Json, targets: Collection[Targe
     def report(error: Exception) -> None:
         click.echo(f"Error: {plain(error)}", err=True)
 
-    with serving(client.connection, route, request, targets, report) as courier:
+    with serving(client, route, request, targets, report) as courier:
         try:
             yield courier.job
         except KeyboardInterrupt:
