@@ -80,12 +80,13 @@ async def catch_up(tx: Tx, webhook_id: str, head: int) -> None:
     webhook = await webhooks.subscription(tx, webhook_id)
     if webhook is None:
         return
+    position = webhook.position
     if webhook.restored:
         await webhooks.give_up_waiting(tx, webhook_id, _RESTORED)
-        position = await journal.before_recent(tx, webhook.position, _MAYBE_SINCE_RESTORE)
+        position = await journal.before_recent(tx, position, _MAYBE_SINCE_RESTORE)
         await webhooks.advance(tx, webhook_id, position)
-    elif webhook.position < head:
-        query = EventQuery(after=str(webhook.position), limit=_EVENTS_A_TURN)
+    if position < head:
+        query = EventQuery(after=str(position), limit=_EVENTS_A_TURN)
         found = await journal.page(tx, webhook.reader, query, through=head)
         wanted = [_delivery(webhook, event) for event in found.items if webhook.wants(event.type)]
         await webhooks.add_deliveries(tx, wanted)

@@ -7,9 +7,10 @@ import pytest
 from standardwebhooks.webhooks import Webhook
 
 from domain.access.events import EVENT_TYPES
+from evaluable import verify_webhook
 from tests.receiver import Receiver, log, subscribe
 from tests.stack import cases, eventually, ok
-from tests.verdicts import breakable, compare, ended, rules
+from tests.verdicts import breakable, ended, rules
 
 
 @pytest.fixture(autouse=True)
@@ -29,22 +30,23 @@ def settled(api, webhook, count):
 
 async def test_a_new_event_arrives_signed_and_leaves_no_text_or_secret_behind(stack, api, receiver):
     api.new_agent()
-    inbox = receiver.inbox(503)
+    inbox = receiver.inbox()
     inbox.url += "?sig=a%2Fb"
     webhook = subscribe(api, inbox, "agent.created")
     agent_id = api.new_agent(name="Ünusual name")
 
-    first, second = inbox.got(2)
+    [sent] = inbox.got(1)
     [event] = api.every("/events", "events", agent_id=agent_id)
-    assert Webhook(webhook["secret"]).verify(second.body, second.headers) == {
+    verified = Webhook(webhook["secret"]).verify(sent.body, sent.headers)
+    assert verify_webhook(webhook["secret"], sent.body, sent.headers) == verified
+    assert verified == {
         "type": "agent.created",
         "timestamp": event["created_at"],
         "data": event["data"] | {"actor": api.subject},
     }
     [delivery] = settled(api, webhook, 1)
-    assert first.headers["webhook-id"] == second.headers["webhook-id"] == delivery["id"]
-    assert (delivery["status"], delivery["attempts"], delivery["error"]) == ("completed", 2, None)
-    assert second.path.endswith("?sig=a%2Fb")
+    assert (delivery["id"], delivery["status"]) == (sent.headers["webhook-id"], "completed")
+    assert sent.path.endswith("?sig=a%2Fb")
 
     handle = (await stack.temporal()).get_workflow_handle(delivery["workflow_id"])
     history = b"".join(each.SerializeToString() for each in (await handle.fetch_history()).events)
@@ -71,9 +73,11 @@ def test_a_units_webhook_gets_what_its_reader_sees_verdicts_included(api, model,
     agent = users["owner"].new_agent(cases(1), model=model.script(breakable), name="Shop")
     private = users["sibling"].new_agent()
     proposal = users["author"].propose(agent, **rules("Never say word-0."))
-    measured = ended(api, agent, proposal["comparison_id"])
-    check = compare(users["author"], agent, candidate={"prompt": "Else."})
-    saved = compare(users["author"], agent, base=1, candidate=1)
+    check, saved = (
+        ok(users["author"].post(f"/agents/{agent}/comparisons", json=request))
+        for request in ({"candidate": {"prompt": "Else."}}, {"base": 1, "candidate": 1})
+    )
+    measured, *_ = (ended(api, agent, each) for each in (proposal["comparison_id"], check["id"], saved["id"]))
 
     verdicts = {"owner": [measured, saved], "author": [measured, check, saved], "sibling": [saved]}
     for name, user in users.items():
@@ -154,7 +158,9 @@ def test_the_cli_registers_tests_and_sends_again(stack, api, receiver):
     tested = stack.cli("webhook", "test", made["id"], "--text")
     assert (tested.returncode, tested.stdout) == (1, "Not delivered. It answered 500.\n")
     [failed] = log(api, made, status="failed")
-    assert stack.cli("webhook", "resend", made["id"], failed["id"]).returncode == 0
+    again = stack.cli("webhook", "resend", made["id"], failed["id"])
+    delivery = json.loads(again.stdout)
+    assert (again.returncode, delivery["attempts"], delivery["error"]) == (0, 2, None)
     assert [each.headers["webhook-id"] for each in inbox.received] == [failed["id"]] * 2
     assert "completed" in stack.cli("webhook", "list", "--text").stdout
 

@@ -149,7 +149,27 @@ def test_two_workers_share_a_limit_and_a_budget(stack, model):
     assert (len(model.calls["thrifty"]) - before, paying.peak) == (5, 1)
 
 
-def test_a_killed_worker_loses_no_trajectory(stack, model):
+@contextmanager
+def a_webhook_whose_receiver_is_down(api, receiver):
+    """One delivery has failed before the block, and another event comes after it. Both must arrive."""
+    inbox = receiver.inbox()
+    webhook = webhooks.subscribe(api, inbox, "org_unit.created")
+    with receiver.down():
+        api.new_unit()
+        [tried] = eventually(lambda: [each for each in webhooks.log(api, webhook) if each["attempts"]])
+        yield
+        api.new_unit()
+    assert (tried["status"], tried["error_code"]) == ("running", "unreachable")
+    eventually(lambda: [each["status"] for each in webhooks.log(api, webhook)] == ["completed"] * 2)
+    sent = {
+        each.headers["webhook-id"]: Webhook(webhook["secret"]).verify(each.body, each.headers)["type"]
+        for each in inbox.received
+    }
+    assert sent == {each["id"]: "org_unit.created" for each in webhooks.log(api, webhook)}
+
+
+def test_a_killed_worker_loses_no_trajectory_and_no_delivery_of_a_webhook(stack, model, receiver):
+    """Together, as each waits for Temporal to miss the worker."""
     gate = threading.Event()
     name = model.script(playing(shell("echo fixed >> log"), gate))
     once = {
@@ -158,9 +178,10 @@ def test_a_killed_worker_loses_no_trajectory(stack, model):
         "trajectory": {"verify": {"command": ["sh", "-c", "test $(wc -l < log) = 1"]}},
     }
     route = stack.http.start_evaluation(stack.http.new_agent([once], model=name))
-    eventually(lambda: len(model.calls[name]) == 2)
-    psutil.Process(stack.pid("worker")).kill()
-    gate.set()
+    with a_webhook_whose_receiver_is_down(stack.http, receiver):
+        eventually(lambda: len(model.calls[name]) == 2)
+        psutil.Process(stack.pid("worker")).kill()
+        gate.set()
     assert ok(stack.http.get(f"{route}?wait=120"))["passed"] == 1
 
 
@@ -181,17 +202,3 @@ def test_a_killed_worker_resumes_the_run_without_repeating_the_command(stack, mo
     assert "outcome is unknown" in model.calls[name][1].body["messages"][-2]["content"]
     assert commands
     assert not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in commands)
-
-
-def test_a_webhook_arrives_after_its_receiver_was_down_and_the_worker_was_killed(stack, receiver):
-    api, inbox = stack.http, receiver.inbox()
-    webhook = webhooks.subscribe(api, inbox, "agent.created")
-    with receiver.down():
-        before = api.new_agent()
-        [tried] = eventually(lambda: [each for each in webhooks.log(api, webhook) if each["attempts"]])
-        os.kill(stack.pid("worker"), signal.SIGKILL)
-        meanwhile = api.new_agent()
-    assert (tried["status"], tried["error_code"]) == ("running", "unreachable")
-    verify = Webhook(webhook["secret"]).verify
-    sent = {verify(each.body, each.headers)["data"]["agent_id"]: each.headers for each in inbox.got(2)}
-    assert (set(sent), sent[before]["webhook-id"]) == ({before, meanwhile}, tried["id"])
