@@ -8,7 +8,7 @@ import click
 from cli.client import Client, Json
 from cli.options import json_option, limit_option
 from cli.output import Columns, created, plain, show_list, wants_json
-from domain.errors import Unavailable
+from evaluable.errors import Unavailable
 
 
 @click.command()

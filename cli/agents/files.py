@@ -17,7 +17,7 @@ from cli.suite_history import describe_change, named
 from cli.suites import read_here, reading_options, suite_bytes
 from cli.targets import options as targets
 from cli.verdicts import exit_status, wait_for
-from domain.errors import Refusal
+from evaluable.errors import Refused
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _file_option = click.option(
@@ -85,7 +85,7 @@ def apply(agent_id: str, file: Path, suite: Path | None, prune: bool, **reading:
     client, route = Client(), path("agents", agent_id)
     try:
         agent = client.get(route)
-    except Refusal as refusal:
+    except Refused as refusal:
         if refusal.code != "not_found":
             raise
         agent = None
