@@ -26,6 +26,9 @@ cases = sa.Table(
     schema.text("body"),
     schema.text("search"),
     sa.Column("skipped_checks", sa.Integer, nullable=False),
+    # An erasure has put a blank case under this id.
+    sa.Column("erased", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Index("ix_cases_erased", "agent_id", postgresql_where=sa.text("erased")),
 )
 
 chunks = sa.Table(
@@ -75,6 +78,9 @@ _add_cases = (
 async def add_cases(tx: Tx, agent_id: str, rows: Sequence[StoredCase]) -> None:
     # Two transactions that insert the same cases in different orders would deadlock.
     await lock(tx, f"cases {agent_id}")
+    # A case that is sent again after its erasure has the blank's id, and must not be taken for it.
+    if back := (await ids_erased(tx, agent_id)).intersection(row.id for row in rows):
+        await tx.execute(sa.delete(cases).where(cases.c.agent_id == agent_id, among(cases.c.id, list(back))))
     for start in range(0, len(rows), _CHUNK):
         columns = zip(_COLUMNS, zip(*rows[start : start + _CHUNK], strict=True), strict=False)
         await tx.execute(_add_cases, {"agent": agent_id} | {f"{name}s": list(each) for name, each in columns})
@@ -238,6 +244,10 @@ async def ids_named(tx: Tx, agent_id: str, name: str) -> set[int]:
     return set(
         await tx.scalars(sa.select(cases.c.id).where(cases.c.agent_id == agent_id, cases.c.name == name))
     )
+
+
+async def ids_erased(tx: Tx, agent_id: str) -> set[int]:
+    return set(await tx.scalars(sa.select(cases.c.id).where(cases.c.agent_id == agent_id, cases.c.erased)))
 
 
 async def ids_tagged(tx: Tx, agent_id: str, tags: list[str]) -> set[int]:

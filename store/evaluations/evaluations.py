@@ -42,7 +42,9 @@ evaluations = sa.Table(
     schema.json("pass_k", nullable=True),
     schema.json("by_tag", nullable=True),
     schema.created("progress_at"),
+    schema.time("deleted_at"),
     sa.Index(None, "agent_id", "seq"),
+    sa.Index(None, "finished_at", postgresql_where=sa.text("deleted_at IS NULL")),
     sa.Index(None, "parent_id"),
 )
 
@@ -71,7 +73,7 @@ async def variant_of(tx: Tx, evaluation_id: str) -> Variant:
 
 
 async def page(tx: Tx, agent_id: str, query: EvaluationQuery) -> Page[Evaluation]:
-    found = records.where(_c.agent_id == agent_id, _c.kind.in_(LISTED_KINDS))
+    found = records.where(_c.agent_id == agent_id, _c.kind.in_(LISTED_KINDS), _c.deleted_at.is_(None))
     if query.version:
         found = found.where(_c.agent_version == query.version)
     return await fetch_page(tx, Evaluation, found, _c.seq, query)

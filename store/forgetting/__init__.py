@@ -1,0 +1,1 @@
+"""Forgetting: deleting records, and finding a text in every table."""

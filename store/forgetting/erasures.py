@@ -1,0 +1,114 @@
+"""Erasures, and the cases that they remove."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from domain.forgetting.erasures import Erasure, erased_case
+from domain.forgetting.sought import ERASED, Sought, with_texts
+from domain.paging import Page, Paging
+from domain.suites.suites import stored_case
+from domain.verdicts.comparisons import FINDINGS
+from store import schema
+from store.agents.releases import releases
+from store.base import Tx, among, fetch_page
+from store.evaluations.evaluations import evaluations
+from store.evaluations.results import results
+from store.forgetting import deleting, histories
+from store.forgetting.histories import History
+from store.jobs import JobTable, job_columns
+from store.runs.runs import runs
+from store.suites import cases
+from store.verdicts.comparisons import comparisons
+
+erasures = sa.Table(
+    "erasures",
+    schema.metadata,
+    *job_columns(),
+    schema.text("kind"),
+    # Only while it runs. This is how the text reaches the worker, so that Temporal never has it.
+    schema.text("sought", nullable=True),
+    sa.Column("dry_run", sa.Boolean, nullable=False),
+    sa.Column("force", sa.Boolean, nullable=False),
+    schema.json("found", nullable=True),
+    schema.json("remaining"),
+    sa.Index(None, "seq"),
+)
+
+_c, _e, _r = erasures.c, evaluations.c, results.c
+_records = sa.select(*(column for column in _c if column.name != "sought"))
+table = JobTable(Erasure, erasures, _records)
+
+
+async def page(tx: Tx, paging: Paging) -> Page[Erasure]:
+    return await fetch_page(tx, Erasure, _records, _c.seq, paging)
+
+
+async def sought_by(tx: Tx, erasure_id: str) -> Sought | None:
+    row = (await tx.execute(sa.select(_c.kind, _c.sought).where(_c.id == erasure_id))).one()
+    return Sought(*row) if row.sought else None
+
+
+async def drop_sought(tx: Tx, erasure_id: str) -> None:
+    await tx.execute(sa.update(erasures).where(_c.id == erasure_id).values(sought=None))
+
+
+async def histories_left(tx: Tx, erasure_id: str) -> int:
+    return await histories.queued_for(tx, erasures, erasure_id)
+
+
+async def runs_of(tx: Tx, user_id: str) -> list[str]:
+    """Deleted ones too, if a case was saved from them."""
+    both = (sa.select(each.c.id).where(each.c.user_id == user_id) for each in (runs, deleting.saved_runs))
+    return list(await tx.scalars(sa.union(*both)))
+
+
+async def cases_saved_from(tx: Tx, run_ids: Sequence[str]) -> set[tuple[str, int]]:
+    query = sa.select(cases.c.agent_id, cases.c.id).where(among(deleting.saved_from, run_ids))
+    return {(row.agent_id, row.id) for row in await tx.execute(query)} if run_ids else set()
+
+
+async def running_evaluations(tx: Tx, agent_id: str) -> list[tuple[str, str]]:
+    """The id and the suite's revision of each."""
+    query = sa.select(_e.id, _e.suite_revision).where(_e.agent_id == agent_id, _e.status == "running")
+    return [(row.id, row.suite_revision) for row in await tx.execute(query)]
+
+
+def _results_of(agent_id: str, case_ids: Sequence[int]) -> sa.ColumnElement[bool]:
+    return _r.evaluation_id.in_(sa.select(_e.id).where(_e.agent_id == agent_id)) & among(_r.case_id, case_ids)
+
+
+async def trials_of(tx: Tx, agent_id: str, case_ids: Sequence[int]) -> list[str]:
+    return await deleting.trials_of(tx, _results_of(agent_id, case_ids))
+
+
+async def erase_cases(tx: Tx, agent_id: str, case_ids: Sequence[int]) -> None:
+    """Each keeps its id, so revisions keep their sizes and evaluations their totals."""
+    names = dict[str, str]()
+    for case_id in case_ids:
+        row, it = stored_case(erased_case(case_id)), (cases.c.agent_id == agent_id, cases.c.id == case_id)
+        names[str(await tx.scalar(sa.select(cases.c.name).where(*it)))] = row.name
+        blank = {"name": row.name, "body": row.body, "search": row.search, "erased": True}
+        await tx.execute(sa.update(cases).where(*it).values(blank))
+    its = _results_of(agent_id, case_ids)
+    name = sa.select(cases.c.name).where(cases.c.agent_id == agent_id, cases.c.id == _r.case_id)
+    await deleting.blank_results(tx, its, ERASED, name=name.scalar_subquery())
+    # A name may be made from the input. Other revisions may have another case of the same name.
+    revisions = sa.select(_e.suite_revision).where(_e.id.in_(sa.select(_r.evaluation_id).where(its)))
+    compared = (comparisons.c.agent_id == agent_id) & comparisons.c.suite_revision.in_(revisions)
+    renamed = await _rename(tx, comparisons, compared, FINDINGS, names)
+    await histories.add(tx, (History(workflow_id=each.workflow_id) for each in renamed))
+    await _rename(tx, releases, releases.c.agent_id == agent_id, ["dropped_cases"], names)
+
+
+async def _rename(
+    tx: Tx, table: sa.Table, which: sa.ColumnElement[bool], columns: Sequence[str], names: dict[str, str]
+) -> list[sa.Row[*tuple[object, ...]]]:
+    changed = []
+    for row in await tx.execute(sa.select(table).where(which)):
+        before = {name: getattr(row, name) for name in columns}
+        if (after := with_texts(before, lambda text: names.get(text, text))) != before:
+            it = (column == getattr(row, column.name) for column in table.primary_key)
+            await tx.execute(sa.update(table).where(*it).values(after))
+            changed.append(row)
+    return changed

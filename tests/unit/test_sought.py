@@ -1,0 +1,81 @@
+import json
+import re
+import unicodedata
+from urllib.parse import quote
+
+import pytest
+import sqlalchemy as sa
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from domain.base import clip
+from domain.forgetting.erasures import NewErasure
+from domain.forgetting.sought import Sought
+from domain.suites.checks import fold
+from store.forgetting import scan
+
+SPELLINGS = [
+    str,
+    str.upper,
+    str.lower,
+    fold,
+    quote,
+    json.dumps,
+    lambda text: json.dumps(json.dumps(text.upper())),
+    lambda text: unicodedata.normalize("NFD", text),
+    lambda text: text.replace(" ", "\n  "),
+    lambda text: clip(text, 8),
+]
+
+
+@settings(max_examples=15)
+@given(st.text('abéЁжß7 @."\\/+😀', max_size=20))
+def test_a_text_is_found_however_it_is_spelt(middle):
+    sought = Sought("text", text := " ".join(f"Zoë{middle}Ключ".split()))
+    for spelt in (f"before {spell(text)} after" for spell in SPELLINGS):
+        assert re.search(sought.prefilter, spelt), spelt
+        redacted = sought.redact(spelt)
+        assert redacted != spelt
+        assert not sought.is_in(redacted)
+        assert redacted.startswith("before ")
+        assert redacted.endswith(" after")
+
+
+def test_keys_and_numbers_lose_it_but_not_the_services_own_ids():
+    stored = {"5551234": 5551234, "evaluation_id": "ab5551234cdef012", "order_id": "x5551234", "n": 555}
+    assert Sought("text", "5551234").redact(stored) == {
+        "[…]": 0,
+        "evaluation_id": "ab5551234cdef012",
+        "order_id": "x[…]",
+        "n": 555,
+    }
+
+
+def test_a_users_id_is_not_found_inside_another_or_as_a_plain_word():
+    assert Sought("user_id", "user-1234").redact("user-1234, user-12345") == "[erased], user-12345"
+    short = Sought("user_id", "42")
+    assert short.redact({"user_id": "42", "answer": "42"}) == {"user_id": "[erased]", "answer": "42"}
+    assert short.is_in('{"user_id":"42"}')
+    assert not short.is_in('{"user_id":"421","turns":42}')
+
+
+@pytest.mark.parametrize(
+    "new",
+    [{}, {"text": "abcdefg", "user_id": "a"}]
+    + [{"text": each} for each in ("a@b.c", "Completed", "assistant", "erased", "must_contain")],
+)
+def test_what_would_wreck_the_records_is_refused(new):
+    with pytest.raises(ValidationError):
+        NewErasure(**new)
+
+
+def test_an_erasure_can_read_every_column():
+    treated = {
+        f"{table.name}.{each.name}": scan.treatment(each) for table in scan.tables() for each in table.c
+    }
+    assert treated["labels.note"] == treated["events.data"] == treated["runs.words"] == "redact"
+    new = sa.Table("new", sa.MetaData(), sa.Column("said", sa.JSON), sa.Column("packed", sa.LargeBinary))
+    assert scan.treatment(new.c.said) == "redact"
+    with pytest.raises(TypeError, match=r"new\.packed"):
+        scan.treatment(new.c.packed)
