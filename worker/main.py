@@ -1,4 +1,4 @@
-"""Runs a worker, with the reconciler and the feed of webhooks beside it, until it is told to stop."""
+"""Runs a worker, with the reconciler and other periodic tasks beside it, until it is told to stop."""
 
 import asyncio
 import gc
@@ -21,6 +21,7 @@ from activities.llm.lobby import ACTIVITY_SLOTS
 from activities.runs import own_queue
 from domain.base import new_id
 from domain.errors import TemporalRefused, Unavailable
+from services.forgetting import histories, retention
 from services.runtime import readiness
 from services.runtime.backend import Backend
 from services.runtime.reconciler import TURN_SECONDS, reconcile
@@ -53,6 +54,8 @@ async def serve() -> None:
                 _every(TURN_SECONDS, lambda: reconcile(backend, worker_id, registry.LIFECYCLES)),
                 _every(sending.TURN_SECONDS, lambda: sending.take_turn(backend)),
                 _every(60, lambda: traces.tidy(backend)),
+                _every(retention.TURN_SECONDS, lambda: retention.sweep(backend)),
+                _every(histories.TURN_SECONDS, lambda: histories.take_turn(backend)),
             )
             log.info("The worker is polling the task queue %s.", backend.settings.task_queue)
             await stop.wait()

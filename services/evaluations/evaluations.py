@@ -7,7 +7,7 @@ from domain.agents.agents import Agent
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
 from domain.base import replace
-from domain.errors import Conflict, Invalid
+from domain.errors import Conflict, Invalid, NotFound
 from domain.evaluations.evaluations import (
     EVALUATE_AGENT,
     LISTED_KINDS,
@@ -47,6 +47,13 @@ class _Lifecycle(Lifecycle[Evaluation]):
 
     async def is_visible(self, tx: Tx, actor: Actor, job: Evaluation, agent: Agent) -> bool:
         return job.is_seen_by(actor, agent.org_unit_id)
+
+    async def get(self, tx: Tx, actor: Actor, agent_id: str, job_id: str) -> Evaluation:
+        if (evaluation := await super().get(tx, actor, agent_id, job_id)).deleted_at:
+            raise NotFound(
+                "This evaluation was deleted. Which cases passed still counts in verdicts.", code="deleted"
+            )
+        return evaluation
 
     async def event_data(self, tx: Tx, job: Evaluation) -> Mapping[str, object] | None:
         if job.kind != "version":

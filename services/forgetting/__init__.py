@@ -1,0 +1,1 @@
+"""Forgetting: deleting, retention and erasure."""
