@@ -17,6 +17,7 @@ from api.routes import (
     drafts,
     evaluations,
     events,
+    forgetting,
     health,
     improvements,
     judges,
@@ -60,6 +61,7 @@ ROUTERS = [
         usage,
         users,
         webhooks,
+        forgetting,
     )
 ] + resources.ROUTERS
 

@@ -9,6 +9,7 @@ import click
 from cli import (
     coverage,
     evaluations,
+    forgetting,
     judges,
     local,
     models,
@@ -58,6 +59,7 @@ evaluable.add_topics(
             webhooks.webhook,
             evaluations.usage,
         ],
+        "Forgetting": [forgetting.retention, forgetting.erasure],
         "On servers": [servers.migrate, servers.create_admin, servers.api, servers.worker, servers.doctor],
     }
 )
@@ -67,10 +69,10 @@ agents.agent.add_topics(
         "Create": [agents.create, drafts.draft, *starters.COMMANDS],
         "Read and change": [*agents.COMMANDS, *drafts.COMMANDS],
         "Versions": [*versions.COMMANDS, verdicts.evolution],
-        "Evaluate": [*evaluations.COMMANDS, *coverage.COMMANDS],
+        "Evaluate": [*evaluations.COMMANDS, forgetting.eval_delete, *coverage.COMMANDS],
         "Check the judge": judges.COMMANDS,
         "Compare and improve": [*verdicts.COMMANDS, *models.COMMANDS, *improvements.COMMANDS],
-        "Run with tools": [*runs.COMMANDS, traffic.give_feedback],
+        "Run with tools": [*runs.COMMANDS, forgetting.run_delete, traffic.give_feedback],
         "Files and releases": [*files.COMMANDS, *releases.COMMANDS],
     }
 )

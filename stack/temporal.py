@@ -33,6 +33,8 @@ DYNAMIC_CONFIG = {
     "matching.numTaskqueueWritePartitions": 1,
     # No timer, a retry's included, fires sooner than this. The default is a second.
     "history.timerProcessorMaxTimeShift": "20ms",
+    # A closed workflow can be deleted only after the next of these. The default is 30 seconds.
+    "history.transferProcessorUpdateAckInterval": "1s",
     # The limits below protect a shared cluster; here they would only slow an evaluation down.
     "history.timerProcessorMaxPollRPS": 200,
     "history.transferProcessorMaxPollRPS": 200,

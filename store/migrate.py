@@ -5,6 +5,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from store.base import Tx, create_engine, lock
 _SCRIPTS = Path(__file__).parent / "migrations"
 
 
+@cache
 def all_tables() -> MetaData:
     for module in pkgutil.walk_packages(store.__path__, "store."):
         import_module(module.name)

@@ -132,6 +132,10 @@ class Things:
     def delivery_id(self):
         return ok(self.admin.post(f"/webhooks/{self.webhook_id}/test"))["id"]
 
+    @cached_property
+    def erasure_id(self):
+        return ok(self.admin.post("/erasures", json={"user_id": fresh_name(), "dry_run": True}))["id"]
+
     def new_webhook(self):
         """To the stack itself, which the network rules keep closed."""
         return {"name": MARK, "url": self.admin.url, "types": ["run.turn_limit"], "org_unit_id": self.unit}

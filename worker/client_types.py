@@ -12,11 +12,12 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json
 from domain.jobs import TASK_QUEUE
 from domain.proposals.proposals import Decision
 from worker.registry import WORKFLOWS
+from workflows.erasures import EraseData
 from workflows.evaluations import EvaluateSamples
 from workflows.webhooks import DeliverWebhook
 
 FILE = Path(__file__).parents[1] / "client" / "evaluable" / "workflows.py"
-PUBLIC: list[Any] = [each for each in WORKFLOWS if each not in (DeliverWebhook, EvaluateSamples)]
+PUBLIC: list[Any] = [each for each in WORKFLOWS if each not in (DeliverWebhook, EraseData, EvaluateSamples)]
 
 _HEAD = f'''"""The workflows' names, inputs and results, for Temporal's own SDK.
 

@@ -10,6 +10,7 @@ from activities.base import Activities
 from activities.comparisons import ComparisonActivities
 from activities.coverage import CoverageActivities
 from activities.drafts import DraftActivities
+from activities.erasures import ErasureActivities
 from activities.evaluations import EvaluationActivities
 from activities.generations import GenerationActivities
 from activities.improvements import ImprovementActivities
@@ -23,6 +24,7 @@ from services.runtime.backend import Backend
 from workflows.comparisons import CompareVersions
 from workflows.coverage import MeasureCoverage
 from workflows.drafts import DraftAgent
+from workflows.erasures import EraseData
 from workflows.evaluations import EvaluateAgent, EvaluateSamples
 from workflows.generations import GenerateCases
 from workflows.improvements import ImproveAgent
@@ -37,6 +39,7 @@ WORKFLOWS: list[type] = [
     CompareVersions,
     DeliverWebhook,
     DraftAgent,
+    EraseData,
     EvaluateAgent,
     EvaluateSamples,
     GenerateCases,
@@ -50,6 +53,7 @@ ACTIVITIES: list[type[Activities]] = [
     ComparisonActivities,
     CoverageActivities,
     DraftActivities,
+    ErasureActivities,
     EvaluationActivities,
     GenerationActivities,
     ImprovementActivities,

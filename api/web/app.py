@@ -19,6 +19,7 @@ from api.web.pages import (
     drafts,
     evaluations,
     evolution,
+    forgetting,
     imports,
     improvements,
     judges,
@@ -52,6 +53,7 @@ _PAGES = (
     runs,
     judges,
     webhooks,
+    forgetting,
 )
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

@@ -13,7 +13,7 @@ _FAMILIES = {
     "agent.suite": "updated",
     "agent.verdict": "version proposal check",
     "agent.definition": "proposed rebased applied rejected signal_ignored",
-    "agent.evaluation": _OF_A_JOB,
+    "agent.evaluation": f"{_OF_A_JOB} deleted",
     "agent.comparison": _OF_A_JOB,
     "agent.model_comparison": _OF_A_JOB,
     "agent.coverage": _OF_A_JOB,
@@ -23,7 +23,7 @@ _FAMILIES = {
     "agent.scoring": _OF_A_JOB,
     "agent.label": "given withdrawn",
     "agent.feedback": "good bad",
-    "run": f"{_OF_A_JOB} turn_limit",
+    "run": f"{_OF_A_JOB} turn_limit deleted",
     "skill": _OF_A_RESOURCE,
     "note": _OF_A_RESOURCE,
     "mcp_server": "created deleted",
@@ -31,10 +31,12 @@ _FAMILIES = {
     "user": "created updated token_issued tokens_revoked",
     "org_unit": "created",
     "webhook": "created deleted tested resent",
+    "erasure": _OF_A_JOB,
+    "retention": "updated",
 }
 EVENT_TYPES = tuple(f"{family}.{what}" for family, each in _FAMILIES.items() for what in each.split())
 """A webhook can subscribe only to these, so a new type is listed here."""
-ADMINS_ONLY = ("user.", "org_unit.", "webhook.")
+ADMINS_ONLY = ("user.", "org_unit.", "webhook.", "erasure.", "retention.")
 
 
 class Event(Record):

@@ -102,6 +102,8 @@ class Evaluation(EvaluationOptions, Job):
     """The job that it is a part of."""
     wording_seed: str | None = Field(default=None, exclude=True)
     """For a resample: each system message then ends in an inert line."""
+    deleted_at: datetime | None = Field(default=None, exclude=True)
+    """Its answers are gone, and only verdicts still read it."""
 
     def is_seen_by(self, actor: Actor, agents_unit: str | None) -> bool:
         """Assumes that the actor sees the agent. An unsaved change is private to its author's unit."""

@@ -57,7 +57,7 @@ async def pin(
     pinned = replace(state, agent=state.agent.overridden_by(settings), proposer=suggester, judge=judge)
     state = await _save(tx, state, pinned)
     key = comparable_key(state.suite_revision, state.base, 1, judge)
-    baseline_id = await baselines.of_variant(tx, state.base, key)
+    baseline_id = await baselines.of_variant(tx, state.base, key, with_answers=True)
     if baseline_id is None:
         # Ids are digests, so the lowest are a fair sample of a suite that is too large for the budget.
         ids = sorted(await suites.case_ids(tx, state.agent_id, state.suite_revision))

@@ -176,6 +176,8 @@ async def save(
     check_size(len(ids))
     require_tools(rows, await agents.find(tx, actor, agent_id))
     await suites.add_cases(tx, agent_id, rows)
+    erased = await suites.ids_erased(tx, agent_id)
+    ids = [each for each in ids if each not in erased]
     saved = await suites.add_revision(tx, agent_id, ids)
     if saved.revision == suite.revision:
         return SuiteChange(**suite.model_dump())

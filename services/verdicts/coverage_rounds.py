@@ -37,7 +37,7 @@ Parts = dict[Series, list[str]]
 async def pin(tx: Tx, state: CoverageState, base: Variant, judge: ModelSettings) -> None:
     """Stores the models as a worker resolved them, and the baseline if there is one."""
     key = comparable_key(state.suite_revision, base, 1, judge)
-    baseline_id = await baselines.of_variant(tx, base, key, or_incomplete=True)
+    baseline_id = await baselines.of_variant(tx, base, key, or_incomplete=True, with_answers=True)
     pinned = replace(state, base=base, judge=judge, judge_digest=judge_digest(judge), baseline_id=baseline_id)
     await coverage_store.table.save(tx, state, pinned)
 

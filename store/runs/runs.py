@@ -55,6 +55,7 @@ runs = sa.Table(
         postgresql_where=sa.text("listed"),
     ),
     sa.Index(None, "agent_id", "seq"),
+    sa.Index(None, "source", "created_at"),
     sa.Index(None, "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
     # A covering index, so that statistics do not read the table.
     sa.Index(

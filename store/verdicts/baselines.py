@@ -52,9 +52,13 @@ async def _on_any_suite(
     ]
 
 
-async def of_variant(tx: Tx, variant: Variant, key: str, *, or_incomplete: bool = False) -> str | None:
+async def of_variant(
+    tx: Tx, variant: Variant, key: str, *, or_incomplete: bool = False, with_answers: bool = False
+) -> str | None:
     """The latest complete evaluation of this very variant. Bindings may have changed and changed back."""
     query = _comparable(variant.agent_id, key, _e.agent_version == variant.version)
+    if with_answers:
+        query = query.where(_e.deleted_at.is_(None))
     if not or_incomplete:
         query = query.where(_e.status == "completed")
     for evaluation_id in (await tx.scalars(query.limit(20))).all():

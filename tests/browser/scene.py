@@ -115,6 +115,7 @@ def build(api, model, extra=""):
     return _improved(api, model, extra) | {
         "webhooks": "/webhooks",
         "webhook": webhook,
+        "forgetting": "/forgetting",
         **_judged(api, model, extra),
         **_complained_of(api, extra),
         "suggestion": f"{home}/suggestions/{suggested(api, agent)[0]['id']}",

@@ -146,6 +146,9 @@ class Scenes:
         made = ok(self._api.post("/webhooks", json={"url": self._api.url, "types": ["note.*"]}))
         return ok(self._api.post(f"/webhooks/{made['id']}/test?wait=60"))["workflow_id"]
 
+    async def erasure(self):
+        return ok(self._api.post("/erasures?wait=60", json={"text": "nobody@example.com"}))["workflow_id"]
+
     async def _started(self, workflow, request):
         workflow_id = f"{workflow}-started-directly"
         await self._temporal.start_workflow(workflow, request, id=workflow_id, task_queue="evaluable")

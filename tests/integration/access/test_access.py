@@ -96,6 +96,12 @@ RULES = {
     "DELETE /users/{subject}/tokens": Rule(role="admin"),
     **{route: Rule(role="admin") for route in ROUTES if " /webhooks" in route},
     "POST /webhooks": Rule(Things.new_webhook, role="admin"),
+    **{route: Rule(role="admin") for route in ROUTES if " /erasures" in route},
+    "POST /erasures": Rule(lambda things: {"user_id": fresh_name(), "dry_run": True}, role="admin"),
+    "GET /retention": Rule(role="admin"),
+    "PUT /retention": Rule({}, role="admin"),
+    f"DELETE {AGENT}/runs/{{run_id}}": Rule(role="operator"),
+    f"DELETE {AGENT}/evaluations/{{evaluation_id}}": Rule(role="operator"),
     "POST /org-units": Rule({"name": "New"}, role="admin"),
 }
 
@@ -158,7 +164,9 @@ def address(path, things):
 def refusal_due(route, visitor):
     method, path = route.split()
     rule = RULES.get(route, Rule())
-    is_bound = bool(set(re.findall(r"{(\w+)}", path)) - {"slug", "subject", "webhook_id", "delivery_id"})
+    is_bound = bool(
+        set(re.findall(r"{(\w+)}", path)) - {"slug", "subject", "webhook_id", "delivery_id", "erasure_id"}
+    )
     if visitor.role is None:
         return 401
     if (is_bound and not visitor.sees) or (rule.private and (visitor.role == "reader" or not visitor.owns)):
