@@ -7,7 +7,7 @@ import click
 from cli import judges
 from cli.client import Client, Json, given, path
 from cli.options import budget_option, json_option, judge_options, limit_option, pop_model, sampling_options
-from cli.output import Columns, ExitStatus, created, follow, percent, show, show_list, show_table
+from cli.output import Columns, ExitStatus, created, follow, percent, show, show_list, show_table, wants_json
 from cli.targets import options as targets
 
 _NAMES_SHOWN = 10
@@ -162,19 +162,51 @@ def _verdict(row: Json) -> str:
     return f"{verdict}{', outdated' * row['outdated']}\nagainst {row['against']}"
 
 
+def _runs(row: Json) -> str:
+    runs = row["runs"]
+    lines = [
+        "{completed}/{total}".format(**runs),
+        runs["failed"] and "{failed} failed".format(**runs),
+        runs["rated"] and "{bad}/{rated} rated bad".format(**runs),
+        runs["judged"] and "{broken}/{judged} broke a rule".format(**runs),
+        runs["mean_latency_ms"] is not None and f"{runs['mean_latency_ms'] / 1000:.2f} s a run",
+        runs["cost"] is not None and f"cost {runs['mean_cost']:.3g} a run",
+        row["flags"] and "worse",
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _production_notes(found: Json) -> list[str]:
+    flags = [flag for row in found["versions"] for flag in row["flags"]]
+    notes = [
+        f"In production, version {flag['version']} does worse than {flag['against']} "
+        f"on {flag['measure'].replace('_', ' ')}: "
+        f"{percent(flag['rate'])} against {percent(flag['earlier_rate'])}."
+        for flag in flags
+    ]
+    notes += {flag["caveat"] for flag in flags}
+    if count := found["runs_without_version"]["total"]:
+        notes.append(f"Runs whose version was not recognised: {count}.")
+    return notes
+
+
 @click.command()
 @click.argument("agent_id")
 @json_option
 def evolution(agent_id: str) -> None:
-    """List an agent's versions with their pass rates and verdicts."""
+    """List an agent's versions with their pass rates, verdicts and runs."""
     columns: Columns = {
         "Version": "version",
         "Changed": lambda row: "\n".join(row["changed"]) if row["version"] > 1 else "created",
-        "Runs done": lambda row: "{completed}/{total}".format(**row["runs"]),
+        "Runs done": _runs,
         "Pass rate (95% interval)": _pass_rate,
         "Verdict": _verdict,
     }
-    show_table("versions", Client().get(path("agents", agent_id, "evolution"))["versions"], columns)
+    found = Client().get(path("agents", agent_id, "evolution"))
+    if not wants_json():
+        show_table("versions", found["versions"], columns)
+    if (notes := _production_notes(found)) or wants_json():
+        show(found, "\n".join(["", *notes]))
 
 
 COMMANDS = [compare, compare_again, comparisons, compare_cancel]

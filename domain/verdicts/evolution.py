@@ -9,7 +9,8 @@ from pydantic import Field, computed_field
 from domain.agents.definitions import ModelSettings
 from domain.agents.versions import PromptSource, Version, changes
 from domain.base import Record, replace
-from domain.runs.runs import RunStatistics
+from domain.monitoring.flags import Flag
+from domain.monitoring.totals import NO_VERSION, RunTotals
 from domain.verdicts.comparisons import FindingCounts, Part, Verdict
 
 
@@ -91,12 +92,16 @@ class EvolutionRow(Standing):
     generator_model: str | None
     changed: list[str]
     """The fields that differ from the version before."""
-    runs: RunStatistics
+    runs: RunTotals
+    flags: list[Flag]
+    """Where it does worse in production than the version before."""
 
 
 class Evolution(Record):
     versions: list[EvolutionRow]
     """Newest first."""
+    runs_without_version: RunTotals
+    """Traffic that named the agent, with a prompt that is no version's."""
 
 
 def standings(
@@ -138,18 +143,25 @@ def standings(
 
 
 def evolution(
-    versions: Sequence[Version], found: Mapping[int, Standing], runs: Mapping[int, RunStatistics]
+    versions: Sequence[Version],
+    found: Mapping[int, Standing],
+    runs: Mapping[int, RunTotals],
+    flags: Sequence[Flag] = (),
 ) -> Evolution:
+    no_runs, flagged = RunTotals(), dict[int, list[Flag]]()
+    for flag in flags:
+        flagged.setdefault(flag.version, []).append(flag)
     rows = [
         EvolutionRow(
             **vars(found.get(version.version) or Standing(version=version.version)),
             **version.model_dump(include={"author", "created_at", "prompt_source", "generator_model"}),
             changed=[change.field for change in changes(before, version)],
-            runs=runs.get(version.version, RunStatistics()),
+            runs=runs.get(version.version, no_runs),
+            flags=flagged.get(version.version, []),
         )
         for before, version in zip([None, *versions], versions, strict=False)
     ]
-    return Evolution(versions=rows[::-1])
+    return Evolution(versions=rows[::-1], runs_without_version=runs.get(NO_VERSION, no_runs))
 
 
 _settings = attrgetter(*ModelSettings.model_fields)

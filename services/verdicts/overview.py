@@ -14,8 +14,8 @@ from services.agents import agents
 from services.runs import runs
 from services.runtime.backend import Tx
 from services.verdicts import freshness
+from store.monitoring import totals
 from store.proposals import proposals
-from store.runs import runs as run_store
 from store.verdicts import comparisons
 from store.verdicts import evolution as queries
 
@@ -36,7 +36,8 @@ async def evolution_of(tx: Tx, actor: Actor, agent_id: str) -> Evolution:
     found = await _standings(tx, agent, await queries.measurements(tx, agent_id), today)
     await today.preload([each for each in versions if each.version in found])
     marked = {each.version: each for each in await _marked(tx, found.values(), today)}
-    return evolution(versions, marked, await run_store.statistics(tx, actor, agent_id))
+    totalled, flags = await totals.by_version(tx, actor, agent_id), await totals.flags_of(tx, actor, agent_id)
+    return evolution(versions, marked, totalled, flags)
 
 
 async def trend(tx: Tx, actor: Actor, agent: Agent) -> list[Standing]:

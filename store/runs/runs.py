@@ -4,12 +4,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from domain.access.actors import Actor
 from domain.evaluations.results import total
 from domain.evaluations.usage import Usage
-from domain.runs.runs import Run, RunState, RunStatistics
+from domain.runs.runs import Run, RunState
 from store import schema
-from store.base import Tx, among, visible
+from store.base import Tx, among
 from store.jobs import JobTable, job_columns
 
 # What runs are filtered by, as a list such as {agent=support,good=false}. The migrations make the function.
@@ -18,6 +17,7 @@ FACETS = (
     "good, broken_rules)"
 )
 
+# Triggers keep its totals and draw the runs to judge: see store/monitoring.
 runs = sa.Table(
     "runs",
     schema.metadata,
@@ -57,7 +57,7 @@ runs = sa.Table(
     sa.Index(None, "agent_id", "seq"),
     sa.Index(None, "source", "created_at"),
     sa.Index(None, "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
-    # A covering index, so that statistics do not read the table.
+    # For the statistics of the first release, whose processes may share the database during an upgrade.
     sa.Index(
         None,
         "agent_id",
@@ -117,16 +117,3 @@ async def ended_among(tx: Tx, run_ids: Sequence[str]) -> list[str]:
 
 async def set_words(tx: Tx, run_id: str, words: Sequence[str]) -> None:
     await tx.execute(sa.update(runs).where(runs.c.id == run_id).values(words=words))
-
-
-async def statistics(tx: Tx, actor: Actor, agent_id: str) -> dict[int, RunStatistics]:
-    """By version, of the runs that the actor sees."""
-    endings = ("completed", "failed", "turn_limit", "cancelled")
-    query = sa.select(
-        runs.c.agent_version,
-        sa.func.count().label("total"),
-        *(sa.func.count().filter(runs.c.status == ending).label(ending) for ending in endings),
-        sa.func.avg(runs.c.turns).filter(runs.c.status != "running").label("mean_turns"),
-    ).where(runs.c.agent_id == agent_id, runs.c.listed, visible(runs.c.org_unit_id, actor))
-    rows = await tx.execute(query.group_by(runs.c.agent_version))
-    return {row.agent_version: RunStatistics.model_validate(row._asdict()) for row in rows}

@@ -12,9 +12,11 @@ from domain.agents.agents import AgentEdit
 from domain.agents.releases import Promotion, Rollback
 from domain.agents.versions import changes
 from domain.messages import phrase
+from domain.monitoring.monitoring import MonitoringSettings
 from domain.paging import Cursor, Page, Paging
 from services.agents import agents, releases, variants, versions
 from services.judges import agreement
+from services.monitoring import monitoring
 from services.proposals import improvements
 from services.suites import suites
 from services.verdicts import overview
@@ -26,8 +28,10 @@ _VERSIONS_ON_A_PAGE = 20
 
 @router.get("/evolution")
 async def evolution_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
-    everything = (await ctx.read(overview.evolution_of, agent.id)).versions
-    steps = [step for step in everything if not cursor or step.version < int(cursor)][:_VERSIONS_ON_A_PAGE]
+    whole = await ctx.read(overview.evolution_of, agent.id)
+    steps = [step for step in whole.versions if not cursor or step.version < int(cursor)][
+        :_VERSIONS_ON_A_PAGE
+    ]
     latest = (await ctx.read(improvements.page, agent.id, Paging(limit=1))).items
     saved = await ctx.read(versions.page, agent.id, Paging(cursor=cursor, limit=_VERSIONS_ON_A_PAGE + 1))
     return await ctx.page(
@@ -36,6 +40,8 @@ async def evolution_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = 
         agent=agent,
         found=Page(steps, str(steps[-1].version) if steps and steps[-1].version > 1 else None),
         chart=chart(steps),
+        without_version=whole.runs_without_version.total,
+        monitoring=await ctx.read(monitoring.get, agent.id),
         suite=await ctx.read(suites.summary, agent.id),
         improvement=await ctx.read(improvements.get, agent.id, latest[0].id) if latest else None,
         reliance=await ctx.read(agreement.of_promotion, agent.id, agent.definition_version),
@@ -71,6 +77,15 @@ async def restore(ctx: Context, agent_id: str, number: VersionNumber) -> Respons
 async def set_protection(ctx: Context, agent_id: str) -> Response:
     edit = AgentEdit.model_validate(ctx.form.texts("protected"))
     await ctx.write(agents.update, agent_id, edit, ctx.form.text("revision"))
+    return ctx.go(agent_url(agent_id, "evolution"), phrase("Saved."))
+
+
+@router.post("/monitoring")
+async def set_monitoring(ctx: Context, agent_id: str) -> Response:
+    # The form lacks the judge's other settings, which stay.
+    kept = (await ctx.read(monitoring.get, agent_id)).judge.model_dump(exclude={"provider", "model"})
+    fields = ctx.form.texts("share", "daily_budget") | {"judge": kept | ctx.form.given("provider", "model")}
+    await ctx.write(monitoring.update, agent_id, MonitoringSettings(**fields))
     return ctx.go(agent_url(agent_id, "evolution"), phrase("Saved."))
 
 
