@@ -12,16 +12,21 @@ import sys
 import tempfile
 import time
 
+from sqlalchemy import event
+
 from domain.access.actors import UNNAMED
 from domain.agents.definitions import ModelSettings
 from domain.evaluations.evaluations import EvaluationOptions
+from services.access import users
 from services.agents import agents, variants
 from services.evaluations import evaluations, samples
 from services.runtime.backend import Backend
 from services.suites import suites
 from services.verdicts import confirmation
+from store.monitoring import totals
 from tests.scripted_model import DEFAULT_MODEL, ScriptedModel
 from tests.stack import Stack, cases, eventually, ok
+from tests.upgrade.snapshot import psql
 
 VERSIONS, EVALUATIONS_EACH, REQUESTS = 500, 4, 50
 TARGET_SECONDS = 0.2
@@ -58,6 +63,39 @@ async def _make_history(stack):
                 stack.http.edit(agent_id, definition={"constraints": rules})
             await _record_evaluations(backend, agent_id)
     return agent_id
+
+
+async def _print_plan(stack, token, agent_id):
+    addresses, sent = (stack.client["database_url"], stack.client["temporal_address"]), []
+    async with Backend.connect(*addresses) as backend, backend.reading() as tx:
+        actor = await users.authenticate(tx, token)
+        event.listen(tx.sync_connection, "before_cursor_execute", lambda *call: sent.append(call[2:4]))
+        await totals.by_version(tx, actor, agent_id)
+        statement, values = sent[-1]
+        plan = await tx.exec_driver_sql(f"EXPLAIN (ANALYZE, BUFFERS OFF, COSTS OFF) {statement}", values)
+        print("\n".join(f"    {line[:150]}" for line in plan.scalars()))
+
+
+def time_with_runs(stack, count, with_plans):
+    """Of the one agent that `run_search` has given runs of ten versions. See traffic.py."""
+    api, began = stack.http, time.perf_counter()
+    [agent_id] = [each["id"] for each in api.every("/agents", "agents")]
+    for version in range(2, 11):
+        api.edit(agent_id, description=f"Version {version}.")
+    # The runs were stored far faster than traffic can come, so the worker may be behind.
+    waiting = "--command=SELECT count(*) FROM run_changes"
+    eventually(lambda: not int(asyncio.run(psql(stack.client["database_url"], waiting))), 600)
+    print(f"The worker had caught up after {time.perf_counter() - began:.0f} s more")
+    reader, waits = api.new_user("reader", org_unit_id=api.new_unit()), []
+    for _ in range(REQUESTS):
+        began = time.perf_counter()
+        rows = ok(reader.get(f"/agents/{agent_id}/evolution"))["versions"]
+        waits.append(time.perf_counter() - began)
+    counted, median = sum(row["runs"]["total"] for row in rows), statistics.median(waits)
+    print(f"Evolution: {counted} runs, median {median * 1000:.0f} ms, slowest {max(waits) * 1000:.0f} ms")
+    if with_plans:
+        asyncio.run(_print_plan(stack, reader.token, agent_id))
+    return counted == count and median < TARGET_SECONDS
 
 
 def main():

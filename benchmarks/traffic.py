@@ -1,4 +1,4 @@
-"""Scenario G: how fast traces become runs, beside MLflow. With --search, how fast runs are found.
+"""Scenario G: how fast traces become runs, beside MLflow. With --search, searches and the evolution.
 
     python -m benchmarks.traffic
     python -m benchmarks.traffic --search 1000000
@@ -28,6 +28,7 @@ import psutil
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks.evaluable import _cpu_seconds
+from benchmarks.evolution import time_with_runs
 from benchmarks.peers.install import install
 from benchmarks.peers.isolation import isolated, restart_isolated
 from benchmarks.peers.with_mlflow import running_mlflow
@@ -190,7 +191,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.traffic", description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="how often to measure")
     parser.add_argument("--alone", action="store_true", help="without MLflow")
-    parser.add_argument("--search", type=int, metavar="RUNS", help="time searches among so many runs instead")
+    parser.add_argument("--search", type=int, metavar="RUNS", help="time reads among so many runs instead")
     parser.add_argument("--plans", action="store_true", help="with --search, print each query's plan")
     args = parser.parse_args()
     if not (args.search or args.alone or isolated()):
@@ -201,7 +202,8 @@ def main():
     env = {"EVALUABLE_MODEL": "unused", "OPENAI_BASE_URL": "http://127.0.0.1/v1", "OPENAI_API_KEY": "unused"}
     with tempfile.TemporaryDirectory() as folder, Stack(Path(folder, "stack"), env) as stack:
         if args.search:
-            return not time_searches(stack, args.search, args.plans)
+            are_found = time_searches(stack, args.search, args.plans)
+            return not (time_with_runs(stack, args.search, args.plans) and are_found)
         return not time_intake(stack, Path(folder), args.runs, not args.alone)
 
 
