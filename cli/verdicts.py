@@ -173,7 +173,7 @@ def _runs(row: Json) -> str:
         runs["cost"] is not None and f"cost {runs['mean_cost']:.3g} a run",
         row["flags"] and "worse",
     ]
-    return "\n".join(filter(None, lines))
+    return "\n".join(line for line in lines if line)
 
 
 def _production_notes(found: Json) -> list[str]:

@@ -1,7 +1,6 @@
 """Whether a verdict is still about the agent as it is today."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 from domain.agents.agents import Agent
 from domain.agents.variants import Variant, version_variant
@@ -24,7 +23,7 @@ class Today:
     def __init__(self, tx: Tx, agent: Agent, defaults: ModelDefaults, suite_revision: str | None) -> None:
         self._tx, self._agent, self.defaults, self.suite_revision = tx, agent, defaults, suite_revision
         self._variants: dict[object, Variant] = {}
-        self._judge_digest = cache(judge_digest)
+        self._judge_digests: dict[object, str] = {}
 
     @classmethod
     async def of(cls, tx: Tx, agent: Agent) -> "Today":
@@ -32,13 +31,13 @@ class Today:
 
     async def preload(self, versions: Sequence[Version]) -> None:
         """Spares the queries for each of them."""
-        texts: dict[str, str] = {}
+        agent, texts = self.defaults.resolve(self._agent), dict[str, str]()
         for version in versions:
-            variant = version_variant(self._agent, version)
+            variant = version_variant(agent, version)
             if variant.unpinned_skills:
                 variant = await with_skills(self._tx, self._agent, replace(variant, skill_texts=texts))
                 texts = variant.skill_texts
-            self._variants[version.version] = self.defaults.resolve(variant)
+            self._variants[version.version] = variant
 
     async def variant(self, side: NewSide) -> Variant:
         key = side.version if side.is_as_saved else repr(side)
@@ -57,11 +56,14 @@ class Today:
         return [part for part, is_same in is_current.items() if not is_same]
 
     def has_same_judge(self, pinned: Pinned) -> bool:
-        judge = self.defaults.resolve_judge(pinned.basis.judge, pinned.base_variant)
-        return self._judge_digest(judge) == (pinned.judge_digest or digest(pinned.judge.identity))
+        asked, judged = pinned.basis.judge, pinned.base_variant
+        if (key := (asked, judged.provider, judged.model)) not in self._judge_digests:
+            self._judge_digests[key] = judge_digest(self.defaults.resolve_judge(asked, judged))
+        return self._judge_digests[key] == (pinned.judge_digest or digest(pinned.judge.identity))
 
     async def _is_current(self, measured: Variant, asked: NewSide | None, pinned: Pinned) -> bool:
-        measured = replace(measured, target=None)  # The service cannot see a target's code change.
+        if measured.target:
+            measured = replace(measured, target=None)  # The service cannot see a target's code change.
         if asked is None or measured.acts_like(await self.variant(asked)):
             return True
         # "Live" and "the latest" move on, and a verdict between two saved versions is still about those.

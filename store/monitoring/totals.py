@@ -107,6 +107,12 @@ def _folding() -> sa.Executable:
 
 
 _FOLD = _folding()
+_all = sa.union_all(
+    *(sa.select(*(each.c[name] for name in _KEY + _SUMS)) for each in (totals, changes))
+).subquery()
+_by_version = sa.select(
+    _all.c.version, *(sa.cast(sa.func.sum(_all.c[name]), sa.Float) for name in _SUMS)
+).group_by(_all.c.version)
 
 
 async def has_changes(tx: Tx, at_least: int = 1) -> bool:
@@ -150,16 +156,9 @@ async def save_tallies(tx: Tx, changed: Mapping[Key, Tallies]) -> None:
 
 async def by_version(tx: Tx, actor: Actor, agent_id: str) -> dict[int, RunTotals]:
     """Of the runs that the actor sees. One statement, so that a fold cannot come between the two tables."""
-    both = sa.union_all(
-        *(
-            sa.select(table.c.version, *(table.c[name] for name in _SUMS)).where(
-                table.c.agent_id == agent_id, visible(table.c.org_unit_id, actor)
-            )
-            for table in (totals, changes)
-        )
-    ).subquery()
-    sums = (sa.cast(sa.func.sum(both.c[name]), sa.Float) for name in _SUMS)
-    rows = await tx.execute(sa.select(both.c.version, *sums).group_by(both.c.version))
+    rows = await tx.execute(
+        _by_version.where(_all.c.agent_id == agent_id, visible(_all.c.org_unit_id, actor))
+    )
     return {version: RunTotals.of(dict(zip(_SUMS, values, strict=True))) for version, *values in rows}
 
 

@@ -85,7 +85,7 @@ async def set_monitoring(ctx: Context, agent_id: str) -> Response:
     # The form lacks the judge's other settings, which stay.
     kept = (await ctx.read(monitoring.get, agent_id)).judge.model_dump(exclude={"provider", "model"})
     fields = ctx.form.texts("share", "daily_budget") | {"judge": kept | ctx.form.given("provider", "model")}
-    await ctx.write(monitoring.update, agent_id, MonitoringSettings(**fields))
+    await ctx.write(monitoring.update, agent_id, MonitoringSettings.model_validate(fields))
     return ctx.go(agent_url(agent_id, "evolution"), phrase("Saved."))
 
 
