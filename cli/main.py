@@ -13,6 +13,7 @@ from cli import (
     judges,
     local,
     models,
+    monitoring,
     resources,
     runs,
     servers,
@@ -72,7 +73,7 @@ agents.agent.add_topics(
         "Evaluate": [*evaluations.COMMANDS, forgetting.eval_delete, *coverage.COMMANDS],
         "Check the judge": judges.COMMANDS,
         "Compare and improve": [*verdicts.COMMANDS, *models.COMMANDS, *improvements.COMMANDS],
-        "Run with tools": [*runs.COMMANDS, forgetting.run_delete, traffic.give_feedback],
+        "Run with tools": [*runs.COMMANDS, forgetting.run_delete, traffic.give_feedback, monitoring.monitor],
         "Files and releases": [*files.COMMANDS, *releases.COMMANDS],
     }
 )

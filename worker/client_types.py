@@ -14,10 +14,13 @@ from domain.proposals.proposals import Decision
 from worker.registry import WORKFLOWS
 from workflows.erasures import EraseData
 from workflows.evaluations import EvaluateSamples
+from workflows.monitoring import JudgeRuns
 from workflows.webhooks import DeliverWebhook
 
 FILE = Path(__file__).parents[1] / "client" / "evaluable" / "workflows.py"
-PUBLIC: list[Any] = [each for each in WORKFLOWS if each not in (DeliverWebhook, EraseData, EvaluateSamples)]
+PUBLIC: list[Any] = [
+    each for each in WORKFLOWS if each not in (DeliverWebhook, EraseData, EvaluateSamples, JudgeRuns)
+]
 
 _HEAD = f'''"""The workflows' names, inputs and results, for Temporal's own SDK.
 

@@ -22,6 +22,7 @@ from activities.runs import own_queue
 from domain.base import new_id
 from domain.errors import TemporalRefused, Unavailable
 from services.forgetting import histories, retention
+from services.monitoring import monitoring, totals
 from services.runtime import readiness
 from services.runtime.backend import Backend
 from services.runtime.reconciler import TURN_SECONDS, reconcile
@@ -56,6 +57,9 @@ async def serve() -> None:
                 _every(60, lambda: traces.tidy(backend)),
                 _every(retention.TURN_SECONDS, lambda: retention.sweep(backend)),
                 _every(histories.TURN_SECONDS, lambda: histories.take_turn(backend)),
+                _every(totals.TURN_SECONDS, lambda: totals.fold(backend)),
+                _every(monitoring.TURN_SECONDS, lambda: monitoring.take_turn(backend)),
+                _every(600, lambda: monitoring.tidy(backend)),
             )
             log.info("The worker is polling the task queue %s.", backend.settings.task_queue)
             await stop.wait()

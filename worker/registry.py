@@ -16,6 +16,7 @@ from activities.generations import GenerationActivities
 from activities.improvements import ImprovementActivities
 from activities.llm.client import Models
 from activities.model_comparisons import ModelComparisonActivities
+from activities.monitoring import MonitoringActivities
 from activities.proposals import ProposalActivities
 from activities.runs import RunActivities
 from activities.scorings import ScoringActivities
@@ -29,6 +30,7 @@ from workflows.evaluations import EvaluateAgent, EvaluateSamples
 from workflows.generations import GenerateCases
 from workflows.improvements import ImproveAgent
 from workflows.model_comparisons import CompareModels
+from workflows.monitoring import JudgeRuns
 from workflows.proposals import ReviewProposal
 from workflows.runs import RunAgent
 from workflows.scorings import ScoreJudge
@@ -44,6 +46,7 @@ WORKFLOWS: list[type] = [
     EvaluateSamples,
     GenerateCases,
     ImproveAgent,
+    JudgeRuns,
     MeasureCoverage,
     ReviewProposal,
     RunAgent,
@@ -58,6 +61,7 @@ ACTIVITIES: list[type[Activities]] = [
     GenerationActivities,
     ImprovementActivities,
     ModelComparisonActivities,
+    MonitoringActivities,
     ProposalActivities,
     RunActivities,
     ScoringActivities,

@@ -23,6 +23,8 @@ _FAMILIES = {
     "agent.scoring": _OF_A_JOB,
     "agent.label": "given withdrawn",
     "agent.feedback": "good bad",
+    "agent.monitoring": "updated",
+    "agent.production": "worse",
     "run": f"{_OF_A_JOB} turn_limit deleted",
     "skill": _OF_A_RESOURCE,
     "note": _OF_A_RESOURCE,

@@ -28,6 +28,8 @@ _SENTENCES = {
     "{errors} could not be graded",
     "agent.feedback.good": "A run was rated good",
     "agent.feedback.bad": "A run was rated bad",
+    "agent.production.worse": "In production, version {version} does worse than version {against} "
+    "({measure}): {rate:.1%} against {earlier_rate:.1%}. Traffic is no controlled experiment",
     "agent.verdict.version": "Version {version} against version {base_version}: {headline}",
     "agent.verdict.proposal": "The verdict on a proposed change: {headline}",
     "agent.verdict.check": "The verdict on an unsaved change: {headline}",
@@ -63,5 +65,7 @@ def _sentence(event: Event) -> str:
 def _page(event: Event) -> str:
     if not event.agent_id or event.type == "agent.deleted":
         return "/"
+    if event.type == "agent.production.worse":
+        return f"/agents/{quote(event.agent_id, safe='')}/evolution"
     below = next(([page, event.data[key]] for key, page in _PAGES.items() if event.data.get(key)), [])
     return "".join(f"/{quote(str(part), safe='')}" for part in ("agents", event.agent_id, *below))

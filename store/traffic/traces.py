@@ -120,6 +120,8 @@ async def save(tx: Tx, batch: Batch) -> None:
     if batch.rewritten:
         await tx.execute(sa.delete(entries).where(among(entries.c.run_id, batch.rewritten)))
     if batch.mistaken:
+        # A delete alone would leave them in the totals.
+        await tx.execute(sa.update(runs).where(among(runs.c.id, batch.mistaken)).values(listed=False))
         await tx.execute(sa.delete(runs).where(among(runs.c.id, batch.mistaken)))
     if batch.run_ids:
         await tx.execute(_SAVE_RUNS, {"rows": batch.runs})

@@ -149,6 +149,14 @@ class Scenes:
     async def erasure(self):
         return ok(self._api.post("/erasures?wait=60", json={"text": "nobody@example.com"}))["workflow_id"]
 
+    async def judged_runs(self):
+        agent_id = self._api.new_agent(definition={"constraints": [RULE]})
+        judge = {"model": self._model.script(lambda call: '{"broken": [1]}')}
+        ok(self._api.put(f"/agents/{agent_id}/monitoring", json={"share": 1, "judge": judge}))
+        start(self._api, agent_id)
+        eventually(lambda: self._api.every(f"/agents/{agent_id}/runs", "runs", broken=True))
+        return f"judge-runs-{agent_id}"
+
     async def _started(self, workflow, request):
         workflow_id = f"{workflow}-started-directly"
         await self._temporal.start_workflow(workflow, request, id=workflow_id, task_queue="evaluable")

@@ -7,6 +7,8 @@ JUST_NOW = phrase("just now")
 FIELDS = {
     "name": phrase("Name"),
     "description": phrase("Purpose"),
+    "share": phrase("Share of runs"),
+    "daily_budget": phrase("Most runs a day"),
     "url": phrase("Address"),
     "types": phrase("Types of event"),
     "org_unit_id": phrase("Org unit"),

@@ -77,6 +77,7 @@ RULES = {
     f"POST {AGENT}/coverage": Rule(only_uses=True),
     f"POST {AGENT}/runs": Rule({"prompt": MARK}, only_uses=True),
     f"POST {AGENT}/feedback": Rule({"trace_id": "1" * 32, "good": True}, only_uses=True),
+    f"PUT {AGENT}/monitoring": Rule({"daily_budget": 5}),
     f"POST {AGENT}/proposals": Rule(WHY | {"description": "Else."}, only_uses=True),
     f"POST {AGENT}/proposals/{{proposal_id}}/apply": Rule(human=True),
     f"POST {AGENT}/proposals/{{proposal_id}}/reject": Rule(human=True),
