@@ -36,12 +36,13 @@ def test_each_example_works(tmp_path, stack_env, model):
             assert done.returncode == 0, (command, done.stdout, done.stderr)
             said.append(done.stdout)
 
-        results = [json.loads(re.search(r"Result +({.*})", each)[1]) for each in said[:6]]
-        assert [each["status"] for each in results] == ["completed"] * 6
-        rows = re.findall(r"^\| \[`(\w+)`\].*\|(.*)\|$", PAGE, re.M)
-        promised = [re.findall(r"`(\w+)`", fields) for name, fields in rows if name != "ReviewProposal"]
-        for fields, result in zip(promised, results, strict=True):
-            assert set(fields) <= set(result)
+        promised = dict(re.findall(r"^\| \[`(\w+)`\].*\|(.*)\|$", PAGE, re.M))
+        for command, output in zip(COMMANDS[:6], said, strict=False):
+            result = json.loads(re.search(r"Result +({.*})", output)[1])
+            assert result["status"] == "completed"
+            assert set(re.findall(r"`(\w+)`", promised[re.search(r"--type (\w+)", command)[1]])) <= set(
+                result
+            )
         assert ok(api.get("/agents/support/proposals/shorter"))["status"] == "applied"
         assert ok(api.get("/agents/support/proposals/longer"))["status"] == "rejected"
         assert "nightly-support" in said[-2]

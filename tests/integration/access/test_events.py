@@ -41,14 +41,14 @@ def test_readers_that_keep_reconnecting_miss_nothing_of_concurrent_writes(api):
 
 async def test_an_event_that_commits_after_a_later_one_still_arrives(stack, api):
     async with Backend.connect(stack.client["database_url"], stack.client["temporal_address"]) as backend:
-        with listening(api, type="race.") as messages:
+        with listening(api, type="note.") as messages:
             next(messages)
             async with backend.transaction() as slow:
-                await events.record(slow, "someone", "race.written_first")
+                await events.record(slow, "someone", "note.created")
                 async with backend.transaction() as quick:
-                    await events.record(quick, "someone", "race.written_second")
-                assert next(messages)["data"]["type"] == "race.written_second"
-            assert next(messages)["data"]["type"] == "race.written_first"
+                    await events.record(quick, "someone", "note.updated")
+                assert next(messages)["data"]["type"] == "note.updated"
+            assert next(messages)["data"]["type"] == "note.created"
 
 
 def test_a_stream_follows_its_user_to_another_unit_and_ends_with_their_token(api):

@@ -14,6 +14,7 @@ from domain.evaluations.evaluations import Evaluation
 from domain.evaluations.reports import report_parts
 from domain.evaluations.results import Answer, ResultWithCase, grade
 from domain.evaluations.tags import TagBreakdown
+from domain.runs.transcripts import NO_MOCK
 from domain.suites.calls import Call, Calls, grade_calls
 from domain.suites.cases import Case
 
@@ -122,7 +123,7 @@ def test_any_text_stays_text(text):
 
 def test_a_wrong_call_is_reported_with_a_bounded_conversation():
     steps = [Step(role="user", content=f"turn {number} " + "x" * 4000) for number in range(999)]
-    steps.append(Step(role="tool", content="", tool="refund", status="error", unmocked=True))
+    steps.append(Step(role="tool", content=NO_MOCK, tool="refund", status="error"))
     wanted = Calls(expect=[{"tool": "refund", "arguments": {"amount": 49}}])
     checks = [*grade_calls(wanted, [Call("refund", {"amount": 490})])]
     wrong = replace(result("wrong", "Rome"), conversation=steps, checks=checks)
