@@ -6,6 +6,9 @@ consecutive runs, and blocks are searched from the newest until the page is full
 """
 
 from hashlib import md5
+from heapq import nlargest
+from operator import attrgetter
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, array
@@ -19,6 +22,7 @@ from store.runs.runs import FACETS, records, runs
 
 # As in the function run_facets, which the migrations make.
 _BLOCK = 16_384
+_FIRST_BLOCKS, _FEW = 2, 2_000
 _NAMED = ("version", "status", "source", "user_id", "session_id", "trace_id", "good", "broken")
 
 _facets = sa.literal_column(FACETS, ARRAY(sa.Text))
@@ -55,13 +59,10 @@ async def _matching(
     if oldest is None:
         return []
     newest = min(newest, int(query.cursor) - 1) if query.cursor else newest
-    names = [f"block={number}" for number in range(newest // _BLOCK, oldest // _BLOCK - 1, -1)]
-    unnested = sa.func.unnest(sa.literal(names, ARRAY(sa.Text)))
-    blocks = unnested.table_valued("name", with_ordinality="position").render_derived()
-    required = sa.literal([f"agent={agent_id}", *facets], ARRAY(sa.Text)) + array([blocks.c.name])
+    blocks = [f"block={number}" for number in range(newest // _BLOCK, oldest // _BLOCK - 1, -1)]
     # The sum keeps the planner from walking an index on seq, which is slow for a rare word.
     matches = sa.select(runs.c.id, runs.c.seq).where(
-        runs.c.listed, _facets.contains(required), runs.c.seq + 0 <= sa.literal(newest, sa.BigInteger)
+        runs.c.listed, runs.c.seq + 0 <= sa.literal(newest, sa.BigInteger)
     )
     if wanted:
         # As a subquery the words are hidden from the planner, whose plan is then the same for them all.
@@ -70,8 +71,29 @@ async def _matching(
         )
     if actor.role != "admin":
         matches = matches.where(_facets.overlap([f"unit={each}" for each in ("", *actor.lineage)]))
-    in_block = matches.order_by(runs.c.seq.desc()).limit(query.limit + 1).lateral()
+    required, count = sa.literal([f"agent={agent_id}", *facets], ARRAY(sa.Text)), query.limit + 1
+    found = await _newest(tx, matches, required, blocks[:_FIRST_BLOCKS], count)
+    if len(found) == count or len(blocks) <= _FIRST_BLOCKS:
+        return found
+    # Where common words seldom meet, the search of each block reads their whole lists. So ask once for all.
+    # As subqueries, these cannot tempt the planner to read the table until it has enough.
+    hidden = sa.select(required).scalar_subquery()
+    anywhere = (
+        await tx.execute(
+            matches.where(_facets.contains(hidden)).limit(sa.select(sa.literal(_FEW)).scalar_subquery())
+        )
+    ).all()
+    if len(anywhere) < _FEW:
+        return [each.id for each in nlargest(count, anywhere, key=attrgetter("seq"))]
+    return await _newest(tx, matches, required, blocks, count)
+
+
+async def _newest(
+    tx: Tx, matches: sa.Select[Any, Any], required: sa.ColumnElement[Any], names: list[str], count: int
+) -> list[str]:
+    unnested = sa.func.unnest(sa.literal(names, ARRAY(sa.Text)))
+    blocks = unnested.table_valued("name", with_ordinality="position").render_derived()
+    matches = matches.where(_facets.contains(required + array([blocks.c.name])))
+    in_block = matches.order_by(runs.c.seq.desc()).limit(count).lateral()
     found = sa.select(in_block.c.id).select_from(blocks.join(in_block, sa.true()))
-    return list(
-        await tx.scalars(found.order_by(blocks.c.position, in_block.c.seq.desc()).limit(query.limit + 1))
-    )
+    return list(await tx.scalars(found.order_by(blocks.c.position, in_block.c.seq.desc()).limit(count)))
