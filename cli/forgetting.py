@@ -97,6 +97,15 @@ def show_erasure(erasure_id: str) -> None:
     show(receipt, _receipt(receipt))
 
 
+@erasure.command("cancel")
+@click.argument("erasure_id")
+@json_option
+def cancel_erasure(erasure_id: str) -> None:
+    """Stop an erasure. What it has removed stays removed."""
+    receipt = Client().post(path("erasures", erasure_id, "cancel"))
+    show(receipt, _receipt(receipt))
+
+
 def _receipt(receipt: Json) -> str:
     lines = [f"{'Dry run' if receipt['dry_run'] else 'Erasure'} {receipt['id']}: {receipt['status']}."]
     if receipt["found"] == {}:

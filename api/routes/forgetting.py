@@ -54,3 +54,9 @@ async def list_erasures(caller: SignedIn, paging: PageQuery) -> ErasureList:
 @router.get("/erasures/{erasure_id}")
 async def get_erasure(caller: SignedIn, erasure_id: str, wait: Wait = 0) -> Erasure:
     return await caller.wait(wait, erasures.get, erasure_id)
+
+
+@router.post("/erasures/{erasure_id}/cancel")
+async def cancel_erasure(caller: SignedIn, erasure_id: str) -> Erasure:
+    """What it has removed stays removed."""
+    return await caller.write(erasures.cancel, erasure_id)

@@ -19,18 +19,23 @@ _PREFILTERED = 20
 # JSON inside JSON doubles its backslashes. Python needs the bound to stay linear, and PostgreSQL does not.
 _PYTHON, _POSTGRES = r"\\{1,8}", r"\\+"
 _OWN_ID = re.compile(r"[0-9a-f]{16}(?:[0-9a-f]{16})?(?:-[a-z0-9-]+)?")
-_ID_KEYS = ("_id", "revision", "digest")
+_ID_KEYS = ("_id", "_ids", "revision", "digest")
+# Latin, Greek and Cyrillic, which put spaces between words. An escape's last letter is no letter.
+_LETTER = "[A-Za-z\u00c0-\u024f\u0370-\u052f]"
+_WORD_START = rf"(?:(?<!{_LETTER})|(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{{4}})|(?<=%[0-9a-fA-F]{{2}}))"
 
 
 class Sought:
-    """A text is found in any letter case, inside words too. A user's id is found only whole and exact."""
+    """A text is found in any letter case and with any ending. A user's id is found only whole and exact."""
 
-    def __init__(self, kind: Kind, value: str) -> None:
+    def __init__(self, kind: Kind, value: str, *, is_a_name: bool = False) -> None:
         self.kind, self.value = kind, value
         plain = " ".join(unicodedata.normalize("NFC", value).split())
         self._characters = plain if kind == "text" else value
         # An id such as 42 or "guest" means the person only where it is given as a user's id.
-        self._is_distinctive = kind == "text" or (len(value) >= 8 and bool(re.search(r"[\d@]", value)))
+        self._is_distinctive = not is_a_name and len(value) >= 8 and bool(re.search(r"[\d@]", value))
+        # Joann is not Ann. A number is still found after its country's code.
+        self._start = _WORD_START if re.match(_LETTER, plain) else ""
 
     @cached_property
     def prefilter(self) -> str:
@@ -49,7 +54,8 @@ class Sought:
         return bool(self._whole_or_clipped.search(text))
 
     def is_in_bytes(self, data: bytes) -> bool:
-        return self.is_in(data.decode(errors="replace"))
+        """Protobuf puts a string's length before it, which may read as a letter."""
+        return bool(self._anywhere.search(data.decode(errors="replace")))
 
     def redact(self, value: Any, key: str = "") -> Any:
         """A copy of a text or a JSON value without it. Texts get no longer, as they have limits."""
@@ -57,8 +63,8 @@ class Sought:
             # A phone number's digits can turn up inside one of the service's own ids.
             if key.endswith(_ID_KEYS) and _OWN_ID.fullmatch(value) and not self._whole.fullmatch(value):
                 return value
-            if key == "user_id" and value == self.value:
-                return ERASED
+            if key == self.kind == "user_id":
+                return ERASED if value == self.value else value
             return self._whole_or_clipped.sub(_mark, value)
         if isinstance(value, list):
             return [self.redact(each, key) for each in value]
@@ -72,13 +78,17 @@ class Sought:
     def _whole(self) -> re.Pattern[str]:
         whole = "".join(self._units(_PYTHON))
         if self.kind == "text":
-            return re.compile(whole)
+            return re.compile(self._start + whole)
         if self._is_distinctive:
             return re.compile(rf"(?:(?<![\w.@+-])|(?<=\\[nrt])){whole}(?![\w@+-]|\.\w)")
         return re.compile(rf'(?:(?<="user_id":")|(?<="user_id": ")){whole}(?=")')
 
     @cached_property
     def _whole_or_clipped(self) -> re.Pattern[str]:
+        return re.compile(self._start + self._anywhere.pattern) if self.kind == "text" else self._whole
+
+    @cached_property
+    def _anywhere(self) -> re.Pattern[str]:
         if self.kind == "user_id":
             return self._whole
         units, clipped = self._units(_PYTHON), _character("…", _PYTHON)

@@ -37,6 +37,8 @@ _BATCH = 100
 _PASSES = 6
 _SECONDS_TO_STOP = 30
 _SECONDS_WITHOUT_PROGRESS = 300
+# The agent or the service put these into a run, whoever its user was.
+_NOT_SAID = {"variant", "mcp_tools", "hints", "broken_rules", "usage", "user_usage", "workflow_id"}
 _STOPPED = Message("It held data that was erased.", "cancelled")
 _TOO_COMMON = Message(
     "Nothing was erased: over {count} rows hold this text, so it may not be one person's. "
@@ -75,6 +77,9 @@ class _Found:
 async def carry_out(backend: Backend, erasure: Erasure) -> Erasure:
     async with backend.reading() as tx:
         sought = await erasures.sought_by(tx, erasure.id)
+        if sought and sought.kind == "user_id" and await scan.name_with(tx, sought):
+            # Say, a workspace is named after its customer. Records must still find it.
+            sought = Sought("user_id", sought.value, is_a_name=True)
     ended = await _Erasing(backend, erasure, sought).run() if sought else erasure
     async with backend.transaction() as tx:
         await outbox.remove(tx, erasure.id)
@@ -103,13 +108,18 @@ class _Erasing:
                 await erasures.table.save(tx, self._erasure, erasure)
         queued = await self._wait_for_temporal()
         for number in range(_PASSES):
-            if queued or not found.removable:
+            if queued or not found.removable or await self._is_cancelled():
                 break
             await self._remove(found, is_patient=number < _PASSES // 2)
             queued, found = await self._wait_for_temporal(), await self._look()
         if remaining := (found.removable + found.identifiers) | Counter({HISTORIES: queued}):
             return replace(erasure, status="incomplete", remaining=dict(remaining), error=_NOT_ALL)
         return replace(erasure, status="completed")
+
+    async def _is_cancelled(self) -> bool:
+        """Temporal would say so only at a heartbeat, when much might be gone."""
+        async with self._backend.reading() as tx:
+            return not await erasures.sought_by(tx, self._erasure.id)
 
     async def _look(self, most: float = math.inf) -> _Found:
         """Stops early once it has more rows than `most`."""
@@ -134,7 +144,8 @@ class _Erasing:
                         return found
             if sought.kind == "user_id":
                 found.runs.update(await erasures.runs_of(tx, sought.value))
-            found.cases |= await erasures.cases_saved_from(tx, list(found.runs))
+            family = await deleting.with_delegated(tx, list(found.runs))
+            found.cases |= await erasures.cases_saved_from(tx, family)
             for agent_id, case_ids in _by_agent(found.cases).items():
                 found.runs.update(await erasures.trials_of(tx, agent_id, case_ids))
             found.runs = set(await deleting.with_delegated(tx, list(found.runs)))
@@ -218,8 +229,8 @@ class _Erasing:
 
 
 def _is_said(hit: scan.Hit) -> bool:
-    """A text that is only in the agent's own prompt does not make a run that person's."""
-    return bool(hit.whole_in - {"variant", "mcp_tools"}) and hit.row.get("role") != "system"
+    """A text that is only in the agent's prompt, rules or notes does not make a run that person's."""
+    return bool(hit.whole_in - _NOT_SAID) and hit.row.get("role") != "system"
 
 
 async def _until_none(count: Callable[[], Awaitable[int]], patience: float) -> int:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from domain.access.actors import Actor
 from domain.base import digest, replace
-from domain.errors import Invalid
+from domain.errors import Conflict, Invalid
 from domain.forgetting.erasures import ERASE_DATA, Erasure, NewErasure
 from domain.jobs import Origin, OutboxEntry
-from domain.messages import phrase
+from domain.messages import Message, phrase
 from domain.paging import Page, Paging
 from services.runtime import outbox
 from services.runtime.backend import Tx
@@ -59,6 +59,14 @@ async def start(tx: Tx, actor: Actor, new: NewErasure, origin: Origin) -> Erasur
 async def get(tx: Tx, actor: Actor, erasure_id: str) -> Erasure:
     actor.require_role("admin")
     return await lifecycle.with_waiting_on(tx, await lifecycle.load(tx, erasure_id))
+
+
+async def cancel(tx: Tx, actor: Actor, erasure_id: str) -> Erasure:
+    await get(tx, actor, erasure_id)
+    if not await erasures.table.lock(tx, erasure_id):
+        raise Conflict(lifecycle.already_ended, code="already_ended")
+    cause = Message("Cancelled by {subject}.", "cancelled", subject=actor.subject)
+    return await lifecycle.stop(tx, erasure_id, cause)
 
 
 async def page(tx: Tx, actor: Actor, paging: Paging) -> Page[Erasure]:

@@ -113,9 +113,10 @@ async def _list_runs(backend: Backend, history: History) -> None:
             runs.append(replace(history, run_id=last.run_id))
         else:
             async with backend.reading() as tx:
-                # With an entry, it is another record's workflow, to which a backend gave the same id.
-                if not await histories.entry_of(tx, history.workflow_id):
-                    return
+                entry = await histories.entry_of(tx, history.workflow_id)
+            # It is about to close. Otherwise it has to go on: a backend may give two records the same id.
+            if not entry or entry.stopping:
+                return
         runs += [each async for each in _closed_runs(backend, history.workflow_id)]
     async with backend.transaction() as tx:
         await histories.add(tx, runs)

@@ -17,9 +17,12 @@ from store.evaluations.results import results
 from store.forgetting import deleting, histories
 from store.forgetting.histories import History
 from store.jobs import JobTable, job_columns
+from store.proposals.improvements import improvements
+from store.proposals.proposals import proposals
 from store.runs.runs import runs
 from store.suites import cases
 from store.verdicts.comparisons import comparisons
+from store.verdicts.coverage import coverages
 
 erasures = sa.Table(
     "erasures",
@@ -38,6 +41,7 @@ erasures = sa.Table(
 _c, _e, _r = erasures.c, evaluations.c, results.c
 _records = sa.select(*(column for column in _c if column.name != "sought"))
 table = JobTable(Erasure, erasures, _records)
+_NAMING_CASES = {coverages: ["rules"], improvements: ["shown", "candidates"], proposals: ["evidence"]}
 
 
 async def page(tx: Tx, paging: Paging) -> Page[Erasure]:
@@ -94,10 +98,17 @@ async def erase_cases(tx: Tx, agent_id: str, case_ids: Sequence[int]) -> None:
     name = sa.select(cases.c.name).where(cases.c.agent_id == agent_id, cases.c.id == _r.case_id)
     await deleting.blank_results(tx, its, ERASED, name=name.scalar_subquery())
     # A name may be made from the input. Other revisions may have another case of the same name.
-    revisions = sa.select(_e.suite_revision).where(_e.id.in_(sa.select(_r.evaluation_id).where(its)))
+    asked = _e.id.in_(sa.select(_r.evaluation_id).where(its))
+    revisions = sa.select(_e.suite_revision).where(asked)
     compared = (comparisons.c.agent_id == agent_id) & comparisons.c.suite_revision.in_(revisions)
     renamed = await _rename(tx, comparisons, compared, FINDINGS, names)
-    await histories.add(tx, (History(workflow_id=each.workflow_id) for each in renamed))
+    # These hold the service's own words too, and a case may be named like one. None of those has a space.
+    phrases = {old: new for old, new in names.items() if " " in old}
+    for other, columns in _NAMING_CASES.items():
+        renamed += await _rename(tx, other, other.c.agent_id == agent_id, columns, phrases)
+    # An evaluation's history names each case that it asked.
+    naming = [*renamed, *await tx.execute(sa.select(_e.workflow_id).where(asked))]
+    await histories.add(tx, (History(workflow_id=each.workflow_id or "") for each in naming))
     await _rename(tx, releases, releases.c.agent_id == agent_id, ["dropped_cases"], names)
 
 

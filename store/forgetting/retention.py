@@ -34,15 +34,18 @@ async def put(tx: Tx, name: str, days: int | None) -> None:
 
 async def old_runs(tx: Tx, source: RunSource, days: int, most: int) -> list[str]:
     """A delegated run goes with its parent, and a trajectory case's with its evaluation."""
+    # A sender's clock could have traffic deleted at once, or never.
+    since = _r.arrived_at if source == "traffic" else _r.created_at
     query = sa.select(_r.id).where(
-        _r.source == source,
-        _r.created_at < sa.func.now() - timedelta(days=days),
+        # Written out, so that a prepared statement can use the partial index.
+        _r.source == sa.literal(source, literal_execute=True),
+        since < sa.func.now() - timedelta(days=days),
         _r.listed,
         _r.parent_id.is_(None),
         _r.status != "running",
         ~sa.exists().where(outbox.c.record_id == _r.id),
     )
-    return list(await tx.scalars(query.order_by(_r.created_at).limit(most)))
+    return list(await tx.scalars(query.order_by(since).limit(most)))
 
 
 async def old_evaluations(tx: Tx, days: int, most: int) -> list[str]:

@@ -116,7 +116,7 @@ def _examined(table: sa.Table, key: Key, row: dict[str, Any], sought: Sought) ->
     for name, value in row.items():
         if isinstance(value, bytes):
             # Spans are stored by position, so there a user's id has no key before it.
-            is_users = sought.kind == "user_id" and to_json(sought.value) in value
+            is_users = sought.kind == "user_id" and name == "spans" and to_json(sought.value) in value
             if is_users or sought.is_in_bytes(value):
                 changes[name] = None
         elif (redacted := sought.redact(value, name if name != "id" else "_id")) != value:

@@ -45,6 +45,8 @@ runs = sa.Table(
     sa.Column("good", sa.Boolean),
     sa.Column("broken_rules", ARRAY(sa.Text)),
     sa.Column("words", ARRAY(sa.Text)),
+    # By the database's clock. Traffic's `created_at` is by its sender's.
+    schema.created("arrived_at"),
     sa.Index(
         "ix_runs_search",
         "words",
@@ -55,7 +57,8 @@ runs = sa.Table(
         postgresql_where=sa.text("listed"),
     ),
     sa.Index(None, "agent_id", "seq"),
-    sa.Index(None, "source", "created_at"),
+    sa.Index(None, "arrived_at", postgresql_where=sa.text("source = 'traffic'")),
+    sa.Index(None, "created_at", postgresql_where=sa.text("source = 'executed'")),
     sa.Index(None, "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
     # For the statistics of the first release, whose processes may share the database during an upgrade.
     sa.Index(

@@ -50,10 +50,23 @@ def test_keys_and_numbers_lose_it_but_not_the_services_own_ids():
         "order_id": "x[…]",
         "n": 555,
     }
+    cited = {"evidence_run_ids": ["ab5551234cdef012"]}
+    assert Sought("text", "5551234").redact(cited) == cited
+
+
+def test_a_text_is_not_found_at_the_end_of_another_name():
+    sought = Sought("text", "ann.lee@example.com")
+    assert not sought.is_in("joann.lee@example.com")
+    assert not Sought("text", "Анна Ли").is_in("Жанна Ли")
+    for before in "to:", "\\n", "%3A", "\\u00ab", "写给":
+        assert sought.redact(f"{before}ann.lee@example.com") == f"{before}[erased]"
+    assert sought.is_in_bytes(b"\nAann.lee@example.com")
 
 
 def test_a_users_id_is_not_found_inside_another_or_as_a_plain_word():
     assert Sought("user_id", "user-1234").redact("user-1234, user-12345") == "[erased], user-12345"
+    others = {"user_id": "user-1234:bob"}
+    assert Sought("user_id", "user-1234").redact(others) == others
     short = Sought("user_id", "42")
     assert short.redact({"user_id": "42", "answer": "42"}) == {"user_id": "[erased]", "answer": "42"}
     assert short.is_in('{"user_id":"42"}')

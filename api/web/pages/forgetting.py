@@ -52,3 +52,9 @@ async def erase(ctx: Context) -> Response:
 @router.get("/forgetting/erasures/{erasure_id}")
 async def erasure_page(ctx: Context, erasure_id: str) -> Response:
     return await ctx.page("forgetting/erasure.html", erasure=await ctx.read(erasures.get, erasure_id))
+
+
+@router.post("/forgetting/erasures/{erasure_id}/cancel")
+async def cancel_erasure(ctx: Context, erasure_id: str) -> Response:
+    await ctx.write(erasures.cancel, erasure_id)
+    return ctx.go(url("forgetting", "erasures", erasure_id))

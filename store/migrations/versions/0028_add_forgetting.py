@@ -64,7 +64,10 @@ def upgrade() -> None:
         ["finished_at"],
         postgresql_where=sa.text("deleted_at IS NULL"),
     )
-    op.create_index(op.f("ix_runs_source_created_at"), "runs", ["source", "created_at"])
+    op.add_column("runs", _now("arrived_at"))
+    for column, source in ("arrived_at", "traffic"), ("created_at", "executed"):
+        where = sa.text(f"source = '{source}'")
+        op.create_index(op.f(f"ix_runs_{column}"), "runs", [column], postgresql_where=where)
     op.add_column("cases", sa.Column("erased", sa.Boolean(), server_default=sa.false(), nullable=False))
     op.create_index("ix_cases_erased", "cases", ["agent_id"], postgresql_where=sa.text("erased"))
     unless_erasing = "current_setting('evaluable.erasing', true) IS DISTINCT FROM 'on'"

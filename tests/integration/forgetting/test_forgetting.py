@@ -10,7 +10,8 @@ import threading
 import asyncpg
 import pytest
 
-from services.forgetting import retention
+from services.forgetting.histories import take_turn
+from services.forgetting.retention import sweep
 from services.runtime.backend import Backend
 from services.runtime.temporal import if_it_exists
 from stack.programs import program
@@ -78,6 +79,16 @@ def start_directly(stack, workflow, request, workflow_id):
     asyncio.run(run())
 
 
+def at_once(stack, chore):
+    """Does what a worker would do at its next turn."""
+
+    async def run():
+        async with Backend.connect(stack.client["database_url"], stack.client["temporal_address"]) as backend:
+            await chore(backend)
+
+    asyncio.run(run())
+
+
 def erase(api, **new):
     return ok(api.post("/erasures?wait=100", json=new), 200)
 
@@ -97,6 +108,7 @@ def test_a_text_is_erased_from_the_dump_and_every_history_and_totals_stay(stack,
     ok(api.put(suite, json={"cases": [*cases(3), theirs[0]]}))
     run, other = finished(api, agent_id, prompt=ADDRESS.upper()), finished(api, agent_id)
     note = ok(api.post("/knowledge", json={"text": f"Deliver to {ADDRESS} by noon."}))
+    sql(stack, f"UPDATE runs SET broken_rules = ARRAY['Write to {ADDRESS}.'] WHERE id = '{other['id']}'")
     change = {"description": "Else.", "problem": ADDRESS.lower(), "change": "A rule.", "effect": "Less."}
     start_directly(stack, "ReviewProposal", {"agent_id": agent_id, **change}, "a-review")
     (proposal,) = eventually(lambda: api.every(f"/agents/{agent_id}/proposals", "proposals"))
@@ -147,27 +159,54 @@ def test_a_text_is_erased_from_the_dump_and_every_history_and_totals_stay(stack,
     assert api.every("/events", "events", type="erasure.completed")
 
 
-def test_a_user_is_erased_with_a_case_from_a_deleted_run_though_the_worker_is_killed(stack, api):
-    agent_id = api.new_agent(cases(1))
+def test_a_user_is_erased_with_all_that_was_made_of_their_complaint(stack, api, model):
+    def answer(call):
+        return "No." if "Be curt." in call.system else call.input
+
+    agent_id = api.new_agent(cases(1), model=model.script(answer))
+    home = f"/agents/{agent_id}"
     saved, run, other = (
         finished(api, agent_id, prompt=prompt, user_id=user_id)
         for prompt, user_id in [("My marzipan is late.", "42"), ("Marzipan!", "42"), ("I am 42.", "421")]
     )
-    case = {"input": saved["request"], "must_contain": ["late"], "metadata": {"run_id": saved["id"]}}
-    ok(api.post(f"/agents/{agent_id}/evaluation-suite/cases", json=case))
+    ok(api.post(f"{home}/feedback", json={"run_id": saved["id"], "good": False, "comment": "No marzipan."}))
+    ok(api.post(f"{route(saved)}/case"))
+    ok(api.post(f"{route(run)}/case", json={"must_contain": ["!"]}))
     evaluation = api.evaluate(agent_id)
+    change = {"definition": {"constraints": ["Be curt."]}, "problem": "Slow.", "change": "A.", "effect": "B."}
+    change |= {"evidence_run_ids": [saved["id"]], "evidence": {"fixed": [api.results(evaluation)[1]["name"]]}}
+    proposal = ok(api.post(f"{home}/proposals", json=change))
+    comparison = f"{home}/comparisons/{proposal['comparison_id']}"
+    assert ok(api.get(comparison, params={"wait": 60}))["verdict"] == "regressed"
     ok(api.delete(route(saved)))
 
-    receipt = f"/erasures/{ok(api.post('/erasures', json={'user_id': '42'}))['id']}"
-    eventually(lambda: ok(api.get(receipt))["found"])
-    os.kill(stack.pid("worker"), signal.SIGKILL)
-    assert ok(api.get(receipt, params={"wait": 100}))["status"] == "completed"
-
-    assert "marzipan" not in dump(stack)
+    assert erase(api, user_id="42")["status"] == "completed"
+    assert not [line for line in dump(stack).splitlines() if "marzipan" in line]
     assert not [name for name, text in histories(stack).items() if "marzipan" in text]
     assert api.get(route(run)).status_code == 404
     assert ok(api.get(route(other)))["answer"] == "I am 42."
-    assert [each["answer"] for each in api.results(evaluation)] == ["Say word-0.", "[erased]"]
+    assert api.results(evaluation)[-1]["answer"] == "[erased]"
+    assert ok(api.get(comparison))["verdict"] == "regressed"
+    assert ok(api.get(f"{home}/proposals/{proposal['id']}"))["status"] == "pending"
+
+
+def test_a_users_id_that_is_also_an_agents_leaves_the_agents_records_whole(api):
+    agent_id = api.new_agent(name="Customer 1042")
+    theirs, other = (finished(api, agent_id, prompt=agent_id, user_id=each) for each in (agent_id, "another"))
+    assert erase(api, user_id=agent_id, dry_run=True)["found"].keys() <= {"runs", "workflow_histories"}
+    assert [api.get(route(each)).status_code for each in (theirs, other)] == [200, 200]
+
+
+def test_a_cancelled_erasure_removes_nothing_more(stack, api):
+    run = finished(api, api.new_agent(), prompt="Gingerbread.")
+    os.kill(worker := stack.pid("worker"), signal.SIGSTOP)
+    try:
+        started = ok(api.post("/erasures", json={"text": "gingerbread"}))
+        assert ok(api.post(f"/erasures/{started['id']}/cancel"))["status"] == "cancelled"
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    eventually(lambda: not sql(stack, f"SELECT FROM jobs WHERE record_id = '{started['id']}'"))
+    assert ok(api.get(route(run)))["request"] == "Gingerbread."
 
 
 def test_a_common_text_or_a_name_is_refused(stack, api):
@@ -191,7 +230,7 @@ def test_a_run_goes_with_those_it_delegated_once_it_has_ended(stack, api, model)
     ok(api.delete(route(run)))
     assert [api.get(route(each)).status_code for each in (run, child)] == [404, 404]
     assert api.every("/events", "events", type="run.deleted")[0]["data"]["delegated"] == 1
-    eventually(lambda: not sql(stack, "SELECT FROM histories_to_delete"))
+    eventually(lambda: at_once(stack, take_turn) or not sql(stack, "SELECT FROM histories_to_delete"))
     assert not {run["workflow_id"], child["workflow_id"]} & histories(stack).keys()
 
 
@@ -213,25 +252,27 @@ def test_deleting_a_baseline_does_not_hide_drift(api, model):
 
 
 def test_only_traffic_expires_until_an_admin_says_otherwise(stack, api):
-    async def sweep():
-        async with Backend.connect(stack.client["database_url"], stack.client["temporal_address"]) as backend:
-            await retention.sweep(backend)
-
     agent_id, prompt = traffic.new_agent(api, suite=cases(1))
     traffic.send(api, traffic.conversation(prompt))
     run, evaluation = finished(api, agent_id, vars={"city": "Oslo"}), api.evaluate(agent_id)
     eventually(lambda: not sql(stack, f"SELECT FROM jobs WHERE agent_id = '{agent_id}'"))
-    for table, column in ("runs", "created_at"), ("evaluations", "finished_at"):
+
+    def age(table, column):
         sql(stack, f"UPDATE {table} SET {column} = now() - interval '31 days' WHERE agent_id = '{agent_id}'")
+
+    age("evaluations", "finished_at")
+    age("runs", "arrived_at")
     traffic.send(api, traffic.conversation(prompt, question="Recent."))
+    # Also the recent one's, as if its sender's clock were slow.
+    age("runs", "created_at")
     listed = f"/agents/{agent_id}/evaluations"
 
-    asyncio.run(sweep())
+    at_once(stack, sweep)
     assert [each["request"] for each in traffic.found(api, agent_id)] == ["Recent.", run["request"]]
     assert [each["id"] for each in api.every(listed, "runs")] == [evaluation["id"]]
 
     kept = json.loads(stack.cli("retention", "--runs", 30, "--evaluations", 7).stdout)
     assert kept == {"traffic_days": 30, "run_days": 30, "evaluation_days": 7}
-    asyncio.run(sweep())
+    at_once(stack, sweep)
     assert [each["request"] for each in traffic.found(api, agent_id)] == ["Recent."]
     assert not api.every(listed, "runs")
