@@ -134,7 +134,10 @@ class Things:
 
     @cached_property
     def erasure_id(self):
-        return ok(self.admin.post("/erasures", json={"user_id": fresh_name(), "dry_run": True}))["id"]
+        """Stopped at once, as it would read every history on the stack."""
+        started = ok(self.admin.post("/erasures", json={"user_id": fresh_name(), "dry_run": True}))
+        self.admin.post(f"/erasures/{started['id']}/cancel")
+        return started["id"]
 
     def new_webhook(self):
         """To the stack itself, which the network rules keep closed."""

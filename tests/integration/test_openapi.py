@@ -15,8 +15,9 @@ from tests.stack import Stack, ok
 from tests.things import DRAFT, Things
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-# Kept apart and last, so that no run can start a made-up command or reach a made-up address or folder.
-REGISTRATIONS = "^POST .*/(mcp-servers|workspaces)$"
+# Kept apart and last, so that no run can start a made-up command or reach a made-up address or folder,
+# and nothing that another request needs is erased. A retention is at least a day, so it expires nothing.
+LAST = "^POST .*/(mcp-servers|workspaces|erasures)$"
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,7 @@ def test_no_server_error_and_no_reply_outside_the_document(stack, tmp_path):
     for selection in "--exclude-name-regex", "--include-name-regex":
         command = [
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{admin.url}/openapi.json"),
-            *(selection, REGISTRATIONS, "--header", f"Authorization: Bearer {admin.token}"),
+            *(selection, LAST, "--header", f"Authorization: Bearer {admin.token}"),
             *("--checks", CHECKS, "--phases", os.environ.get("FUZZ_PHASES", "fuzzing")),
             *(
                 "--max-examples",

@@ -98,7 +98,8 @@ RULES = {
     **{route: Rule(role="admin") for route in ROUTES if " /webhooks" in route},
     "POST /webhooks": Rule(Things.new_webhook, role="admin"),
     **{route: Rule(role="admin") for route in ROUTES if " /erasures" in route},
-    "POST /erasures": Rule(lambda things: {"user_id": fresh_name(), "dry_run": True}, role="admin"),
+    # An admin is refused too, but later: an erasure would read every history on the stack.
+    "POST /erasures": Rule(lambda things: {"text": things.agent_id, "dry_run": True}, role="admin"),
     "GET /retention": Rule(role="admin"),
     "PUT /retention": Rule({}, role="admin"),
     f"DELETE {AGENT}/runs/{{run_id}}": Rule(role="operator"),
@@ -202,6 +203,7 @@ def test_a_route_admits_exactly_whom_it_should(route, visitors, lasting, new_thi
                 "already_ended",
                 "nothing_to_retry",
                 "no_labels",
+                "text_is_a_name",
             ), (
                 name,
                 text,
