@@ -36,10 +36,10 @@ def regulars(rng):
     return lambda version: known[rng.randrange(10_000)]
 
 
-def a_loud_few(rng, same=True, temper=1):
+def a_loud_few(rng, same=True, temper=1, few=5):
     """Five users write 80% of the feedback."""
     loud = defaultdict(lambda: _user(rng, temper))
-    return lambda version: loud[same or version, rng.randrange(5)] if rng.random() < 0.8 else _user(rng)
+    return lambda version: loud[same or version, rng.randrange(few)] if rng.random() < 0.8 else _user(rng)
 
 
 def another_loud_few(rng):
@@ -52,13 +52,21 @@ def a_loud_and_grumpy_few(rng):
     return a_loud_few(rng, temper=3)
 
 
+def a_grumpy_hundred(rng):
+    """They are most of a new version's voices, and few of an old one's."""
+    return a_loud_few(rng, temper=3, few=100)
+
+
 def a_small_team(rng):
     """Each version has 50 users of its own, and no others."""
     known = defaultdict(lambda: _user(rng))
     return lambda version: known[version, rng.randrange(50)]
 
 
-CROWDS = [strangers, regulars, a_loud_few, another_loud_few, a_loud_and_grumpy_few, a_small_team]
+CROWDS = [
+    *(strangers, regulars, a_loud_few, another_loud_few),
+    *(a_loud_and_grumpy_few, a_grumpy_hundred, a_small_team),
+]
 HELD_TO_POWER = [strangers, regulars]
 ORDERS = {
     "side by side": lambda runs: islice(cycle((1, 2)), 2 * runs),

@@ -4,7 +4,7 @@ The unit is a voice: a user, or else a session, or else a run. Each voice has on
 of its runs that went badly, so that a few busy users cannot decide.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import pairwise
 from math import erfc, log, sqrt
@@ -30,20 +30,22 @@ CAVEAT = "Traffic is no controlled experiment: the users or their requests may h
 _TYPICAL_RISE = 0.15
 
 
-class Tally(NamedTuple):
-    voices: int = 0
-    votes: float = 0
+class Group(NamedTuple):
+    """Voices with about as many runs. The sums are floats, as an erasure may take an integer for an id."""
 
-    @property
-    def rate(self) -> float:
-        # Sums of fractions drift by a rounding error.
-        return min(max(round(self.votes / self.voices, 9), 0), 1)
-
-    def counting(self, bad: int, runs: int, sign: int = 1) -> "Tally":
-        return Tally(self.voices + sign, self.votes + sign * bad / runs) if runs > 0 else self
+    voices: float = 0.0
+    votes: float = 0.0
+    runs: float = 0.0
 
 
+Tally = Sequence[Group]
+"""The voices with 1 run, with 2 to 3, with 4 to 7, and so on."""
 Tallies = Mapping[Measure, Tally]
+
+
+class Poll(NamedTuple):
+    voices: float
+    rate: float
 
 
 class Rise(Record):
@@ -66,36 +68,65 @@ class Flag(Rise):
 
 def revoted(tallies: Tallies, before: Mapping[str, int], after: Mapping[str, int]) -> Tallies:
     """Once one voice's counters have changed."""
-    return {
-        measure: tallies.get(measure, Tally())
-        .counting(before[bad], before[runs], -1)
-        .counting(after[bad], after[runs])
-        for measure, (bad, runs) in COUNTERS.items()
-    }
+    changed = {}
+    for measure, (bad, runs) in COUNTERS.items():
+        changed[measure] = tally = list(tallies.get(measure, ()))
+        for sign, counters in (-1, before), (1, after):
+            if (count := counters[runs]) > 0:
+                place = count.bit_length() - 1
+                tally += [Group()] * (place + 1 - len(tally))
+                voices, votes, total = tally[place]
+                tally[place] = Group(
+                    voices + sign, votes + sign * counters[bad] / count, total + sign * count
+                )
+    return changed
 
 
 def rises(by_version: Mapping[int, Tallies]) -> Iterator[Rise]:
     """Versions with few voices are skipped, such as one that was tried and never released."""
     for measure, false_alarms in FALSE_ALARMS.items():
-        heard = [
-            (version, tally)
-            for version in sorted(by_version)
-            if (tally := by_version[version].get(measure, Tally())).voices >= LEAST_VOICES
-        ]
-        for (against, earlier), (version, later) in pairwise(heard):
-            if later.rate > earlier.rate and _log_evidence(earlier, later) >= -log(false_alarms):
+        tallies = [(version, by_version[version].get(measure, ())) for version in sorted(by_version)]
+        heard = [each for each in tallies if sum(group.voices for group in each[1]) >= LEAST_VOICES]
+        for (against, old), (version, new) in pairwise(heard):
+            earlier, later = poll(old), poll(new)
+            if _is_worse(earlier, later, false_alarms) and _is_worse(*_evened(old, new), false_alarms):
                 yield Rise(
                     version=version,
                     against=against,
                     measure=measure,
                     rate=later.rate,
                     earlier_rate=earlier.rate,
-                    voices=later.voices,
-                    earlier_voices=earlier.voices,
+                    voices=round(later.voices),
+                    earlier_voices=round(earlier.voices),
                 )
 
 
-def _log_evidence(earlier: Tally, later: Tally) -> float:
+def poll(tally: Tally, share: float = 1) -> Poll:
+    """The mean vote to expect of a random share of the runs, and how many equal voices it is worth."""
+    heard = [(1 - (1 - share) ** (each.runs / each.voices), each) for each in tally if each.voices]
+    voices = sum(chance * each.voices for chance, each in heard)
+    rate = sum(chance * each.votes for chance, each in heard) / voices
+    worth = voices**2 / sum(chance**2 * each.voices for chance, each in heard)
+    # Sums of fractions drift by a rounding error.
+    return Poll(worth, min(max(round(rate, 9), 0), 1))
+
+
+def _evened(earlier: Tally, later: Tally) -> tuple[Poll, Poll]:
+    """As if both had had as many runs.
+
+    Busy users are heard first, so they are more of a young version's voices than of an old one's, and they
+    may be harder to please. Voices that do not come back, such as sessions, need no such correction and
+    would be misjudged by it. So a rise must show both with it and without.
+    """
+    old, new = (sum(each.runs for each in tally) for tally in (earlier, later))
+    return poll(earlier, min(new / old, 1)), poll(later, min(old / new, 1))
+
+
+def _is_worse(earlier: Poll, later: Poll, false_alarms: float) -> bool:
+    return later.rate > earlier.rate and _log_evidence(earlier, later) >= -log(false_alarms)
+
+
+def _log_evidence(earlier: Poll, later: Poll) -> float:
     """A mixture sequential probability ratio test, with a half-normal prior on the rise.
 
     Between equal versions the ratio ever reaches 1/a with a chance of at most a (Ville's inequality), as far

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import Insert, insert
 
 from domain.access.actors import Actor
-from domain.monitoring.flags import COUNTERS, Flag, Rise, Tallies, Tally
+from domain.monitoring.flags import COUNTERS, Flag, Group, Rise, Tallies
 from domain.monitoring.totals import RunTotals
 from store import schema
 from store.base import Tx, among, fetch_all, visible
@@ -136,7 +136,7 @@ async def fold(tx: Tx, most: int) -> list[VoiceChange]:
 async def tallies(tx: Tx, agent_ids: Sequence[str]) -> dict[Key, Tallies]:
     query = sa.select(totals.c.tallies, *(totals.c[name] for name in _KEY))
     return {
-        Key(*key): {measure: Tally(*each) for measure, each in stored.items()}
+        Key(*key): {measure: [Group(*each) for each in tally] for measure, tally in stored.items()}
         for stored, *key in await tx.execute(query.where(among(totals.c.agent_id, agent_ids)))
     }
 

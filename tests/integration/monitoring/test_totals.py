@@ -3,19 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from domain.monitoring.flags import poll
 from services.monitoring import totals
-from services.runtime.backend import Backend
 from store.monitoring import totals as stored
 from tests.monitoring import agent_with_rules, call, fail_in_version_2, rate, steps
 from tests.stack import ok
 from tests.traffic import conversation, found, new_agent, send
-from tests.upgrade.snapshot import psql
-
-
-@pytest.fixture
-async def backend(stack):
-    async with Backend.connect(stack.client["database_url"], stack.client["temporal_address"]) as connected:
-        yield connected
 
 
 def counts(api, agent_id, version, *names):
@@ -45,14 +38,15 @@ async def test_totals_follow_late_spans_and_feedback_and_outlive_the_runs(api, b
     assert before["mean_latency_ms"] == sum(run["latency_ms"] for run in runs) / 8
     assert ok(api.get(f"/agents/{agent_id}/evolution"))["runs_without_version"]["total"] == 1
 
-    own = f"FROM runs WHERE agent_id = '{agent_id}'"
-    deletes = f"DELETE FROM transcript_entries WHERE run_id IN (SELECT id {own}); DELETE {own}"
-    await psql(backend.database_url, f"--command={deletes}")
+    for run in runs:
+        assert api.delete(f"/agents/{agent_id}/runs/{run['id']}").is_success
+    deliver(sent[2])
+    assert found(api, agent_id, version=1) == []
     await asyncio.gather(totals.fold(backend), totals.fold(backend))
     assert steps(api, agent_id)[1]["runs"] == before
     async with backend.reading() as tx:
         tallies = (await stored.tallies(tx, [agent_id]))[agent_id, None, 1]
-    assert (tallies["feedback"], tallies["errors"]) == ((2, 0.75 + 1), (2, 0.25))
+    assert (poll(tallies["feedback"]), poll(tallies["errors"])) == ((2, 7 / 8), (2, 1 / 8))
 
 
 def test_a_run_that_turns_out_to_be_another_agents_moves_to_its_totals(api):

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks import production
-from domain.monitoring.flags import Tally, rises
+from domain.monitoring.flags import Group, rises
 
 
 @pytest.mark.parametrize("order", production.ORDERS)
@@ -13,8 +13,20 @@ def test_equal_versions_are_seldom_flagged_and_a_rise_is_found(order):
     assert flagged(production.strangers, 0.15) >= production.POWER
 
 
+def test_a_young_version_is_not_flagged_for_having_met_the_busiest_users_first():
+    share = production.flagged_share(production.a_grumpy_hundred, "in turn", (0.1, 0.1), 2_000, trials=10)
+    assert share <= production.FALSE_ALARMS
+
+
+def test_a_young_version_is_not_flagged_where_long_sessions_go_better():
+    def sessions(count):
+        return {"feedback": [Group(count, count * 0.3, count), Group(count, 0, count * 10)]}
+
+    assert list(rises({1: sessions(5_000), 2: sessions(250)})) == []
+
+
 def pairs(measure, *tallies):
-    by_version = {number: {measure: Tally(*each)} for number, each in enumerate(tallies, 1)}
+    by_version = {number: {measure: [Group(*each, runs=each[0])]} for number, each in enumerate(tallies, 1)}
     return [(rise.against, rise.version) for rise in rises(by_version)]
 
 
