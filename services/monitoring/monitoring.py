@@ -86,7 +86,7 @@ async def next_round(tx: Tx, agent_id: str) -> list[str]:
 
 async def task(tx: Tx, run_id: str) -> Task | None:
     """None if the run has been judged or deleted, has begun to grow again, or is no longer wanted."""
-    if not (await monitoring.is_due(tx, run_id) and (run := await runs.table.get(tx, run_id))):
+    if not (await monitoring.is_wanted(tx, run_id) and (run := await runs.table.get(tx, run_id))):
         return None
     agent = await agent_store.get(tx, run.agent_id)
     if not (agent and (version := await versions.get(tx, agent.id, run.agent_version or 0))):

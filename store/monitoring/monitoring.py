@@ -72,11 +72,12 @@ _is_whole = ~sa.exists().where(
 _can_be_judged = (
     runs.c.status.in_(["completed", "turn_limit"]) & runs.c.agent_version.is_not(None) & _is_whole
 )
-_due = (
+_wanted = (
     sa.select(drawn.c.run_id)
     .join(runs, runs.c.id == drawn.c.run_id)
-    .where(drawn.c.agent_id == _m.agent_id, drawn.c.lot < _m.share, drawn.c.tries < TRIES, _can_be_judged)
+    .where(drawn.c.agent_id == _m.agent_id, drawn.c.lot < _m.share, _can_be_judged)
 )
+_due = _wanted.where(drawn.c.tries < TRIES)
 
 
 async def get(tx: Tx, agent_id: str) -> Monitoring:
@@ -109,17 +110,17 @@ async def take(tx: Tx, agent_id: str, most: int) -> list[str]:
     return run_ids
 
 
-async def is_due(tx: Tx, run_id: str) -> bool:
-    return await tx.scalar(_due.where(drawn.c.run_id == run_id)) is not None
+async def is_wanted(tx: Tx, run_id: str) -> bool:
+    return await tx.scalar(_wanted.where(drawn.c.run_id == run_id)) is not None
 
 
 async def save_judgement(tx: Tx, run_id: str, broken_rules: list[str]) -> None:
     await tx.execute(sa.update(runs).where(runs.c.id == run_id).values(broken_rules=broken_rules))
-    await tx.execute(sa.delete(drawn).where(drawn.c.run_id == run_id))
+    await _drop(tx, drawn.c.run_id == run_id)
 
 
 async def give_up(tx: Tx, agent_id: str, run_id: str, error: Message) -> None:
-    if (await tx.execute(sa.delete(drawn).where(drawn.c.run_id == run_id))).rowcount:
+    if await _drop(tx, drawn.c.run_id == run_id):
         await _count(tx, agent_id, failed=1, error=encode(error), failed_at=_now)
 
 
@@ -130,9 +131,13 @@ async def put_back(tx: Tx, agent_id: str, run_id: str, error: Message, pause: ti
 
 
 async def drop_overdue(tx: Tx) -> None:
-    overdue = sa.select(drawn.c.run_id).where(drawn.c.created_at < _now - WAITS_FOR)
-    unlocked = overdue.with_for_update(skip_locked=True).correlate(None)
-    await tx.execute(sa.delete(drawn).where(drawn.c.run_id.in_(unlocked)))
+    await _drop(tx, drawn.c.created_at < _now - WAITS_FOR)
+
+
+async def _drop(tx: Tx, which: sa.ColumnElement[bool]) -> int:
+    """Whoever deletes a run locks its row here first, so to wait while holding the run would deadlock."""
+    unlocked = sa.select(drawn.c.run_id).where(which).with_for_update(skip_locked=True).correlate(None)
+    return (await tx.execute(sa.delete(drawn).where(drawn.c.run_id.in_(unlocked)))).rowcount
 
 
 async def _count(tx: Tx, agent_id: str, spent: int = 0, failed: int = 0, **more: object) -> None:

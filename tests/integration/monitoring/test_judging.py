@@ -2,7 +2,10 @@ import asyncio
 import json
 import threading
 
-from domain.monitoring.monitoring import workflow_id
+import pytest
+
+from domain.monitoring.monitoring import TRIES, MonitoringSettings, workflow_id
+from store.monitoring import monitoring
 from tests.monitoring import RULES, agent_with_rules, call, let_traces_go_quiet, steps
 from tests.runs import start
 from tests.scripted_model import refusal
@@ -88,3 +91,34 @@ async def test_the_budget_holds_and_a_judge_that_fails_leaves_runs_unjudged(api,
     start(api, locked)
     eventually(lambda: len(found(api, locked, broken=False)) == 4)
     assert [run["answer"] for run in found(api, locked) if run["broken_rules"] is None] == ["Still going."]
+
+
+@pytest.fixture
+async def drawn(api, stack, backend):
+    """A run of an agent whose judging is off, so that the workers leave it alone."""
+    agent_id = agent_with_rules(api)
+    send(api, [call(agent_id, 1)])
+    await let_traces_go_quiet(stack)
+    run_id = found(api, agent_id)[0]["id"]
+    async with backend.transaction() as tx:
+        await tx.execute(monitoring.drawn.insert().values(run_id=run_id, agent_id=agent_id, lot=0))
+    return agent_id, run_id
+
+
+async def test_each_try_that_is_charged_is_made(backend, drawn):
+    agent_id, run_id = drawn
+    async with backend.transaction() as tx:
+        await monitoring.save(tx, agent_id, MonitoringSettings(share=1, daily_budget=1000))
+        for _ in range(TRIES):
+            assert await monitoring.take(tx, agent_id, 8) == [run_id]
+            assert await monitoring.is_wanted(tx, run_id)
+        assert await monitoring.take(tx, agent_id, 8) == []
+
+
+async def test_a_judgement_does_not_wait_for_a_deletion_that_will_wait_for_it(api, backend, drawn):
+    agent_id, run_id = drawn
+    async with backend.transaction() as deleting:
+        await deleting.execute(monitoring.drawn.delete().where(monitoring.drawn.c.run_id == run_id))
+        async with asyncio.timeout(60), backend.transaction() as tx:
+            await monitoring.save_judgement(tx, run_id, RULES)
+    assert found(api, agent_id)[0]["broken_rules"] == RULES
