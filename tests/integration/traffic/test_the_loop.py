@@ -17,7 +17,8 @@ RULE = "Give the tracking number."
 def support(call):
     """It is also the judge, which knows what is wanted only from the complaint."""
     if "You grade" in call.system:
-        is_met = "It gave no tracking number." in call.system and "ZX-81" in json.loads(call.input)["answer"]
+        data = json.loads(call.input)
+        is_met = data["quotation"] == "It gave no tracking number." and "ZX-81" in data["answer"]
         return json.dumps({"reason": "See the number.", "verdict": "pass" if is_met else "fail"})
     if call.body["messages"][-1]["role"] == "user":
         reply = tool_calls(("find_order", {"number": 7}))
