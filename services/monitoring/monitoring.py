@@ -6,8 +6,6 @@ or terminated is simply started again.
 
 from typing import NamedTuple
 
-from temporalio.common import WorkflowIDConflictPolicy
-
 from domain.access.actors import Actor
 from domain.agents.definitions import ModelSettings
 from domain.messages import Message
@@ -24,7 +22,7 @@ from domain.runs.runs import RunState
 from services.access import events
 from services.agents import agents
 from services.runtime.backend import Backend, Tx
-from services.runtime.temporal import RPC_TIMEOUT, naming_temporal_errors
+from services.runtime.temporal import keep_running
 from store.agents import agents as agent_store
 from store.agents import versions
 from store.monitoring import monitoring
@@ -63,16 +61,14 @@ async def take_turn(backend: Backend) -> None:
     async with backend.reading() as tx:
         busy = await monitoring.with_work(tx)
     for agent_id in busy:
-        with naming_temporal_errors():
-            await backend.temporal.start_workflow(
-                JUDGE_RUNS,
-                JudgeRunsInput(agent_id=agent_id),
-                id=workflow_id(agent_id),
-                task_queue=backend.settings.task_queue,
-                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                static_summary=f"Judge runs of {agent_id} against its rules",
-                rpc_timeout=RPC_TIMEOUT,
-            )
+        await keep_running(
+            backend.temporal,
+            backend.settings.task_queue,
+            JUDGE_RUNS,
+            workflow_id(agent_id),
+            JudgeRunsInput(agent_id=agent_id),
+            f"Judge runs of {agent_id} against its rules",
+        )
 
 
 async def tidy(backend: Backend) -> None:

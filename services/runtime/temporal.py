@@ -67,6 +67,22 @@ async def _start(client: Client, task_queue: str, entry: OutboxEntry) -> None:
         )
 
 
+async def keep_running(
+    client: Client, task_queue: str, workflow: str, workflow_id: str, argument: object, summary: str
+) -> None:
+    """For a workflow that works off a queue in PostgreSQL, and is started again whenever that has work."""
+    with naming_temporal_errors():
+        await client.start_workflow(
+            workflow,
+            argument,
+            id=workflow_id,
+            task_queue=task_queue,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            static_summary=summary,
+            rpc_timeout=RPC_TIMEOUT,
+        )
+
+
 async def _stop(client: Client, entry: OutboxEntry) -> None:
     handle = client.get_workflow_handle(entry.workflow_id)
     with if_it_exists():

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from standardwebhooks.webhooks import Webhook as Signer
-from temporalio.common import WorkflowIDConflictPolicy
 
 from domain.access.events import Event, EventQuery
 from domain.errors import TemporalRefused, Unavailable
@@ -30,7 +29,7 @@ from domain.webhooks.deliveries import (
 from domain.webhooks.webhooks import Subscription
 from services.access import events
 from services.runtime.backend import Backend, Tx
-from services.runtime.temporal import RPC_TIMEOUT, naming_temporal_errors
+from services.runtime.temporal import keep_running
 from store import webhooks
 from store.access import events as journal
 from store.agents import agents
@@ -67,7 +66,14 @@ async def take_turn(backend: Backend) -> None:
                 await catch_up(tx, webhook_id, head)
                 is_due = bool(await webhooks.due(tx, webhook_id, 1))
             if is_due:
-                await _start_workflow(backend, webhook_id)
+                await keep_running(
+                    backend.temporal,
+                    backend.settings.task_queue,
+                    DELIVER_WEBHOOK,
+                    workflow_id(webhook_id),
+                    DeliverWebhookInput(webhook_id=webhook_id),
+                    f"Send what is due to the webhook {webhook_id}",
+                )
         except (Unavailable, TemporalRefused):
             raise
         except Exception:
@@ -104,19 +110,6 @@ def _delivery(webhook: Subscription, event: Event) -> Delivery:
         agent_id=event.agent_id,
         author=event.actor,
     )
-
-
-async def _start_workflow(backend: Backend, webhook_id: str) -> None:
-    with naming_temporal_errors():
-        await backend.temporal.start_workflow(
-            DELIVER_WEBHOOK,
-            DeliverWebhookInput(webhook_id=webhook_id),
-            id=workflow_id(webhook_id),
-            task_queue=backend.settings.task_queue,
-            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-            static_summary=f"Send what is due to the webhook {webhook_id}",
-            rpc_timeout=RPC_TIMEOUT,
-        )
 
 
 async def next_round(tx: Tx, webhook_id: str) -> list[Due]:
