@@ -41,8 +41,9 @@ client-types: .venv/dev-installed
 
 # The tests start hundreds of Python processes, which would each compile the source without its bytecode.
 # In the files' own order the quick unit tests come last, so no core waits for a long one at the end.
+# With several stacks on few cores, a second thread of Temporal's would mostly spin.
 test: lint chromium
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= GOMAXPROCS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-real: .venv/dev-installed
 	$(BIN)/pytest tests/real --capture=no --verbose --durations=0

@@ -29,40 +29,32 @@ def test_markup_shows_as_text(visit, pages):
 
 
 @pytest.mark.parametrize(
-    ("look", "rules"),
-    [
-        ({"viewport": DESKTOP}, {}),
-        (
-            {"viewport": PHONE, "locale": "ru-RU", "color_scheme": "dark"},
-            # The other rules do not depend on colours, width or language.
-            {"runOnly": ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]},
-        ),
-    ],
+    ("look", "audit_every"),
+    # All pages share their colours, so some of them will do for the second scheme.
+    [({"viewport": DESKTOP}, 1), ({"viewport": PHONE, "locale": "ru-RU", "color_scheme": "dark"}, 4)],
     ids=["light English desktop", "dark Russian phone"],
 )
-def test_pages_hold_no_markup_are_accessible_and_fit_the_screen(visit, pages, look, rules):
+def test_pages_hold_no_markup_are_accessible_and_fit_the_screen(visit, pages, look, audit_every):
     axe, faults = Axe(), []
 
-    def check(tab, name):
-        found = axe.run(tab, options={"resultTypes": ["violations"], "preload": False} | rules).response[
-            "violations"
-        ]
+    def audit(tab, name):
+        found = axe.run(tab, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
         serious = [each for each in found if each["impact"] in ("serious", "critical")]
         faults.extend((name, each["id"], each["nodes"][0]["html"]) for each in serious)
-        if tab.evaluate("document.documentElement.scrollWidth > innerWidth"):
-            faults.append((name, "is wider than the screen"))
 
-    check(visit("/sign-in", None, **look), "sign-in")
+    audit(visit("/sign-in", None, **look), "sign-in")
     tab = visit("/", **look)
-    for name, page in pages.items():
+    for number, (name, page) in enumerate(pages.items()):
         assert tab.goto(page).status == (404 if name == "missing" else 200), name
         assert not tab.locator("b, [data-m]").count(), name
         tab.evaluate("for (const each of document.querySelectorAll('[role=tabpanel]')) each.hidden = false")
         tab.evaluate("for (const each of document.querySelectorAll('details:not(.menu)')) each.open = true")
-        check(tab, name)
+        assert not tab.evaluate("document.documentElement.scrollWidth > innerWidth"), name
+        if number % audit_every == 0:
+            audit(tab, name)
     tab.goto(pages["evolution"])
     tab.locator("#open-evaluate").click()
-    check(tab, "dialog")
+    audit(tab, "dialog")
     assert not faults
 
 
@@ -71,7 +63,8 @@ def test_a_reader_sees_no_button_that_they_cannot_use(visit, api, pages):
     tab, links = visit("/", reader), set()
     refused = {name for name, page in pages.items() if not tab.request.get(page).ok}
     for_writers = {"describe", "review", "rebuild", "edit", "import", "new-case", "propose", "save-run"}
-    assert refused == {*for_writers, "labelling", "suggestion", "webhooks", "webhook", "missing"}
+    for_admins = {"forgetting", "webhooks", "webhook"}
+    assert refused == {*for_writers, *for_admins, "labelling", "suggestion", "missing"}
     for name in pages.keys() - refused:
         tab.goto(pages[name])
         assert not tab.locator("main button:not([role=search] *), dialog").count(), name

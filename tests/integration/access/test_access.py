@@ -191,23 +191,25 @@ def send(route, visitor, things):
         return response.status_code, "" if is_endless else response.read().decode()
 
 
+def is_admitted(status, text):
+    after_the_check = ("already_ended", "nothing_to_retry", "no_labels", "text_is_a_name")
+    return status < 300 or json.loads(text)["code"] in after_the_check
+
+
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_route_admits_exactly_whom_it_should(route, visitors, lasting, new_things):
+    used = new_things()
     for name, visitor in visitors.items():
         due = refusal_due(route, visitor)
-        status, text = send(route, visitor, lasting if due or route.startswith("GET") else new_things())
+        status, text = send(route, visitor, lasting if due or route.startswith("GET") else used)
         if due:
             assert status == due, (name, text)
-        else:
-            assert status < 300 or json.loads(text)["code"] in (
-                "already_ended",
-                "nothing_to_retry",
-                "no_labels",
-                "text_is_a_name",
-            ), (
-                name,
-                text,
+        elif not is_admitted(status, text):
+            # An earlier visitor may have used the thing up.
+            status, text = send(
+                route, visitor, lasting if route.startswith("GET") else (used := new_things())
             )
+            assert is_admitted(status, text), (name, text)
         if not visitor.sees and (due or route.startswith("GET")):
             # A refusal may repeat the name that was asked for, and nothing else.
             asked = address(route.split()[1], lasting).split("/")
