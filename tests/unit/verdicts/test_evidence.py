@@ -243,7 +243,7 @@ def test_swapping_the_sides_mirrors_the_findings(cases, budget):
 
 @pytest.mark.parametrize("scenario", [each for each in SCENARIOS if each.has_target], ids=lambda s: s.name)
 def test_the_simulation_meets_its_target(scenario):
-    trials = 5 if scenario.cases > 1000 else 10 if scenario.cases > 100 or scenario.changed > 50 else 50
+    trials = 5 if scenario.cases > 1000 else 20 if scenario.cases > 100 or scenario.changed > 50 else 50
     target = scenario.at_least or 0.05
     result = simulate(scenario, trials)
     assert meets_target(scenario, result, slack=2 * sqrt(target * (1 - target) / trials)), result
