@@ -86,6 +86,8 @@ def main() -> None:
     """Exit status 1 is reserved for a failed gate, so errors that would exit with 1 are remapped."""
     # Imports make many objects and no garbage. At its default the collector takes a fifth of a start.
     gc.set_threshold(20_000, 20, 20)
+    # And it would walk them all once more at exit.
+    gc.freeze()
     try:
         evaluable(prog_name="evaluable", standalone_mode=False)
     except click.ClickException as error:
