@@ -63,6 +63,7 @@ class Promptfoo:
 
     def __init__(self, config: Fields, context: Context) -> None:
         self._config, self._context, self._options = config, context, context.options
+        self._has_tools = False
         for key in config:
             if key in ("extensions", "redteam"):
                 refusal = Unsupported("The setting {setting} is not supported.", setting=key)
@@ -91,6 +92,7 @@ class Promptfoo:
         fields, note = provider if isinstance(provider, dict) else {}, self._context.note
         config = fields.get("config")
         if isinstance(config, dict) and any(map(config.get, ("tools", "functions", "toolConfig"))):
+            self._has_tools = True
             note(
                 Message("A provider's tools were not read. Give them to the agent as functions.", "not_read")
             )
@@ -221,7 +223,12 @@ class Promptfoo:
             refuse(setting, Unsupported("The setting {setting} is not supported.", setting=setting))
         for assertion in _flattened(test["assert"]):
             try:
-                checks += checks_of(assertion, test["options"], variables, self._context)
+                found = checks_of(assertion, test["options"], variables, self._context)
+                if self._has_tools and any(each.type == "json" for each in found):
+                    raise Unsupported(
+                        "Beside tools, a check of JSON reads the tool call. Expect that under calls."
+                    )
+                checks += found
             except Invalid as refusal:
                 needs = f" (with {refusal.values['setting']})" if "setting" in refusal.values else ""
                 refuse(describe(assertion) + needs, refusal)
