@@ -26,7 +26,7 @@ _WORD_START = rf"(?:(?<!{_LETTER})|(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{{4}})|(?<=%[0
 
 
 class Sought:
-    """A text is found in any letter case and with any ending. A user's id is found only whole and exact."""
+    """A text is found in any letter case, but not inside a word. A user's id must be whole and exact."""
 
     def __init__(self, kind: Kind, value: str, *, is_a_name: bool = False) -> None:
         self.kind, self.value = kind, value
@@ -36,6 +36,8 @@ class Sought:
         self._is_distinctive = not is_a_name and len(value) >= 8 and bool(re.search(r"[\d@]", value))
         # Joann is not Ann. A number is still found after its country's code.
         self._start = _WORD_START if re.match(_LETTER, plain) else ""
+        # Nor is Lee Leeds, or 12 123. Other scripts decline a name, so there any ending will do.
+        self._end = next((f"(?!{each})" for each in ("[A-Za-z]", "[0-9]") if re.match(each, plain[-1:])), "")
 
     @cached_property
     def prefilter(self) -> str:
@@ -78,14 +80,16 @@ class Sought:
     def _whole(self) -> re.Pattern[str]:
         whole = "".join(self._units(_PYTHON))
         if self.kind == "text":
-            return re.compile(self._start + whole)
+            return re.compile(self._start + whole + self._end)
         if self._is_distinctive:
             return re.compile(rf"(?:(?<![\w.@+-])|(?<=\\[nrt])){whole}(?![\w@+-]|\.\w)")
         return re.compile(rf'(?:(?<="user_id":")|(?<="user_id": ")){whole}(?=")')
 
     @cached_property
     def _whole_or_clipped(self) -> re.Pattern[str]:
-        return re.compile(self._start + self._anywhere.pattern) if self.kind == "text" else self._whole
+        if self.kind == "user_id":
+            return self._whole
+        return re.compile(self._start + self._anywhere.pattern + self._end)
 
     @cached_property
     def _anywhere(self) -> re.Pattern[str]:

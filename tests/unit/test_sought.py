@@ -92,3 +92,17 @@ def test_an_erasure_can_read_every_column():
     assert scan.treatment(new.c.said) == "redact"
     with pytest.raises(TypeError, match=r"new\.packed"):
         scan.treatment(new.c.packed)
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "is_found"),
+    [
+        ("Ann Lee", "Ann Lee's order", True),
+        ("Ann Lee", "Ann Leeds", False),
+        ("ann@example.co", "ann@example.com", False),
+        ("5550123", "55501234", False),
+        ("Иванов", "письмо Иванову", True),
+    ],
+)
+def test_a_longer_word_or_number_is_someone_elses(text, written, is_found):
+    assert Sought("text", text).is_in(written) == Sought("text", text).is_whole_in(written) == is_found
