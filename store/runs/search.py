@@ -77,15 +77,11 @@ async def _matching(
         return found
     # Where common words seldom meet, the search of each block reads their whole lists. So ask once for all.
     # As subqueries, these cannot tempt the planner to read the table until it has enough.
-    hidden = sa.select(required).scalar_subquery()
-    anywhere = (
-        await tx.execute(
-            matches.where(_facets.contains(hidden)).limit(sa.select(sa.literal(_FEW)).scalar_subquery())
-        )
-    ).all()
+    hidden, most = (sa.select(each).scalar_subquery() for each in (required, sa.literal(_FEW)))
+    anywhere = (await tx.execute(matches.where(_facets.contains(hidden)).limit(most))).all()
     if len(anywhere) < _FEW:
         return [each.id for each in nlargest(count, anywhere, key=attrgetter("seq"))]
-    return await _newest(tx, matches, required, blocks, count)
+    return found + await _newest(tx, matches, required, blocks[_FIRST_BLOCKS:], count - len(found))
 
 
 async def _newest(
