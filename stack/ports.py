@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import aiohttp
 
-from domain.errors import Unavailable
+from domain.errors import Conflict, Unavailable
 
 HOST = "127.0.0.1"
 # Below the ephemeral range, so that nothing takes a port by chance while its server restarts.
@@ -23,6 +23,10 @@ def reserved_port(*preferred: int | None) -> Iterator[int]:
                 yield port
                 return
     raise Unavailable("No port is free on {host}.", host=HOST)
+
+
+def taken(port: int) -> Conflict:
+    return Conflict("Port {port} is taken, or not open to this user. Choose another.", port=port)
 
 
 async def answers_ok(url: str) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from activities.llm.config import load_providers
+from domain.base import replace
 from domain.evaluations.providers import DEFAULT_PROVIDER, Provider
 from services.runtime.settings import read_settings
 from stack.local_model import MODELS, LocalModel
@@ -30,10 +31,7 @@ def local_model() -> LocalModel | None:
 
 def own_providers() -> dict[str, Provider]:
     """All but the local model's, whose table is only checked."""
-    if not (model := local_model()):
+    if not (local := local_model()):
         return load_providers()
-    os.environ["EVALUABLE_MODEL"] = model.name
-    try:
-        return {name: each for name, each in load_providers().items() if name != DEFAULT_PROVIDER}
-    finally:
-        del os.environ["EVALUABLE_MODEL"]
+    providers = load_providers(replace(read_settings(), model=local.name))
+    return {name: each for name, each in providers.items() if name != DEFAULT_PROVIDER}

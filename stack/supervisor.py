@@ -70,15 +70,16 @@ class ChildProcess:
         await asyncio.shield(self._restarter)
 
     async def until(self, ready: Callable[[], Awaitable[bool]]) -> None:
-        deadline = time.monotonic() + START_SECONDS
+        began = time.monotonic()
         while not await ready():
             if self._restarter.done():
                 await self._restarter
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - began) > START_SECONDS:
                 raise Unavailable(
                     "{name} did not become ready. The end of {log}:\n{tail}", **self._log_tail()
                 )
-            await asyncio.sleep(0.05)
+            # On a busy machine, asking often would slow the start that it waits for.
+            await asyncio.sleep(min(0.05 + waited / 20, 0.5))
 
     async def listens(self, port: int) -> bool:
         """Checks the child's own sockets, because another program may have taken the port first."""

@@ -9,12 +9,11 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from domain.errors import Conflict
 from services.runtime.paths import cache_dir
 from stack.doors.guarded import OPEN_TO_OTHERS, why_not_private
 from stack.local_model import running_local_model
 from stack.locks import hold_data_dir
-from stack.ports import HOST, answers_ok, reserved_port
+from stack.ports import HOST, answers_ok, reserved_port, taken
 from stack.postgres import running_postgres
 from stack.programs import program
 from stack.providers import local_model, own_providers, use_providers_file
@@ -92,10 +91,10 @@ class Stack:
 
     async def _start(self, port: int | None) -> None:
         folder, state, start = self._folder, self._state, self._resources.enter_async_context
-        self._port = self._reserve(port) if port else self._reserve(state.api_port, DEFAULT_PORT)
-        if port and port != self._port:
-            raise Conflict("Port {port} is taken, or not open to this user. Choose another.", port=port)
-        state.api_port = self._port
+        state.api_port = self._reserve(port) if port else self._reserve(state.api_port, DEFAULT_PORT)
+        if port and port != state.api_port:
+            raise taken(port)
+        self._port, self._url = state.api_port, f"http://{HOST}:{state.api_port}"
         state.temporal_port = self._reserve(state.temporal_port)
         state.ui_port = self._reserve(state.ui_port)
         environment = _child_environment(folder)
@@ -118,7 +117,7 @@ class Stack:
             "DATABASE_URL": self._postgres.url,
             "TEMPORAL_ADDRESS": self._temporal.address,
             "EVALUABLE_TEMPORAL_UI": self._temporal.ui_url,
-            "EVALUABLE_URL": f"http://{HOST}:{state.api_port}",
+            "EVALUABLE_URL": self._url,
         }
         worker = await start(ChildProcess("worker", folder, [*EVALUABLE, "worker"], environment))
         serve = [*EVALUABLE, "api", "--host", HOST, "--port", str(self._port)]
@@ -146,23 +145,22 @@ class Stack:
             link = await create_link(tx, self._state.token)
         write_private(self._state_file, json.dumps(asdict(self._state), indent=2))
 
-        url = f"http://{HOST}:{self._port}"
         await self._api.until(lambda: self._api.listens(self._port))
-        await self._api.until(lambda: answers_ok(f"{url}/readyz?whole=true"))
+        await self._api.until(lambda: answers_ok(f"{self._url}/readyz?whole=true"))
         client = {
-            "url": url,
+            "url": self._url,
             "token": self._state.token,
             "subject": ADMIN,
             "temporal_address": temporal_address,
             "database_url": database_url,
         }
         write_private(self._folder / "client.json", json.dumps(client, indent=2))
-        self._announce(url, link.path)
+        self._announce(link.path)
 
-    def _announce(self, url: str, sign_in: str) -> None:
+    def _announce(self, sign_in: str) -> None:
         lines = [
-            f"Evaluable is ready at {url}",
-            f"  Sign in      {url}{sign_in}",
+            f"Evaluable is ready at {self._url}",
+            f"  Sign in      {self._url}{sign_in}",
             "               It works once. `evaluable login` prints another.",
             f"  Temporal UI  {self._temporal.ui_url}",
             f"  Temporal     {self._temporal.address}",

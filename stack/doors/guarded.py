@@ -15,10 +15,9 @@ from pathlib import Path
 from typing import Literal
 
 import stack
-from domain.errors import Conflict
 from stack.doors import keeper
 from stack.doors.keeper import Door
-from stack.ports import HOST, reserved_port
+from stack.ports import HOST, reserved_port, taken
 from stack.supervisor import ChildProcess, first_child
 
 # Without `site` it starts sooner, and finds our code whatever HOME the server is given.
@@ -47,7 +46,7 @@ def open_door(protocol: Literal["http", "grpc"], port: int) -> Iterator[Door]:
     try:
         listener = socket.create_server((HOST, port), backlog=socket.SOMAXCONN)
     except OSError:
-        raise Conflict("Port {port} is taken, or not open to this user. Choose another.", port=port) from None
+        raise taken(port) from None
     with listener:
         if why_not_private():
             with reserved_port() as hidden_port:
