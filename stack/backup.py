@@ -1,5 +1,6 @@
 """Backup and restore. Only PostgreSQL is saved: the reconciler deals with the missing workflows."""
 
+import re
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -72,5 +73,8 @@ async def _run(name: str, url: str, *arguments: str | Path) -> None:
     if password := urlsplit(url).password:
         environment["PGPASSWORD"] = unquote(password)
         url = url.replace(f":{password}@", "@", 1)
+    if parameter := re.search(r"(?<=[?&])password=([^&]*)&?", url):
+        environment["PGPASSWORD"] = unquote(parameter[1])
+        url = url.replace(parameter[0], "", 1).rstrip("?&")
     command = (await program(name), "--no-password", f"--dbname={url}", *arguments)
     await run_to_end(name, *command, environment=environment)
