@@ -12,6 +12,7 @@ from domain.runs.runs import RUN_AGENT
 from services.runtime.backend import Tx, dispatch_after_commit
 from store import outbox
 
+is_open = outbox.is_open
 remove = outbox.remove
 
 
