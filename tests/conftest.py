@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +16,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# As in `cli.main`: at its default the collector walks all that was imported, again and again.
+gc.set_threshold(20_000, 20, 20)
 
 API_KEY = "sk-key-that-must-stay-secret"
 PROVIDERS = """
@@ -57,8 +61,18 @@ headers_env = {{ api-key = "OPENAI_API_KEY" }}
 
 [backend]
 base_url = "{url}"
+api_key_env = "OPENAI_API_KEY"
 send_context = true
 """
+
+
+def pytest_collection_modifyitems(items):
+    """The quick tests come last, so that no core waits for a long one at the end."""
+    items.sort(key=lambda item: item.nodeid.startswith("tests/unit/"))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,10 @@ class Call:
         return self.body["messages"][-1]["content"]
 
 
+def echo(call):
+    return call.input
+
+
 def completion(content, finish_reason="stop", **message):
     choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish_reason}
     return {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 5}}
@@ -72,7 +76,7 @@ class ScriptedModel:
     """Each script has a model name of its own, so tests can share one server and one stack."""
 
     def __init__(self):
-        self._scripts = {DEFAULT_MODEL: lambda call: call.input}
+        self._scripts = {DEFAULT_MODEL: echo}
         self._numbers = count(1)
         self.calls = defaultdict(list)
 

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import ssl
+import stat
 import subprocess
 import sys
 import time
@@ -18,6 +20,8 @@ from stack.programs import program
 
 EVALUABLE = [sys.executable, "-P", "-m", "cli"]
 _numbers = count(1)
+# Stacks speak plain HTTP, and each client would take 20 ms to load the system's certificates.
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def eventually(probe, seconds=60):
@@ -34,6 +38,16 @@ def ok(response, status=None):
     """The body of a response that must have succeeded, or have had this status."""
     assert response.status_code == status if status else response.is_success, (response, response.text)
     return response.json() if response.content else None
+
+
+def refused(command):
+    """What a command said, which must have ended with the status of a usage error."""
+    assert command.returncode == 2, command.stderr
+    return command.stderr
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
 
 
 def listening(process):
@@ -66,7 +80,9 @@ class Api(httpx2.Client):
 
     def __init__(self, url, token, subject=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        super().__init__(base_url=f"{url}/v1/workspace", headers=headers, timeout=200, trust_env=False)
+        super().__init__(
+            base_url=f"{url}/v1/workspace", headers=headers, timeout=200, trust_env=False, verify=_TLS
+        )
         self.url, self.token, self.subject = url, token, subject
 
     def new_user(self, role="writer", kind="human", org_unit_id=None):

@@ -3,8 +3,8 @@ import pytest
 from tests.browser.chromium import chromium, new_tab, sign_in
 
 
-# For a module, as Playwright's event loop would stand in the way of the asynchronous tests in other files.
-@pytest.fixture(scope="module")
+# Not for the session, as Playwright's event loop would stand in the way of the asynchronous tests elsewhere.
+@pytest.fixture(scope="package")
 def browser(stack):
     with chromium() as running:
         yield running

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.scripted_model import tool_calls
-from tests.stack import Stack, cases, ok
+from tests.stack import cases, ok
 
 GOOD, BAD = "Repeat the request.\n\n  Keep “this” to the byte: {{x}} ё", "Refuse."
 
@@ -139,31 +139,28 @@ def test_a_stale_etag_stops_a_second_rollback(api):
     assert json.loads(served(api, agent_id))["model"] == "second"
 
 
-def test_a_new_installation_is_empty_and_rolls_back_to_the_byte_with_temporal_stopped(stack_env, tmp_path):
-    with Stack(tmp_path, stack_env) as stack:
-        api = stack.http
-        assert ok(api.get("/agents"))["agents"] == []
-        agent_id = api.new_agent(system_prompt=GOOD, model="first", temperature=0.25)
-        assert stack.cli("agent", "protect", agent_id).returncode == 0
-        history = []
-        for name in ("second", "third"):
-            history.append(served(api, agent_id))
-            api.edit(agent_id, system_prompt=name, model=name, temperature=None)
-            assert stack.cli("agent", "promote", agent_id, "--reason", "No suite.").returncode == 0
+def test_it_rolls_back_to_the_byte_with_temporal_stopped(api, stack):
+    agent_id = api.new_agent(system_prompt=GOOD, model="first", temperature=0.25)
+    assert stack.cli("agent", "protect", agent_id).returncode == 0
+    history = []
+    for name in ("second", "third"):
+        history.append(served(api, agent_id))
+        api.edit(agent_id, system_prompt=name, model=name, temperature=None)
+        assert stack.cli("agent", "promote", agent_id, "--reason", "No suite.").returncode == 0
 
-        temporal = stack.pid("temporal")
-        os.kill(temporal, signal.SIGSTOP)
-        try:
-            for earlier in reversed(history):
-                assert stack.cli("agent", "rollback", agent_id).returncode == 0
-                assert served(api, agent_id) == earlier
-            assert "no earlier release" in stack.cli("agent", "rollback", agent_id).stderr
-        finally:
-            os.kill(temporal, signal.SIGCONT)
-        releases = json.loads(stack.cli("agent", "releases", agent_id).stdout)["releases"]
-        assert [(each["action"], each["version"]) for each in releases] == [
-            *(("rollback", 1), ("rollback", 2), ("promote", 3), ("promote", 2), ("protect", 1))
-        ]
+    temporal = stack.pid("temporal")
+    os.kill(temporal, signal.SIGSTOP)
+    try:
+        for earlier in reversed(history):
+            assert stack.cli("agent", "rollback", agent_id).returncode == 0
+            assert served(api, agent_id) == earlier
+        assert "no earlier release" in stack.cli("agent", "rollback", agent_id).stderr
+    finally:
+        os.kill(temporal, signal.SIGCONT)
+    releases = json.loads(stack.cli("agent", "releases", agent_id).stdout)["releases"]
+    assert [(each["action"], each["version"]) for each in releases] == [
+        *(("rollback", 1), ("rollback", 2), ("promote", 3), ("promote", 2), ("protect", 1))
+    ]
 
 
 def test_dictating_a_proposal_to_a_run_does_not_make_it_someone_elses(api, model):

@@ -1,13 +1,15 @@
 import json
 import os
-import socket
-import subprocess
 import sys
 from pathlib import Path
 
+import aiohttp
+import psutil
+
 from stack.ports import reserved_port
 from tests.scripted_model import tool_calls
-from tests.stack import Stack, eventually, ok
+from tests.stack import eventually, listening, ok
+from tests.verdicts import compare
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "backend_provider.py"
 OTHER_BRACES = '{"a": {"b": 1}} {{other}} {who} {% if x %} {{who.name}} {0}'
@@ -44,36 +46,29 @@ def test_a_provider_that_asks_is_told_the_agent_version_and_vars(api, model):
     )
 
 
-def test_a_verdict_covers_the_tools_of_the_example_backend(stack_env, model, tmp_path):
-    def answer(call):
+def test_a_verdict_covers_the_tools_of_the_example_backend(api, stack_env, model):
+    async def answer(call):
+        # The shared stack's provider is at a fixed address, so what comes from there is passed on as it is.
+        if "metadata" in call.body:
+            url = f"http://127.0.0.1:{port}{call.url.path}"
+            key = {"Authorization": call.headers["Authorization"]}
+            async with aiohttp.request(
+                "POST", url, json=call.body, headers=key, raise_for_status=True
+            ) as reply:
+                return await reply.json()
         if call.body["messages"][-1]["role"] == "tool":
             return call.input
         return tool_calls(("list_orders", {})) if "Look up" in call.system else "It is on its way."
 
-    def listens():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with reserved_port() as port:
-        providers = tmp_path / "providers.toml"
-        providers.write_text(
-            f'[shop]\nbase_url = "http://127.0.0.1:{port}/v1"\n'
-            'api_key_env = "BACKEND_API_KEY"\nsend_context = true'
-        )
-        env = stack_env | {"EVALUABLE_PROVIDERS": str(providers), "BACKEND_API_KEY": "shop-key"}
-        backend = subprocess.Popen([sys.executable, EXAMPLE, str(port)], env=os.environ | env)
+    suite = [{"input": "Where is it?", "vars": {"customer": "c-2"}, "must_contain": ["awaiting"]}]
+    agent = api.new_agent(
+        suite, system_prompt="Look up orders.", provider="backend", model=model.script(answer)
+    )
+    env = os.environ | stack_env | {"BACKEND_API_KEY": stack_env["OPENAI_API_KEY"]}
+    with reserved_port() as port, psutil.Popen([sys.executable, EXAMPLE, str(port)], env=env) as backend:
         try:
-            with Stack(tmp_path / "stack", env) as stack:
-                eventually(listens)
-                suite = [{"input": "Where is it?", "vars": {"customer": "c-2"}, "must_contain": ["awaiting"]}]
-                fields = {
-                    "system_prompt": "Look up orders.",
-                    "provider": "shop",
-                    "model": model.script(answer),
-                }
-                route = f"/agents/{stack.http.new_agent(suite, **fields)}/comparisons?wait=150"
-                comparison = ok(stack.http.post(route, json={"candidate": {"prompt": "Guess."}}), 200)
+            eventually(lambda: listening(backend))
+            comparison = compare(api, agent, candidate={"prompt": "Guess."})
         finally:
             backend.terminate()
-            backend.wait()
     assert (comparison["base"]["pass_rate"], comparison["verdict"]) == (1, "regressed")

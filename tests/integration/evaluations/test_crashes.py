@@ -13,12 +13,14 @@ import psutil
 import pytest
 from standardwebhooks.webhooks import Webhook
 
+from domain.base import new_id
 from tests import receiver as webhooks
 from tests import traffic
-from tests.runs import agent_with, ended, playing, register, shell, start, statuses
+from tests.runs import agent_with, ended, playing, register, results, shell, start, statuses
 from tests.scripted_model import Crowd
 from tests.stack import Stack, cases, eventually, ok
 from tests.targets import command, refunds
+from tests.tool_servers import MCP_COMMAND
 
 CASES, CONCURRENCY = 200, 8
 
@@ -98,20 +100,6 @@ def test_a_trace_on_both_sides_of_a_killed_api_makes_one_whole_run(stack):
     assert (traffic.spoken(run), run["turns"], stack.pid("api") != killed) == (traffic.WHOLE, 2, True)
 
 
-def test_the_other_worker_takes_over(stack, model):
-    with stack.another_worker() as worker:
-        assert survives(stack, model, worker.kill, starting=frozen(stack, "worker")) <= 20
-
-
-def test_a_ceiling_holds_for_two_workers_together(stack, model):
-    crowd = Crowd(0.05)
-    name, api = model.script(crowd), stack.http
-    with stack.another_worker(), ThreadPoolExecutor(6) as pool:
-        agents = [api.new_agent(cases(25), provider="narrow", model=name) for _ in range(6)]
-        assert [each["passed"] for each in pool.map(api.evaluate, agents)] == [25] * 6
-    assert crowd.peak == 3
-
-
 def test_without_a_worker_the_record_says_so(stack):
     api = stack.http
     agent_id = api.new_agent(cases(1))
@@ -135,18 +123,6 @@ def test_without_the_database_the_user_is_told(stack):
     refused = eventually(lambda: [each for each in [stack.http.get("/agents")] if each.is_error])[0]
     assert ok(refused, 503)["code"] == "database_unavailable"
     eventually(lambda: stack.http.get("/agents").is_success)
-
-
-def test_two_workers_share_a_limit_and_a_budget(stack, model):
-    api, crowd = stack.http, Crowd(0.1, cap=6)
-    capped = api.new_agent(cases(20), model=model.script(crowd))
-    paid = api.new_agent(cases(20), provider="thrifty", model=model.script(paying := Crowd(0.1), "thrifty"))
-    before = len(model.calls["thrifty"])
-    with stack.another_worker():
-        routes = [api.start_evaluation(agent) for agent in (capped, paid) for _ in range(6)]
-        ended = [ok(api.get(f"{route}?wait=100")) for route in routes]
-    assert ([each["passed"] for each in ended[:6]], crowd.refused < 40) == ([20] * 6, True)
-    assert (len(model.calls["thrifty"]) - before, paying.peak) == (5, 1)
 
 
 @contextmanager
@@ -202,3 +178,55 @@ def test_a_killed_worker_resumes_the_run_without_repeating_the_command(stack, mo
     assert "outcome is unknown" in model.calls[name][1].body["messages"][-2]["content"]
     assert commands
     assert not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in commands)
+
+
+async def test_mcp_calls_follow_their_session_and_the_model_is_told_of_its_loss(stack, model):
+    api, server, gate = stack.http, new_id(), threading.Event()
+    ok(api.post("/mcp-servers", json={"name": server, "command": MCP_COMMAND}))
+    add = (f"{server}__add", {"amount": 2})
+    name = model.script(playing([add, add], gate, [add, add]))
+    run = start(api, agent_with(api, name, mcp_servers=[server]))
+    eventually(lambda: len(model.calls[name]) == 2)
+    psutil.Process(stack.pid("worker")).kill()
+    gate.set()
+    totals = [result["content"] for result in results(ended(api, run))]
+    assert [total.splitlines()[-1] for total in totals] == ["2", "4", "2", "4"]
+    assert ["state may be gone" in total for total in totals] == [False, False, True, False]
+    history = await (await stack.temporal()).get_workflow_handle(run["workflow_id"]).fetch_history()
+    tasks = [event.activity_task_scheduled_event_attributes for event in history.events]
+    *_, last = queues = [task.task_queue.name for task in tasks if task.activity_type.name == "call_tool"]
+    assert queues == [*[queues[0]] * 3, "evaluable", last]
+    assert len(set(queues)) == 3
+
+
+@pytest.fixture(scope="class")
+def second_worker(stack):
+    with stack.another_worker() as worker:
+        yield worker
+
+
+@pytest.mark.usefixtures("second_worker")
+class TestTwoWorkers:
+    def test_a_ceiling_holds_for_both_together(self, stack, model):
+        crowd = Crowd(0.05)
+        name, api = model.script(crowd), stack.http
+        agents = [api.new_agent(cases(25), provider="narrow", model=name) for _ in range(6)]
+        with ThreadPoolExecutor(6) as pool:
+            assert [each["passed"] for each in pool.map(api.evaluate, agents)] == [25] * 6
+        assert crowd.peak == 3
+
+    def test_they_share_a_limit_and_a_budget(self, stack, model):
+        api, crowd = stack.http, Crowd(0.1, cap=6)
+        capped = api.new_agent(cases(20), model=model.script(crowd))
+        paid = api.new_agent(
+            cases(20), provider="thrifty", model=model.script(paying := Crowd(0.1), "thrifty")
+        )
+        before = len(model.calls["thrifty"])
+        routes = [api.start_evaluation(agent) for agent in (capped, paid) for _ in range(6)]
+        ended = [ok(api.get(f"{route}?wait=100")) for route in routes]
+        assert ([each["passed"] for each in ended[:6]], crowd.refused < 40) == ([20] * 6, True)
+        assert (len(model.calls["thrifty"]) - before, paying.peak) == (5, 1)
+
+    def test_the_other_takes_over(self, stack, model, second_worker):
+        """Last, as it kills the second."""
+        assert survives(stack, model, second_worker.kill, starting=frozen(stack, "worker")) <= 20

@@ -12,14 +12,8 @@ from services.runtime import outbox, reconciler
 from services.runtime.backend import Backend
 from services.runtime.reconciler import TURN_SECONDS, reconcile, whose_turn
 from tests.runs import playing
-from tests.stack import Stack, ok
+from tests.stack import ok
 from worker.registry import LIFECYCLES
-
-
-@pytest.fixture(scope="module")
-def stack(stack_env, tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("reconciler"), stack_env) as running:
-        yield running
 
 
 def connected(stack):
@@ -35,7 +29,8 @@ async def unstarted_draft(backend, **changes):
         await outbox.remove(tx, draft.id)
         entry = replace(drafts.lifecycle.entry(draft), workflow_id=f"draft-{draft.id}", **changes)
         await outbox.add(tx, entry, Origin(workflow_id="unstarted"))
-        await tx.exec_driver_sql("UPDATE jobs SET created_at = created_at - interval '1 minute'")
+        aged = "UPDATE jobs SET created_at = created_at - interval '1 minute' WHERE record_id = $1"
+        await tx.exec_driver_sql(aged, (draft.id,))
     return draft
 
 
@@ -85,3 +80,5 @@ async def test_a_worker_does_nothing_out_of_turn_nor_with_a_newer_releases_job(s
         assert draft.id not in dispatched
         await reconcile(backend, "this", later)
         assert draft.id in dispatched
+        async with backend.transaction() as tx:
+            await drafts.lifecycle.end_with_workflow(tx, draft.id, "cancelled", None)

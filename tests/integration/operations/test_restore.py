@@ -5,9 +5,11 @@ import threading
 
 from temporalio.service import RPCError
 
+from stack.postgres import running_postgres
+from store.migrate import migrate
 from tests.receiver import log, subscribe
 from tests.runs import agent_with, ended, playing, register, shell, start
-from tests.stack import Api, Stack, cases, eventually, ok
+from tests.stack import Api, Stack, cases, eventually, mode, ok, refused
 
 
 def everything(api):
@@ -20,6 +22,10 @@ def everything(api):
     return found
 
 
+def versions(api):
+    return sorted(each["definition_version"] for each in api.every("/agents", "agents"))
+
+
 async def signal_once_it_is_back(handle, *signal):
     async with asyncio.timeout(60):
         while True:
@@ -29,7 +35,7 @@ async def signal_once_it_is_back(handle, *signal):
                 await asyncio.sleep(0.1)
 
 
-async def test_after_a_restore_proposals_can_be_decided_and_no_run_goes_on(
+async def test_in_a_copy_beside_the_first_proposals_can_be_decided_and_no_run_goes_on(
     tmp_path, stack_env, model, receiver
 ):
     dump, restored = tmp_path / "backup.dump", Stack(tmp_path / "new", stack_env)
@@ -37,7 +43,7 @@ async def test_after_a_restore_proposals_can_be_decided_and_no_run_goes_on(
         user = old.http.new_user(org_unit_id=old.http.new_unit())
         inbox = receiver.inbox((503, {"Retry-After": "3600"}))
         webhook = subscribe(old.http, inbox, "agent.suite.updated")
-        measured = user.new_agent(cases(3))
+        measured = user.new_agent(cases(3), name="Хранитель")
         user.edit(measured, description="Repeats.")
         user.evaluate(measured)
         by_api, by_signal = (user.propose(user.new_agent()) for _ in range(2))
@@ -49,25 +55,42 @@ async def test_after_a_restore_proposals_can_be_decided_and_no_run_goes_on(
         eventually(lambda: any(each["attempts"] for each in log(old.http, webhook)))
         before = everything(old.http)
         assert old.cli("backup", dump).returncode == 0
+        assert mode(dump) == 0o600
         gate.set()
         assert ended(old.http, run)["status"] == "completed"
-    assert restored.cli("restore", dump).returncode == 0
+        assert restored.cli("restore", dump).returncode == 0
 
-    with restored, Api(restored.client["url"], user.token) as returning:
-        assert everything(Api(restored.client["url"], old.client["token"])) == before
-        ok(returning.post(f"/agents/{by_api['agent_id']}/proposals/{by_api['id']}/apply"))
-        review = (await restored.temporal()).get_workflow_handle(by_signal["workflow_id"])
-        await signal_once_it_is_back(review, "apply", {"decided_by": user.subject})
-        assert (await review.result())["status"] == "applied"
-        assert sorted(each["definition_version"] for each in returning.every("/agents", "agents")) == [
-            1,
-            2,
-            2,
-            2,
-        ]
+        with restored, Api(restored.client["url"], user.token) as returning:
+            assert everything(Api(restored.client["url"], old.client["token"])) == before
+            ok(returning.post(f"/agents/{by_api['agent_id']}/proposals/{by_api['id']}/apply"))
+            review = (await restored.temporal()).get_workflow_handle(by_signal["workflow_id"])
+            await signal_once_it_is_back(review, "apply", {"decided_by": user.subject})
+            assert (await review.result())["status"] == "applied"
+            assert (versions(returning), versions(user)) == ([1, 2, 2, 2], [1, 1, 1, 2])
 
-        run = ended(restored.http, run)
-        assert (run["status"], run["error_code"]) == ("failed", "restored")
-        assert (tmp_path / "workspace/ledger").read_text() == "paid\n"
-        eventually(lambda: log(restored.http, webhook)[0]["error_code"] == "restored")
-        assert len(inbox.received) == 1
+            run = ended(restored.http, run)
+            assert (run["status"], run["error_code"]) == ("failed", "restored")
+            assert (tmp_path / "workspace/ledger").read_text() == "paid\n"
+            eventually(lambda: log(restored.http, webhook)[0]["error_code"] == "restored")
+            assert len(inbox.received) == 1
+
+
+async def test_a_stopped_stack_and_an_external_database_are_backed_up_and_nothing_is_overwritten(tmp_path):
+    stopped, dump, truncated = (
+        Stack(tmp_path / "stopped"),
+        tmp_path / "whole.dump",
+        tmp_path / "truncated.dump",
+    )
+    async with running_postgres(stopped.data_dir) as server:
+        await migrate(server.url)
+    assert stopped.cli("backup", dump).returncode == 0
+    assert "already exists" in refused(stopped.cli("backup", dump))
+    assert "not empty" in refused(stopped.cli("restore", dump))
+
+    truncated.write_bytes(dump.read_bytes()[:-100])
+    async with running_postgres(tmp_path / "external") as server:
+        external = Stack(tmp_path / "unused", {"DATABASE_URL": f"{server.url}&password=unused"})
+        assert "pg_restore failed" in refused(external.cli("restore", truncated))
+        assert "no Evaluable data" in refused(external.cli("backup", tmp_path / "external.dump"))
+        assert external.cli("restore", dump).returncode == 0
+        assert external.cli("backup", tmp_path / "external.dump").returncode == 0

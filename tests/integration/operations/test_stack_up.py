@@ -1,8 +1,7 @@
-"""`evaluable up`, `backup` and `restore`, run as a user runs them."""
+"""`evaluable up`, run as a user runs it."""
 
 import signal
 import socket
-import stat
 import subprocess
 from contextlib import suppress
 
@@ -10,8 +9,10 @@ import httpx2
 import psutil
 import pytest
 
-from stack.postgres import running_postgres
-from tests.stack import Api, Stack, cases, eventually, ok
+from tests import runs
+from tests.scripted_model import DEFAULT_MODEL
+from tests.stack import Stack, cases, eventually, mode, ok, refused
+from tests.verdicts import compare, ended, promote, repeat, rules
 
 CHILDREN = ["postgres", "temporal", "worker", "api"]
 USERS_OWN_TEMPORAL = """
@@ -33,20 +34,22 @@ def is_ready(stack):
     return False
 
 
-def mode(path):
-    return stat.S_IMODE(path.stat().st_mode)
+def measured_on_the_default_model(api):
+    agent = api.new_agent(cases(2), protected=True)
+    api.edit(agent, **rules("Be brief."))
+    return compare(api, agent)
 
 
-def succeeds(finished):
-    assert finished.returncode == 0, finished.stderr
+def assert_the_release_has_kept_its_model(api, comparison):
+    agent = comparison["agent_id"]
+    assert ok(api.get(f"/agents/{agent}/prompt"))["model"] == DEFAULT_MODEL
+    assert runs.finished(api, agent)["answer"] == "Go."
+    assert ended(api, agent, comparison["id"])["changed"] == ["candidate", "judge"]
+    assert ok(promote(api, agent), 409)["code"] == "reason_required"
+    assert repeat(api, comparison)["verdict"] == "regressed"
 
 
-def refusal(finished):
-    assert finished.returncode == 2, finished.stderr
-    return finished.stderr
-
-
-def test_a_stack_outlives_the_death_of_each_child_and_its_own(tmp_path, stack_env):
+def test_a_stack_outlives_each_childs_death_and_its_own_and_a_new_default_model(tmp_path, stack_env, model):
     folder = tmp_path / "data"
     for package in "api", "cli", "worker":
         (tmp_path / package).mkdir()
@@ -57,8 +60,10 @@ def test_a_stack_outlives_the_death_of_each_child_and_its_own(tmp_path, stack_en
 
     with Stack(folder, stack_env | foreign, cwd=tmp_path) as first:
         assert mode(folder / "client.json") == mode(folder / "stack.json") == 0o600
-        agent = first.http.new_agent(cases(2))
-        assert "is in use" in refusal(first.cli("up"))
+        assert ok(first.http.get("/agents"))["agents"] == []
+        agent = first.http.new_agent(cases(2), model=DEFAULT_MODEL)
+        comparison = measured_on_the_default_model(first.http)
+        assert "is in use" in refused(first.cli("up"))
         assert (folder / "client.json").exists()
 
         for name in CHILDREN:
@@ -74,7 +79,7 @@ def test_a_stack_outlives_the_death_of_each_child_and_its_own(tmp_path, stack_en
     # The system has given a recorded pid to somebody else.
     bystander = subprocess.Popen(["sleep", "300"], cwd=folder / "postgres")
     (folder / "run/worker.pid").write_text(str(bystander.pid))
-    with Stack(folder, stack_env) as second:
+    with Stack(folder, stack_env | {"EVALUABLE_MODEL": model.script(lambda call: "No.")}) as second:
         assert not any(map(alive, orphans))
         assert bystander.poll() is None
         bystander.kill()
@@ -83,6 +88,7 @@ def test_a_stack_outlives_the_death_of_each_child_and_its_own(tmp_path, stack_en
         assert second.client["temporal_address"] == first.client["temporal_address"]
         assert second.http.evaluate(agent)["status"] == "completed"
         assert len(second.http.every(f"/agents/{agent}/evaluations", "runs")) == 3
+        assert_the_release_has_kept_its_model(second.http, comparison)
 
         everything = psutil.Process(second.process.pid).children(recursive=True)
         second.process.send_signal(signal.SIGINT)
@@ -91,41 +97,10 @@ def test_a_stack_outlives_the_death_of_each_child_and_its_own(tmp_path, stack_en
         assert not (folder / "client.json").exists()
 
 
-async def test_a_backup_comes_back_whole_in_a_stack_beside_the_first(tmp_path, stack_env):
-    source, copy = Stack(tmp_path / "old", stack_env), Stack(tmp_path / "new", stack_env)
-    dump = tmp_path / "running.dump"
-    with source:
-        agent = source.http.new_agent(cases(3), name="Хранитель")
-        evaluation = source.http.evaluate(agent)
-        proposal = source.http.propose(agent)
-        succeeds(source.cli("backup", dump))
-        assert mode(dump) == 0o600
-        succeeds(copy.cli("restore", dump))
-
-        with copy, Api(copy.client["url"], source.client["token"]) as with_old_token:
-            assert with_old_token.results(evaluation) == source.http.results(evaluation) != []
-            ok(with_old_token.post(f"/agents/{agent}/proposals/{proposal['id']}/apply", json={}))
-            assert len(copy.http.every(f"/agents/{agent}/versions", "versions")) == 2
-            assert len(source.http.every(f"/agents/{agent}/versions", "versions")) == 1
-
-    assert "already exists" in refusal(source.cli("backup", dump))
-    assert "not empty" in refusal(source.cli("restore", dump))
-
-    stopped, truncated = tmp_path / "stopped.dump", tmp_path / "truncated.dump"
-    succeeds(source.cli("backup", stopped))
-    truncated.write_bytes(stopped.read_bytes()[:-100])
-    async with running_postgres(tmp_path / "external") as server:
-        external = Stack(tmp_path / "unused", {"DATABASE_URL": server.url})
-        assert "pg_restore failed" in refusal(external.cli("restore", truncated))
-        assert "no Evaluable data" in refusal(external.cli("backup", tmp_path / "external.dump"))
-        succeeds(external.cli("restore", stopped))
-        succeeds(external.cli("backup", tmp_path / "external.dump"))
-
-
 def test_a_taken_port_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert f"Port {port} is taken" in refusal(Stack(tmp_path).cli("up", "--port", port))
+        assert f"Port {port} is taken" in refused(Stack(tmp_path).cli("up", "--port", port))
 
 
 @pytest.mark.parametrize(
@@ -134,7 +109,7 @@ def test_a_taken_port_is_named(tmp_path):
 )
 def test_a_mistake_in_the_providers_is_named(tmp_path, line, field):
     (tmp_path / "providers.toml").write_text(f"[default]\n{line}\n")
-    assert f"default.{field}" in refusal(Stack(tmp_path).cli("up"))
+    assert f"default.{field}" in refused(Stack(tmp_path).cli("up"))
 
 
 def test_an_unknown_local_model_is_refused_with_the_choices(tmp_path):

@@ -1,4 +1,4 @@
-"""A switch that is off makes the thing impossible, with a model that tries it anyway."""
+"""A switch that is off, or a limit, makes the thing impossible, with a model that tries it anyway."""
 
 import json
 import threading
@@ -20,6 +20,7 @@ from tests.runs import (
     playing,
     register,
     results,
+    route,
     shell,
     start,
     statuses,
@@ -40,7 +41,7 @@ def site():
 
 @pytest.fixture(scope="module")
 def stack(stack_env, site, tmp_path_factory):
-    """Its admin has allowed the test's website and, by mistake, the stack's own ports."""
+    """Its limits are small. Its admin has allowed the test's website and, by mistake, its own ports."""
     folder = tmp_path_factory.mktemp("stack")
     with ExitStack() as reserved:
         ports = {
@@ -49,6 +50,7 @@ def stack(stack_env, site, tmp_path_factory):
     (folder / "stack.json").write_text(json.dumps(ports))
     allowed = [site.place, "127.0.0.0/8", *(f"127.0.0.1:{port}" for port in ports.values())]
     env = stack_env | {"EVALUABLE_NETWORK_ALLOW": ",".join(allowed)}
+    env |= {"EVALUABLE_RUN_DISK_MIB": "4", "EVALUABLE_COMMAND_MEMORY_MIB": "1"}
     with Stack(folder, env) as running:
         yield running
 
@@ -210,3 +212,26 @@ def test_an_old_version_does_not_bring_a_capability_back(api, model):
     api.edit(agent, definition={"capabilities": {"run_commands": False}})
     run = finished(api, agent, version=1)
     assert (run["agent_version"], statuses(run)) == (1, ["denied"])
+
+
+@pytest.mark.parametrize("has_workspace", [False, True])
+def test_a_run_past_its_quota_writes_nothing_until_it_makes_room(stack, model, tmp_path, has_workspace):
+    (tmp_path / "older").write_bytes(bytes(8 << 20))
+    write = ("write_file", {"path": "small", "content": "text"})
+    fill = shell("for n in $(seq 40); do head -c 1M /dev/zero >> large; sleep 0.02; done; sleep 60")
+    calls = [write, fill, write, shell("touch other"), ("run_command", {"command": ["rm", "large"]}), write]
+    agent = agent_with(stack.http, model.script(playing(calls)))
+    run = finished(stack.http, agent, workspace=register(stack.http, tmp_path) if has_workspace else None)
+    assert statuses(run) == ["ok", "error", "error", "error", "ok", "ok"]
+    assert all("more than 4 MiB" in result["content"] for result in results(run)[1:4])
+
+
+def test_a_run_says_that_it_waits_for_memory(stack, model, tmp_path):
+    api, workspace = stack.http, register(stack.http, tmp_path)
+    agent = agent_with(api, model.script(playing(shell("touch began; until [ -e go ]; do sleep 0.1; done"))))
+    first = start(api, agent, workspace=workspace)
+    eventually((tmp_path / "began").exists)
+    second = start(api, agent, workspace=workspace)
+    eventually(lambda: ok(api.get(route(second)))["waiting_on"] == "memory")
+    (tmp_path / "go").touch()
+    assert [statuses(ended(api, run)) for run in (first, second)] == [["ok"]] * 2

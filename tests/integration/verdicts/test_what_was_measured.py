@@ -4,25 +4,15 @@ import json
 
 from domain.base import new_id
 from tests.runs import finished
-from tests.scripted_model import DEFAULT_MODEL, refusal
-from tests.stack import Stack, cases, eventually, ok
-from tests.verdicts import breakable, compare, ended, evolution, put_suite, rules
+from tests.scripted_model import refusal
+from tests.stack import cases, eventually, ok
+from tests.verdicts import breakable, compare, ended, evolution, promote, put_suite, repeat, rules
 
 REFUSE = " ".join(f"Never say word-{n}." for n in range(3))
 
 
 def new_skill(api, content, **fields):
     return ok(api.post("/skills", json={"name": new_id(), "content": content, **fields}))["name"]
-
-
-def promote(api, agent, **body):
-    return api.post(f"/agents/{agent}/releases", json={"version": 0, **body})
-
-
-def repeat(api, comparison):
-    return ok(
-        api.post(f"/agents/{comparison['agent_id']}/comparisons/{comparison['id']}/repeat?wait=150"), 200
-    )
 
 
 def test_a_skill_that_breaks_the_cases_is_a_regression(api, name):
@@ -64,20 +54,6 @@ def test_a_skill_that_not_all_readers_see_is_neither_served_nor_left_out_quietly
     assert ok(api.post(f"/agents/{agent}/evaluations", json={}), 422)["code"] == "unknown_skill"
     measured = ended(api, agent, api.propose(agent)["comparison_id"])
     assert (measured["headline"], measured["error_code"]) == ("not measured", "unknown_skill")
-
-
-def test_a_release_keeps_its_model_when_the_default_changes(stack_env, model, tmp_path):
-    with Stack(tmp_path, stack_env) as stack:
-        agent = stack.http.new_agent(cases(2), protected=True)
-        stack.http.edit(agent, **rules("Be brief."))
-        found = compare(stack.http, agent)
-    with Stack(tmp_path, stack_env | {"EVALUABLE_MODEL": model.script(lambda call: "No.")}) as stack:
-        api = stack.http
-        assert ok(api.get(f"/agents/{agent}/prompt"))["model"] == DEFAULT_MODEL
-        assert finished(api, agent)["answer"] == "Go."
-        assert ended(api, agent, found["id"])["changed"] == ["candidate", "judge"]
-        assert ok(promote(api, agent), 409)["code"] == "reason_required"
-        assert repeat(api, found)["verdict"] == "regressed"
 
 
 def test_deleting_or_weakening_the_broken_cases_needs_a_reason(api, name):
