@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-real lint bench chromium translations client-types
+.PHONY: install demo test pytest test-real lint bench chromium translations client-types
 
 install: $(BIN)/evaluable
 
@@ -39,11 +39,15 @@ client-types: .venv/dev-installed
 	$(BIN)/python -m worker.client_types
 	$(BIN)/ruff format --quiet client/evaluable/workflows.py
 
+# With --jobs they run side by side, as mypy uses one core.
+test: lint pytest
+
 # The tests start hundreds of Python processes, which would each compile the source without its bytecode.
-# In the files' own order the quick unit tests come last, so no core waits for a long one at the end.
-# With several stacks on few cores, a second thread of Temporal's would mostly spin.
-test: lint chromium
-	PYTHONDONTWRITEBYTECODE= GOMAXPROCS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+# With several stacks on few cores, further threads of Temporal's, its SDK's or NumPy's would mostly spin.
+# GODEBUG lets Temporal reuse the memory that it frees without new page faults.
+pytest: .venv/dev-installed chromium
+	PYTHONDONTWRITEBYTECODE= GOMAXPROCS=1 TOKIO_WORKER_THREADS=1 OPENBLAS_NUM_THREADS=1 GODEBUG=madvdontneed=0 \
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-real: .venv/dev-installed
 	$(BIN)/pytest tests/real --capture=no --verbose --durations=0

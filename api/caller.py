@@ -18,6 +18,7 @@ from domain.suites.imports.options import ImportReport
 from domain.suites.suggestions import Suggestion
 from domain.suites.suites import SuiteSummary
 from services.access import users
+from services.runtime import outbox
 from services.runtime.backend import Backend, Tx
 
 Arguments = ParamSpec("Arguments")
@@ -29,6 +30,7 @@ Service = Callable[Concatenate[Tx, Actor, Arguments], Awaitable[Outcome]]
 
 PREFIX = "/v1/workspace"
 LONGEST_WAIT = 600
+_REREAD_SECONDS = 1
 
 bearer = HTTPBearer(auto_error=False)
 
@@ -68,18 +70,21 @@ class Caller:
         until: Callable[[JobT], object] | None = None,
     ) -> JobT:
         """Polls until the record has ended, `until` holds, the time is up or the client has gone."""
-        began = time.monotonic()
-        while True:
-            record, waited = await read(), time.monotonic() - began
-            is_ready = record.status != "running" or (until and until(record))
-            if (
-                is_ready
-                or waited >= seconds
-                or self.backend.is_stopping
-                or await self.request.is_disconnected()
-            ):
-                return record
+        began, record = time.monotonic(), await read()
+        waited = read_at = 0.0
+        while record.status == "running" and not (until and until(record)):
+            if waited >= seconds or self.backend.is_stopping or await self.request.is_disconnected():
+                break
             await asyncio.sleep(min(0.015 + waited / 40, 0.25, seconds - waited))
+            waited = time.monotonic() - began
+            # A record takes many queries to read. Its outbox entry takes one, and closes at about its end.
+            if until or waited >= min(seconds, read_at + _REREAD_SECONDS) or not await self._is_open(record):
+                record, read_at = await read(), waited
+        return record
+
+    async def _is_open(self, job: Job) -> bool:
+        async with self.backend.reading() as tx:
+            return await outbox.is_open(tx, job.id)
 
 
 def accepted(record: JobT, response: Response) -> JobT:

@@ -8,17 +8,20 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from alembic import command
-from alembic.config import Config
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, MetaData, text
 
 import store
 from store import schema
 from store.base import Tx, create_engine, lock
 
+# Alembic is imported where it is used: the API and the workers import this module, and never migrate.
+if TYPE_CHECKING:
+    from alembic.config import Config
+
 _SCRIPTS = Path(__file__).parent / "migrations"
+_REVISIONS = sorted(file.name.partition("_")[0] for file in _SCRIPTS.glob("versions/[0-9]*.py"))
 
 
 @cache
@@ -28,7 +31,9 @@ def all_tables() -> MetaData:
     return schema.metadata
 
 
-async def run_alembic(url: str, action: Callable[[Config], object]) -> None:
+async def run_alembic(url: str, action: Callable[["Config"], object]) -> None:
+    from alembic.config import Config
+
     def run(connection: Connection) -> None:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
@@ -44,6 +49,8 @@ async def run_alembic(url: str, action: Callable[[Config], object]) -> None:
 
 
 async def migrate(url: str) -> None:
+    from alembic import command
+
     await run_alembic(url, lambda config: command.upgrade(config, "head"))
 
 
@@ -52,13 +59,15 @@ async def is_migrated(tx: Tx) -> bool:
     if not await tx.scalar(text("SELECT to_regclass('alembic_version') IS NOT NULL")):
         return False
     stored = await tx.scalar(text("SELECT version_num FROM alembic_version"))
-    earlier = [script.revision for script in ScriptDirectory(_SCRIPTS).walk_revisions()][1:]
-    return stored is not None and stored not in earlier
+    return stored is not None and stored not in _REVISIONS[:-1]
 
 
-def _write_revision(config: Config) -> None:
+def _write_revision(config: "Config") -> None:
+    from alembic import command
+
+    all_tables()
     command.upgrade(config, "head")
-    number = len(list(ScriptDirectory(_SCRIPTS).walk_revisions())) + 1
+    number = int(_REVISIONS[-1]) + 1
     command.revision(config, sys.argv[1], autogenerate=True, rev_id=f"{number:04}")
 
 

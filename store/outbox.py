@@ -8,6 +8,7 @@ from sqlalchemy import (
     Integer,
     Table,
     Text,
+    bindparam,
     delete,
     false,
     func,
@@ -67,6 +68,14 @@ async def of_agent(tx: Tx, agent_id: str) -> list[OutboxEntry]:
 
 async def remove(tx: Tx, record_id: str) -> bool:
     return bool((await tx.execute(delete(outbox).where(outbox.c.record_id == record_id))).rowcount)
+
+
+_is_open = select(~outbox.c.stopping).where(outbox.c.record_id == bindparam("record_id"))
+
+
+async def is_open(tx: Tx, record_id: str) -> bool:
+    """Whether the record's workflow should still be running."""
+    return bool(await tx.scalar(_is_open, {"record_id": record_id}))
 
 
 async def open_for(tx: Tx, age: timedelta) -> list[OutboxEntry]:

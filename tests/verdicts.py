@@ -30,3 +30,13 @@ def evolution(api, agent):
 
 def put_suite(api, agent, suite):
     ok(api.put(f"/agents/{agent}/evaluation-suite", json={"cases": suite}))
+
+
+def promote(api, agent, **body):
+    return api.post(f"/agents/{agent}/releases", json={"version": 0, **body})
+
+
+def repeat(api, comparison):
+    return ok(
+        api.post(f"/agents/{comparison['agent_id']}/comparisons/{comparison['id']}/repeat?wait=150"), 200
+    )

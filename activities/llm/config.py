@@ -13,8 +13,8 @@ from services.runtime.settings import Settings, read_settings
 _OPENAI_IDS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
-def load_providers() -> dict[str, Provider]:
-    settings = read_settings()
+def load_providers(settings: Settings | None = None) -> dict[str, Provider]:
+    settings = settings or read_settings()
     try:
         tables = tomllib.loads(settings.providers.read_text("utf-8-sig")) if settings.providers else {}
         if settings.model:

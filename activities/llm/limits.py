@@ -1,5 +1,6 @@
 """Estimates of what a provider takes, from its answers and refusals. Times are in seconds."""
 
+import math
 from dataclasses import dataclass
 
 _FIRST = 8
@@ -64,9 +65,11 @@ class RefusalLimit:
     def opens_at(self, now: float, in_flight: int) -> float:
         if (held_until := max(self.paused_until, self.next_send)) > now:
             return held_until
+        if in_flight >= self.calls and self._answers_to_probe > 0:
+            return math.inf  # Only an ending can change that.
         # A limit on the rate would refuse a probe right behind other calls, and so look like a cap.
         climb_at = max(self._next_climb, self.next_send + self._latency / (self.calls + 1))
-        if in_flight >= self.calls and now >= climb_at and self._answers_to_probe <= 0:
+        if in_flight >= self.calls and now >= climb_at:
             self.calls += self._step
             self._step = min(2 * self._step, self.calls // 4 + 1)
             self._next_climb = now + (_CLIMB_SECONDS if self.refused_at is None else _PROBE_SECONDS)

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import xlsxwriter
 import yaml
 
 from domain.errors import Invalid
@@ -104,6 +103,8 @@ def _csv(cases: list[Fields]) -> bytes:
 
 
 def _xlsx(cases: list[Fields]) -> bytes:
+    import xlsxwriter
+
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         sheet = book.add_worksheet("Cases")

@@ -1,6 +1,6 @@
 from alembic import context
 
-from store.migrate import all_tables
+from store import schema
 
-context.configure(connection=context.config.attributes["connection"], target_metadata=all_tables())
+context.configure(connection=context.config.attributes["connection"], target_metadata=schema.metadata)
 context.run_migrations()

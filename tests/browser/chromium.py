@@ -10,6 +10,13 @@ from tests.stack import ok
 
 # The headless shell is the same engine, without the cost of a window for each tab.
 _NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+# Spares two processes, and an emulated GPU.
+_FLAGS = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--in-process-gpu",
+    "--enable-features=NetworkServiceInProcess2",
+]
 _PATIENCE_MS = 60_000
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 375, "height": 740}
@@ -20,7 +27,10 @@ def chromium():
     program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
     assert program, "The browser tests need Chromium: put it on PATH, or set CHROMIUM to its program."
     expect.set_options(timeout=_PATIENCE_MS)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
+    ):
         yield browser
 
 

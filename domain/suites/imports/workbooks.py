@@ -9,9 +9,6 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-import openpyxl
-from openpyxl.utils import range_boundaries
-
 from domain.errors import Invalid, Refusal
 from domain.messages import Message
 from domain.suites.imports.context import Context
@@ -30,6 +27,8 @@ _UNCALCULATED = re.compile(
 
 
 def xlsx_rows(data: bytes, context: Context) -> Iterator[Row]:
+    import openpyxl  # With NumPy, it would slow the start of every process that can import a suite.
+
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings(action="ignore"):
             Budget().spend(sum(member.file_size for member in archive.infolist()))
@@ -73,6 +72,8 @@ def _header(sheet: Any, options: ImportOptions) -> Header:
 
 
 def _rows(sheet: Any, xml: bytes, options: ImportOptions) -> Iterator[Row]:
+    from openpyxl.utils import range_boundaries
+
     if formula := _UNCALCULATED.search(xml):
         raise Invalid(
             "The formula in cell {cell} has no result yet. Open the workbook in a spreadsheet and save it.",
