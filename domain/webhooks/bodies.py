@@ -1,22 +1,12 @@
 """What a receiver is sent for an event."""
 
 from html import escape
-from urllib.parse import quote
 
 from pydantic_core import to_json
 
-from domain.access.events import Event
+from domain.access.events import Event, page_of
 from domain.webhooks.deliveries import TEST
 
-# The first of these ids that an event has names its page, under its agent's.
-_PAGES = {
-    "proposal_id": "proposals",
-    "comparison_id": "comparisons",
-    "model_comparison_id": "model-comparisons",
-    "improvement_id": "improvements",
-    "evaluation_id": "evaluations",
-    "run_id": "runs",
-}
 _SENTENCES = {
     TEST: "This is a test of the webhook",
     "agent.released": "Version {version} was released",
@@ -47,7 +37,7 @@ def slack(event: Event, agent_name: str | None, service_url: str) -> bytes:
     name = f"{escape(agent_name, quote=False)}: " if agent_name else ""
     texts = [{"type": "plain_text", "text": name + sentence, "emoji": False}]
     if service_url:
-        link = escape(service_url.rstrip("/") + _page(event), quote=False)
+        link = escape(service_url.rstrip("/") + (page_of(event) or "/"), quote=False)
         texts.append({"type": "mrkdwn", "text": f"<{link}|Open in Evaluable>", "verbatim": True})
     # `text` is for notifications. Slack parses it, so it goes without the name.
     return to_json({"text": sentence, "blocks": [{"type": "section", "text": text} for text in texts]})
@@ -60,12 +50,3 @@ def _sentence(event: Event) -> str:
         # Most types read well as they are: "Model comparison started."
         words = event.type.removeprefix("agent.") if event.type.count(".") > 1 else event.type
         return words.replace(".", " ").replace("_", " ").capitalize() + "."
-
-
-def _page(event: Event) -> str:
-    if not event.agent_id or event.type == "agent.deleted":
-        return "/"
-    if event.type == "agent.production.worse":
-        return f"/agents/{quote(event.agent_id, safe='')}/evolution"
-    below = next(([page, event.data[key]] for key, page in _PAGES.items() if event.data.get(key)), [])
-    return "".join(f"/{quote(str(part), safe='')}" for part in ("agents", event.agent_id, *below))

@@ -6,6 +6,7 @@ from anyio import CancelScope
 from domain.access.actors import Actor
 from domain.access.events import Event, EventFilter, EventQuery
 from domain.access.users import token_hash
+from domain.base import replace
 from domain.errors import Unauthorized
 from domain.paging import Page
 from services.runtime.backend import Backend, Tx
@@ -16,11 +17,22 @@ _BATCH = 500
 
 
 async def record(
-    tx: Tx, actor: str, type_: str, agent_id: str | None = None, unit: str | None = None, /, **data: object
+    tx: Tx,
+    actor: str,
+    type_: str,
+    agent_id: str | None = None,
+    unit: str | None = None,
+    values_unit: str | None = None,
+    /,
+    **data: object,
 ) -> None:
-    """Adds an event, visible to those who see both `agent_id` and `unit` (if given)."""
+    """Adds an event, visible to those who see both `agent_id` and `unit` (if given).
+
+    A change passes `**change(old, new)`. Its values also need a reader who sees `values_unit`, the unit that
+    had the thing until then: moving it to another must not show that one its past.
+    """
     data = {"agent_id": agent_id, **data} if agent_id else data
-    await events.add(tx, actor, type_, agent_id, unit, data)
+    await events.add(tx, actor, type_, agent_id, unit, values_unit, data)
 
 
 async def page(tx: Tx, actor: Actor, query: EventQuery) -> Page[Event]:
@@ -58,5 +70,5 @@ async def _between(backend: Backend, token: str, wanted: EventFilter, seen: int,
     async with backend.reading() as tx:
         if not (actor := await users.actor_by_token(tx, token_hash(token))):
             raise Unauthorized("This token is unknown or was revoked.")
-        query = EventQuery(agent_id=wanted.agent_id, type=wanted.type, after=str(seen), limit=_BATCH)
+        query = EventQuery(**dict(replace(wanted, after=str(seen))), limit=_BATCH)
         return await events.page(tx, actor, query, through=head)

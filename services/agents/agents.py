@@ -2,8 +2,10 @@
 
 import secrets
 from collections.abc import Iterator
+from typing import Any
 
 from domain.access.actors import Actor, Role
+from domain.access.events import change
 from domain.agents.agents import (
     RESERVED_IDS,
     Agent,
@@ -103,10 +105,13 @@ async def save(
         actor.subject,
         "agent.updated",
         agent.id,
+        None,
+        agent.org_unit_id,
         version=number,
         new_version=is_new_version,
         source=source,
         fields=[field for field in values if values[field] != before[field]],
+        **change(_flat(before), _flat(values)),
     )
     return saved
 
@@ -141,6 +146,11 @@ def _hand_edited(actor: Actor, agent: Agent, fields: AgentFields, source: Prompt
             code="hand_written",
         )
     return sorted(by_hand - changed if is_generated else by_hand | changed)
+
+
+def _flat(values: dict[str, Any]) -> dict[str, Any]:
+    """With the definition's parts as fields, so that a long prompt crowds no other out of an event."""
+    return {name: value for name, value in (values | values["definition"]).items() if name != "definition"}
 
 
 def _candidate_ids(name: str) -> Iterator[str]:

@@ -1,14 +1,19 @@
 """What a save must do for a protected agent. releases.py has promotion and rollback."""
 
 from domain.access.actors import Actor
+from domain.access.events import change
 from domain.agents.agents import Agent, AgentFields
+from domain.agents.definitions import Bindings
 from domain.agents.releases import NewRelease, Release
-from domain.agents.variants import latest_variant
+from domain.agents.variants import Variant, latest_variant
 from services.access import events
 from services.agents import pinning
 from services.runtime.backend import Tx
 from store import suites
 from store.agents import releases
+
+# The version stands for its text.
+_RELEASED = {"version", "capabilities", "variables", *Bindings.model_fields}
 
 
 def require_may_save(actor: Actor, agent: Agent, fields: AgentFields) -> None:
@@ -23,12 +28,13 @@ async def protect(tx: Tx, actor: Actor, agent: Agent) -> None:
     last = await releases.latest(tx, agent.id)
     previous = last.number if last else None
     variant = await pinning.for_release(tx, agent, latest_variant(agent))
-    await publish(tx, actor, NewRelease(action="protect", variant=variant, previous=previous))
+    await publish(tx, actor, NewRelease(action="protect", variant=variant, previous=previous), variant)
 
 
-async def publish(tx: Tx, actor: Actor, new: NewRelease) -> Release:
+async def publish(tx: Tx, actor: Actor, new: NewRelease, replaced: Variant) -> Release:
     suite = await suites.current(tx, new.variant.agent_id)
     release = await releases.add(tx, new, actor.subject, suite.revision)
     details = release.model_dump(include={"number", "version", "action", "reason", "verdict"})
+    details |= change(replaced.model_dump(include=_RELEASED), new.variant.model_dump(include=_RELEASED))
     await events.record(tx, actor.subject, "agent.released", release.agent_id, **details)
     return release

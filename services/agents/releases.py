@@ -55,7 +55,7 @@ async def promote(
         comparison_id=comparison.id if comparison else None,
         dropped_cases=dropped[:100],
     )
-    return await _go_live(tx, actor, new)
+    return await _go_live(tx, actor, new, live)
 
 
 async def verdict_on(tx: Tx, agent: Agent, number: int) -> Comparison | None:
@@ -73,13 +73,14 @@ async def roll_back(
 ) -> Release:
     """Restores the previous release. A second rollback goes further back; it does not undo the first."""
     await _find_to_release(tx, actor, agent_id, if_match)
-    earlier = await _before(tx, await releases.live(tx, agent_id))
+    live = await releases.live(tx, agent_id)
+    earlier = await _before(tx, live)
     if earlier is None:
         raise Conflict("There is no earlier release to go back to.", code="no_earlier_release")
     further = await _before(tx, earlier)
     previous = further.number if further else None
     new = NewRelease(action="rollback", variant=earlier.variant, previous=previous, reason=rollback.reason)
-    return await _go_live(tx, actor, new)
+    return await _go_live(tx, actor, new, live)
 
 
 async def rollback_target(tx: Tx, actor: Actor, agent_id: str) -> Release | None:
@@ -108,7 +109,7 @@ async def _find_to_release(tx: Tx, actor: Actor, agent_id: str, if_match: str | 
     return agent
 
 
-async def _go_live(tx: Tx, actor: Actor, new: NewRelease) -> Release:
-    release = await protection.publish(tx, actor, new)
+async def _go_live(tx: Tx, actor: Actor, new: NewRelease, replaced: Release) -> Release:
+    release = await protection.publish(tx, actor, new, replaced.variant)
     await agent_store.change(tx, release.agent_id, {"live_version": release.version})
     return release

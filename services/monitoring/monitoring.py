@@ -7,6 +7,7 @@ or terminated is simply started again.
 from typing import NamedTuple
 
 from domain.access.actors import Actor
+from domain.access.events import change
 from domain.agents.definitions import ModelSettings
 from domain.messages import Message
 from domain.monitoring.judge import Question, question
@@ -47,12 +48,15 @@ async def get(tx: Tx, actor: Actor, agent_id: str) -> Monitoring:
 
 
 async def update(tx: Tx, actor: Actor, agent_id: str, edit: MonitoringSettings) -> Monitoring:
-    await agents.find_to_change(tx, actor, agent_id)
+    agent = await agents.find_to_change(tx, actor, agent_id)
     before = (await monitoring.get(tx, agent_id)).model_dump(include=set(MonitoringSettings.model_fields))
     after = before | edit.model_dump(include=edit.model_fields_set)
     await monitoring.save(tx, agent_id, MonitoringSettings(**after))
     if after != before:
-        await events.record(tx, actor.subject, "agent.monitoring.updated", agent_id, **after)
+        data = after | change(before, after)
+        await events.record(
+            tx, actor.subject, "agent.monitoring.updated", agent_id, None, agent.org_unit_id, **data
+        )
     return await monitoring.get(tx, agent_id)
 
 

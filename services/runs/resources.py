@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from domain.access.actors import Actor, Role
+from domain.access.events import change
 from domain.base import new_id, replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.paging import Page, Paging
@@ -12,8 +13,12 @@ from domain.runs.mcp_servers import McpConnection, McpServer, NewMcpServer
 from domain.runs.resources import NewNote, NewResource, Note, ResourceEdit
 from services.access import events, users
 from services.runtime.backend import Tx
+from store.base import lock
 from store.runs import resources as store
 from store.runs.resources import ResourceT, ResourceTable
+
+# These have no versions, so editing or deleting one is how its text is removed. The journal keeps no copy.
+_TEXTS = ("content", "text")
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Resources(Generic[ResourceT]):
         item = await self.table.add(tx, values | {"org_unit_id": unit, "author": actor.subject})
         if item is None:
             raise Conflict("name: “{name}” is taken.", name=key, code="name_taken")
-        await self._announce(tx, actor, "created", key, item)
+        await self._announce(tx, actor, "created", key, None, item)
         return item
 
     async def get(self, tx: Tx, actor: Actor, key: str) -> ResourceT:
@@ -63,23 +68,32 @@ class Resources(Generic[ResourceT]):
         if edited != item:
             await users.require_may_bind(tx, actor, edited.org_unit_id)
             await self.table.change(tx, key, changes)
-            await self._announce(tx, actor, "updated", key, edited)
+            await self._announce(tx, actor, "updated", key, item, edited)
         return edited
 
     async def remove(self, tx: Tx, actor: Actor, key: str) -> None:
         item = await self._to_change(tx, actor, key)
         await self.table.remove(tx, key)
-        await self._announce(tx, actor, "deleted", key, item)
+        await self._announce(tx, actor, "deleted", key, item, None)
 
     async def _to_change(self, tx: Tx, actor: Actor, key: str) -> ResourceT:
+        await lock(tx, f"{self.kind} {key}")
         item = await self.get(tx, actor, key)
         actor.require_role(self.role)
         actor.require_owner(item.org_unit_id)
         return item
 
-    async def _announce(self, tx: Tx, actor: Actor, what: str, key: str, item: ResourceT) -> None:
-        named = {self.table.key.name: key}
-        await events.record(tx, actor.subject, f"{self.kind}.{what}", None, item.org_unit_id, **named)
+    async def _announce(
+        self, tx: Tx, actor: Actor, what: str, key: str, before: ResourceT | None, after: ResourceT | None
+    ) -> None:
+        """The values are what a GET shows, so an MCP server's connection is not among them."""
+        name, units = self.table.key.name, [each.org_unit_id for each in (before, after) if each]
+        old, new = (
+            each.model_dump(exclude={name, "author", "created_at"}) if each else {}
+            for each in (before, after)
+        )
+        data = {name: key} | change(old, new, withheld=_TEXTS)
+        await events.record(tx, actor.subject, f"{self.kind}.{what}", None, units[-1], units[0], **data)
 
 
 skills = Resources(store.skills, "skill", "writer", "There is no skill “{name}”.")
