@@ -29,6 +29,8 @@ webhooks = sa.Table(
     sa.Column("position", sa.BigInteger, nullable=False),
     sa.Column("written_in", sa.Text, server_default=_this_transaction, onupdate=_this_transaction),
     schema.created(),
+    sa.Column("old_secrets", ARRAY(sa.Text), nullable=False, server_default="{}"),
+    schema.time("old_secrets_until"),
 )
 
 deliveries = sa.Table(
@@ -59,13 +61,20 @@ _is_due = _d.next_attempt_at <= sa.func.now()
 # As in the outbox: however a dump is loaded, a row's xmin is no longer the transaction that it names.
 _restored = _w.written_in.is_distinct_from(sa.literal_column("webhooks.xmin::text"))
 
+_is_rotating = _w.old_secrets_until > sa.func.now()
+_secrets = sa.func.array_prepend(_w.secret, sa.case((_is_rotating, _w.old_secrets)), type_=ARRAY(sa.Text))
+
 _shown = sa.select(
-    *(_w[name] for name in Webhook.model_fields if name in _w),
+    *_w["id", "name", "origin", "types", "org_unit_id", "format", "author", "created_at"],
+    sa.case((_is_rotating, _w.old_secrets_until)).label("old_secrets_until"),
     sa.select(sa.func.count()).where(_is_its, _is_waiting).scalar_subquery().label("waiting"),
     sa.select(_d.status).where(_is_its).order_by(_d.seq.desc()).limit(1).label("last_status"),
 )
 _subscriptions = sa.select(
-    webhooks, sa.func.coalesce(org_units.c.lineage, []).label("lineage"), _restored.label("restored")
+    webhooks,
+    _secrets.label("secrets"),
+    sa.func.coalesce(org_units.c.lineage, []).label("lineage"),
+    _restored.label("restored"),
 ).outerjoin(org_units)
 _with_work = sa.select(_w.id).where(
     (_w.position < last_position)
@@ -78,6 +87,16 @@ _with_work = sa.select(_w.id).where(
 async def add(tx: Tx, new: NewWebhook, webhook_id: str, author: str, secret: str, position: int) -> None:
     values = new.model_dump(mode="json") | {"id": webhook_id, "origin": new.origin, "author": author}
     await tx.execute(sa.insert(webhooks).values(**values, secret=secret, position=position))
+
+
+async def change(tx: Tx, webhook_id: str, new: NewWebhook) -> None:
+    query = sa.update(webhooks).where(_w.id == webhook_id)
+    await tx.execute(query.values(**new.model_dump(mode="json"), origin=new.origin))
+
+
+async def rotate(tx: Tx, webhook_id: str, secret: str, overlap: timedelta) -> None:
+    old = {"old_secrets": _secrets if overlap else [], "old_secrets_until": sa.func.now() + overlap}
+    await tx.execute(sa.update(webhooks).where(_w.id == webhook_id).values(secret=secret, **old))
 
 
 async def count(tx: Tx) -> int:

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Query, Response
 from api.caller import Caller, PageQuery, SignedIn, Wait, accepted
 from domain.paging import Listing
 from domain.webhooks.deliveries import Delivery, DeliveryQuery
-from domain.webhooks.webhooks import NewWebhook, Webhook, WebhookWithSecret
+from domain.webhooks.webhooks import NewWebhook, Rotation, Webhook, WebhookEdit, WebhookWithSecret
 from services.webhooks import webhooks
 
 router = APIRouter(prefix="/webhooks", tags=["webhooks"])
@@ -34,6 +34,19 @@ async def create_webhook(caller: SignedIn, new: NewWebhook) -> WebhookWithSecret
 @router.get("/{webhook_id}")
 async def get_webhook(caller: SignedIn, webhook_id: str) -> Webhook:
     return await caller.read(webhooks.get, webhook_id)
+
+
+@router.put("/{webhook_id}")
+async def edit_webhook(caller: SignedIn, webhook_id: str, edit: WebhookEdit) -> Webhook:
+    return await caller.write(webhooks.edit, webhook_id, edit)
+
+
+@router.post("/{webhook_id}/rotate")
+async def rotate_secret(
+    caller: SignedIn, webhook_id: str, rotation: Rotation | None = None
+) -> WebhookWithSecret:
+    """Gives a new `secret`. For `hours`, deliveries carry a signature by the earlier ones too."""
+    return await caller.write(webhooks.rotate, webhook_id, rotation or Rotation())
 
 
 @router.delete("/{webhook_id}", status_code=204)

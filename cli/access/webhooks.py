@@ -3,11 +3,12 @@ import sys
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import json_option, limit_option
+from cli.options import combined, json_option, limit_option
 from cli.output import Columns, ExitStatus, created, show, show_list
 
 # Long enough for a receiver to use up its time to answer.
 _WAIT_SECONDS = 30
+_VERDICTS = "agent.verdict.*"
 
 
 @click.group()
@@ -19,28 +20,66 @@ def _types(record: Json) -> str:
     return ", ".join(record["types"])
 
 
-@webhook.command()
-@click.argument("url")
-@click.option(
-    "--type",
-    "types",
-    multiple=True,
-    default=["agent.verdict.*"],
-    show_default=True,
-    help="A type of event, a family such as 'run.*', or '*'. Repeat it for more.",
+_settings = combined(
+    click.option(
+        "--type",
+        "types",
+        multiple=True,
+        help=f"A type of event, a family such as 'run.*', or '*'. Repeat it for more. At first: {_VERDICTS}",
+    ),
+    click.option("--org-unit", "org_unit_id", help="Only what a reader of this unit sees. '' is everything."),
+    click.option("--format", type=click.Choice(["standard", "slack"])),
+    click.option("--name", help="To tell it from others on the same host."),
+    json_option,
 )
-@click.option("--org-unit", "org_unit_id", help="Only what a reader of this unit sees. Default: everything.")
-@click.option("--format", type=click.Choice(["standard", "slack"]))
-@click.option("--name", help="To tell it from others on the same host.")
-@json_option
-def create(url: str, **new: object) -> None:
+
+
+def _address(_context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
+    return sys.stdin.readline().strip() if url == "-" else url
+
+
+def _body(options: Json) -> Json:
+    """An empty text unsets its field."""
+    return {name: value or None for name, value in options.items() if value not in (None, ())}
+
+
+def _show_secret(found: Json) -> None:
+    text = f"The secret of the webhook {found['id']}, shown only now:\n{found['secret']}"
+    show(found, "\n".join([text, *_rotation(found)]))
+
+
+def _rotation(found: Json) -> list[str]:
+    until = found["old_secrets_until"]
+    return [f"Earlier secrets sign too, until {until[:16].replace('T', ' ')}Z."] if until else []
+
+
+@webhook.command()
+@click.argument("url", callback=_address)
+@_settings
+def create(**new: object) -> None:
     """Register a webhook, and print its secret.
 
     With - for URL it is read from standard input, which keeps it out of the shell's history.
     """
-    url = sys.stdin.readline().strip() if url == "-" else url
-    made = Client().post("/webhooks", given(url=url, **new))
-    show(made, f"The secret of the webhook {made['id']}, shown only now:\n{made['secret']}")
+    _show_secret(Client().post("/webhooks", {"types": [_VERDICTS]} | _body(new)))
+
+
+@webhook.command()
+@click.argument("webhook_id")
+@click.option("--url", callback=_address, help="With - it is read from standard input.")
+@_settings
+def edit(webhook_id: str, **changes: object) -> None:
+    """Change what is given. The secret stays."""
+    _show(Client().call("PUT", path("webhooks", webhook_id), _body(changes)))
+
+
+@webhook.command()
+@click.argument("webhook_id")
+@click.option("--hours", type=int, help="For how long the earlier secrets sign too. Default: 24.")
+@json_option
+def rotate(webhook_id: str, hours: int | None) -> None:
+    """Make a new secret, and print it."""
+    _show_secret(Client().post(path("webhooks", webhook_id, "rotate"), given(hours=hours)))
 
 
 @webhook.command("list")
@@ -65,12 +104,16 @@ def list_webhooks(limit: int) -> None:
 @json_option
 def show_webhook(webhook_id: str) -> None:
     """Show a webhook."""
-    found = Client().get(path("webhooks", webhook_id))
+    _show(Client().get(path("webhooks", webhook_id)))
+
+
+def _show(found: Json) -> None:
     lines = (
-        f"{found['name'] or webhook_id}: {found['origin']}/…, in the {found['format']} format",
+        f"{found['name'] or found['id']}: {found['origin']}/…, in the {found['format']} format",
         f"Types: {_types(found)}",
         f"Org unit: {found['org_unit_id'] or 'all'}",
         f"Last delivery: {found['last_status'] or 'none'}. Waiting: {found['waiting']}.",
+        *_rotation(found),
     )
     show(found, "\n".join(lines))
 

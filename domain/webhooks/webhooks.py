@@ -1,8 +1,8 @@
 """A webhook: an address that is sent some of the journal's events."""
 
 import base64
-import secrets
 from datetime import datetime
+from secrets import token_bytes
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, model_validator
@@ -10,10 +10,12 @@ from pydantic import AfterValidator, Field, HttpUrl, model_validator
 from domain.access.actors import Actor
 from domain.access.events import ADMINS_ONLY, EVENT_TYPES
 from domain.base import Model, Name, Record, Slug
+from domain.edits import ignoring
 from domain.errors import Invalid
 from domain.webhooks.deliveries import DeliveryStatus
 
 MOST_WEBHOOKS = 100
+MOST_OLD_SECRETS = 5
 VERDICTS = "agent.verdict.*"
 
 Format = Literal["standard", "slack"]
@@ -36,10 +38,13 @@ def _known(patterns: list[str]) -> list[str]:
     return list(dict.fromkeys(patterns))
 
 
+Types = Annotated[list[Name], Field(min_length=1, max_length=100), AfterValidator(_known)]
+
+
 class NewWebhook(Model):
     url: HttpUrl
     """Only its scheme, host and port are ever shown again."""
-    types: Annotated[list[Name], Field(min_length=1, max_length=100), AfterValidator(_known)]
+    types: Types
     """Types of event, families such as `agent.verdict.*`, or `*`."""
     org_unit_id: Slug | None = None
     """It gets what a reader of this unit sees. Without one, it gets what an admin sees."""
@@ -60,6 +65,25 @@ class NewWebhook(Model):
         return f"{self.url.scheme}://{self.url.host}" + ("" if is_usual else f":{self.url.port}")
 
 
+class WebhookEdit(Model):
+    """Only what is given changes."""
+
+    url: HttpUrl | None = None
+    types: Types | None = None
+    org_unit_id: Slug | None = None
+    format: Format | None = None
+    name: Name | None = None
+
+    _read_only = ignoring(
+        "id", "origin", "author", "created_at", "waiting", "last_status", "old_secrets_until"
+    )
+
+
+class Rotation(Model):
+    hours: Annotated[int, Field(ge=0, le=720)] = 24
+    """For how long deliveries are also signed with the secrets so far."""
+
+
 class Webhook(Record):
     id: str
     name: str | None
@@ -74,6 +98,8 @@ class Webhook(Record):
     """Deliveries that have neither arrived nor been given up."""
     last_status: DeliveryStatus | None
     """Of its newest delivery."""
+    old_secrets_until: datetime | None
+    """Set while deliveries are also signed with earlier secrets."""
 
 
 class WebhookWithSecret(Webhook):
@@ -86,7 +112,8 @@ class Subscription(Record):
 
     id: str
     url: str = Field(repr=False)
-    secret: str = Field(repr=False)
+    secrets: list[str] = Field(repr=False)
+    """Those that sign a delivery now, the newest first."""
     types: list[str]
     format: Format
     org_unit_id: str | None
@@ -112,4 +139,4 @@ class Subscription(Record):
 
 
 def new_secret() -> str:
-    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+    return f"whsec_{base64.b64encode(token_bytes(32)).decode()}"

@@ -136,12 +136,13 @@ async def request_for(tx: Tx, due: Due, service_url: str) -> SignedRequest | Non
     else:
         body = bodies.standard(event)
     now = datetime.now(UTC)
+    signatures = (Signer(secret).sign(delivery.id, now, body.decode()) for secret in webhook.secrets)
     headers = {
         "content-type": "application/json",
         "user-agent": "Evaluable",
         "webhook-id": delivery.id,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Signer(webhook.secret).sign(delivery.id, now, body.decode()),
+        "webhook-signature": " ".join(signatures),
     }
     return SignedRequest(delivery, webhook.url, headers, body)
 

@@ -1,15 +1,33 @@
 """What an admin does with webhooks. sending.py has what the workers do."""
 
+from datetime import timedelta
+
+from pydantic import HttpUrl
+
 from domain.access.actors import Actor
+from domain.access.events import change
 from domain.base import new_id, replace
 from domain.errors import Conflict, NotFound
 from domain.paging import Page, Paging
 from domain.webhooks.deliveries import TEST, Delivery, DeliveryQuery, workflow_id
-from domain.webhooks.webhooks import MOST_WEBHOOKS, NewWebhook, Webhook, WebhookWithSecret, new_secret
+from domain.webhooks.webhooks import (
+    MOST_OLD_SECRETS,
+    MOST_WEBHOOKS,
+    NewWebhook,
+    Rotation,
+    Subscription,
+    Webhook,
+    WebhookEdit,
+    WebhookWithSecret,
+    new_secret,
+)
 from services.access import events, users
 from services.runtime.backend import Tx
+from services.webhooks import sending
 from store import webhooks, workers
 from store.access import events as journal
+
+_SETTINGS = {"name", "origin", "types", "org_unit_id", "format"}
 
 
 async def create(tx: Tx, actor: Actor, new: NewWebhook) -> WebhookWithSecret:
@@ -25,6 +43,7 @@ async def create(tx: Tx, actor: Actor, new: NewWebhook) -> WebhookWithSecret:
     await webhooks.add(tx, new, webhook_id, actor.subject, secret, position)
     webhook = await get(tx, actor, webhook_id)
     about = webhook.model_dump(include={"origin", "types", "org_unit_id"})
+    about |= change({}, webhook.model_dump(include=_SETTINGS))
     await events.record(tx, actor.subject, "webhook.created", webhook_id=webhook_id, **about)
     return WebhookWithSecret(**dict(webhook), secret=secret)
 
@@ -47,11 +66,53 @@ async def _locked(tx: Tx, actor: Actor, webhook_id: str) -> Webhook:
     return await get(tx, actor, webhook_id)
 
 
+async def _caught_up(tx: Tx, actor: Actor, webhook_id: str) -> tuple[Webhook, Subscription]:
+    """Comes before any change to its row, which would wipe the sign that it was restored from a backup."""
+    actor.require_role("admin")
+    await journal.number_committed(tx)
+    await sending.catch_up(tx, webhook_id, (await journal.head(tx))[0])
+    webhook, subscription = await get(tx, actor, webhook_id), await webhooks.subscription(tx, webhook_id)
+    assert subscription
+    return webhook, subscription
+
+
+async def edit(tx: Tx, actor: Actor, webhook_id: str, edit: WebhookEdit) -> Webhook:
+    """Deliveries that are waiting go to its new address."""
+    webhook, subscription = await _caught_up(tx, actor, webhook_id)
+    # Not validated, so that a type which no longer exists can be edited away.
+    old = NewWebhook.model_construct(
+        url=HttpUrl(subscription.url), **webhook.model_dump(include=_SETTINGS - {"origin"})
+    )
+    new = NewWebhook(**old.model_dump() | edit.model_dump(exclude_unset=True))
+    if new != old:
+        await users.require_unit(tx, new.org_unit_id)
+        await webhooks.change(tx, webhook_id, new)
+        before, after = (each.model_dump(mode="json") | {"origin": each.origin} for each in (old, new))
+        about = change(before, after, withheld=["url"])
+        await events.record(tx, actor.subject, "webhook.updated", webhook_id=webhook_id, **about)
+    return await get(tx, actor, webhook_id)
+
+
+async def rotate(tx: Tx, actor: Actor, webhook_id: str, rotation: Rotation) -> WebhookWithSecret:
+    """All secrets that sign now go on signing, so that a repeated request cannot lock the receiver out."""
+    _, subscription = await _caught_up(tx, actor, webhook_id)
+    if rotation.hours and len(subscription.secrets) > MOST_OLD_SECRETS:
+        raise Conflict(
+            "{limit} earlier secrets still sign its deliveries. Wait for their end, or give 0 hours.",
+            limit=MOST_OLD_SECRETS,
+            code="too_many",
+        )
+    await webhooks.rotate(tx, webhook_id, secret := new_secret(), timedelta(hours=rotation.hours))
+    await events.record(tx, actor.subject, "webhook.secret_rotated", webhook_id=webhook_id, **dict(rotation))
+    return WebhookWithSecret(**dict(await get(tx, actor, webhook_id)), secret=secret)
+
+
 async def delete(tx: Tx, actor: Actor, webhook_id: str) -> None:
     """With its log, and what it had left to send."""
     webhook = await _locked(tx, actor, webhook_id)
     await webhooks.remove(tx, webhook_id)
-    await events.record(tx, actor.subject, "webhook.deleted", webhook_id=webhook_id, origin=webhook.origin)
+    about = {"origin": webhook.origin} | change(webhook.model_dump(include=_SETTINGS), {})
+    await events.record(tx, actor.subject, "webhook.deleted", webhook_id=webhook_id, **about)
 
 
 async def send_test(tx: Tx, actor: Actor, webhook_id: str) -> Delivery:

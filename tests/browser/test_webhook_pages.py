@@ -26,5 +26,14 @@ def test_an_admin_adds_a_webhook_tests_it_and_deletes_it(visit, receiver):
     assert secret not in tab.content()
     assert "/private-" not in tab.content()
 
+    press(tab, "Edit")
+    box(tab, "Name").fill("Renamed")
+    press(tab, "Save")
+    sees(tab, "The webhook is saved.", "Renamed", "agent.verdict.*")
+    tab.get_by_text("Rotate the secret").click()
+    press(tab, "Make a new secret")
+    sees(tab, "Earlier secrets sign deliveries too")
+    assert tab.locator("#secret").inner_text() not in ("", secret)
+
     confirm(tab, "Delete")
     sees(tab, "The webhook is deleted.")

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import asyncpg
 import pytest
-from standardwebhooks.webhooks import Webhook
+from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 from domain.access.events import EVENT_TYPES
 from evaluable import verify_webhook
@@ -151,6 +151,47 @@ async def test_a_restored_webhook_skips_its_old_backlog(stack, api, receiver):
     assert [each["agent_id"] for each in settled(api, webhook, 1)] == [recent]
 
 
+def test_earlier_secrets_sign_too_until_they_are_ended(api, receiver):
+    inbox = receiver.inbox()
+    webhook = subscribe(api, inbox, "run.turn_limit")
+    home = f"/webhooks/{webhook['id']}"
+    # Twice, as after a lost reply.
+    secrets = [webhook["secret"], *(ok(api.post(f"{home}/rotate"))["secret"] for _ in range(2))]
+    assert ok(api.get(home))["old_secrets_until"]
+    ok(api.post(f"{home}/test?wait=60"), 200)
+    newest = ok(api.post(f"{home}/rotate", json={"hours": 0}))
+    ok(api.post(f"{home}/test?wait=60"), 200)
+    during, later = inbox.received
+    for secret in secrets:
+        assert Webhook(secret).verify(during.body, during.headers)
+        assert verify_webhook(secret, during.body, during.headers)
+        with pytest.raises(WebhookVerificationError):
+            Webhook(secret).verify(later.body, later.headers)
+    assert Webhook(newest["secret"]).verify(later.body, later.headers)
+    assert newest["old_secrets_until"] is None
+    assert [api.post(f"{home}/rotate").status_code for _ in range(6)] == [200] * 5 + [409]
+    assert "whsec_" not in api.get("/events").text + api.get("/webhooks").text
+
+
+def test_an_edit_keeps_the_secret_and_tells_the_journal_no_address(api, receiver):
+    old, new = receiver.inbox(), receiver.inbox()
+    webhook = subscribe(api, old, "run.turn_limit")
+    home = f"/webhooks/{webhook['id']}"
+    assert ok(api.put(home, json=(shown := ok(api.get(home))))) == shown
+    for bad in {"types": ["none"]}, {"url": None}, {"types": ["user.*"], "org_unit_id": api.new_unit()}:
+        ok(api.put(home, json=bad), 422)
+    ok(api.put(home, json={"url": new.url, "types": ["webhook.updated"]}))
+    [sent] = new.got(1)
+    assert verify_webhook(webhook["secret"], sent.body, sent.headers)["data"] == {
+        "webhook_id": webhook["id"],
+        "before": {"types": ["run.turn_limit"]},
+        "after": {"types": ["webhook.updated"]},
+        "omitted": ["url"],
+        "actor": api.subject,
+    }
+    assert old.received == []
+
+
 def test_the_cli_registers_tests_and_sends_again(stack, api, receiver):
     inbox = receiver.inbox(500)
     made = json.loads(stack.cli("webhook", "create", "-", input=f"{inbox.url}\n").stdout)
@@ -162,6 +203,10 @@ def test_the_cli_registers_tests_and_sends_again(stack, api, receiver):
     delivery = json.loads(again.stdout)
     assert (again.returncode, delivery["attempts"], delivery["error"]) == (0, 2, None)
     assert [each.headers["webhook-id"] for each in inbox.received] == [failed["id"]] * 2
+    edited = stack.cli("webhook", "edit", made["id"], "--name", "Alerts", "--org-unit", "", "--text").stdout
+    assert "Alerts" in edited
+    assert "Last delivery: completed" in edited
+    assert "Earlier secrets sign too" in stack.cli("webhook", "rotate", made["id"], "--text").stdout
     assert "completed" in stack.cli("webhook", "list", "--text").stdout
 
 
