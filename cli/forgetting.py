@@ -52,7 +52,7 @@ def erasure() -> None:
 @erasure.command()
 @click.option("--user-id", help="The id that your application sends with runs.")
 @click.option("--text", help="An address, a name or a number.")
-@click.option("--dry-run", is_flag=True, help="Only count what would go.")
+@click.option("--dry-run", is_flag=True, help="Only show what would go.")
 @click.option("--force", is_flag=True, help="Even if more than 1,000 rows hold the text.")
 @detach_option
 @click.option("--json", "as_json", is_flag=True, help="Default: text on a terminal, JSON elsewhere.")
@@ -106,6 +106,11 @@ def cancel_erasure(erasure_id: str) -> None:
     show(receipt, _receipt(receipt))
 
 
+def _place(place: Json) -> str:
+    of_agent = f" of {place['agent_id']}" if place["agent_id"] else ""
+    return f"  {place['table']} {place['id']}{of_agent}: {' '.join(place['excerpt'].split())}".rstrip(": ")
+
+
 def _receipt(receipt: Json) -> str:
     lines = [f"{'Dry run' if receipt['dry_run'] else 'Erasure'} {receipt['id']}: {receipt['status']}."]
     if receipt["found"] == {}:
@@ -113,4 +118,10 @@ def _receipt(receipt: Json) -> str:
     for title, key in ("Found", "found"), ("Not erasable", "remaining"):
         if receipt[key]:
             lines += [f"{title}:", *(f"  {name}: {count}" for name, count in sorted(receipt[key].items()))]
+    if findings := receipt.get("findings"):
+        lines += ["Where:"] * bool(findings["places"]) + [_place(each) for each in findings["places"]]
+    if receipt["longer"]:
+        lines.append(f"Rows where it is left, inside a longer word or number: {receipt['longer']}.")
+        listed = [f"  {word}: {count}" for word, count in findings["longer"].items()] if findings else []
+        lines += listed or ["  A dry run lists them."]
     return "\n".join([*lines, receipt["error"] or ""]).strip()

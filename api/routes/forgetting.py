@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Response
 
 from api.caller import PageQuery, RequestOrigin, SignedIn, Wait, accepted
-from domain.forgetting.erasures import Erasure, NewErasure
+from domain.forgetting.erasures import Erasure, NewErasure, Receipt
 from domain.forgetting.retention import Retention
 from domain.paging import Listing
 from services.forgetting import deleting, erasures, retention
@@ -34,13 +34,13 @@ async def get_retention(caller: SignedIn) -> Retention:
 @router.put("/retention")
 async def change_retention(caller: SignedIn, new: Retention) -> Retention:
     """What is older starts to go within a minute."""
-    return await caller.write(retention.change, new)
+    return await caller.write(retention.update, new)
 
 
-@router.post("/erasures", status_code=202, responses={200: {"model": Erasure}})
+@router.post("/erasures", status_code=202, responses={200: {"model": Receipt}})
 async def start_erasure(
     caller: SignedIn, new: NewErasure, origin: RequestOrigin, response: Response, wait: Wait = 0
-) -> Erasure:
+) -> Receipt:
     started = await caller.write(erasures.start, new, origin)
     return accepted(await caller.wait(wait, erasures.get, started.id), response)
 
@@ -52,7 +52,7 @@ async def list_erasures(caller: SignedIn, paging: PageQuery) -> ErasureList:
 
 
 @router.get("/erasures/{erasure_id}")
-async def get_erasure(caller: SignedIn, erasure_id: str, wait: Wait = 0) -> Erasure:
+async def get_erasure(caller: SignedIn, erasure_id: str, wait: Wait = 0) -> Receipt:
     return await caller.wait(wait, erasures.get, erasure_id)
 
 

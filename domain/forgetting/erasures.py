@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from domain.access.events import EVENT_TYPES
+from domain.access.events import CHANGE_KEYS, EVENT_TYPES
 from domain.base import Model, Name, Record, Slug
 from domain.errors import Invalid
 from domain.forgetting.sought import ERASED, SHORTEST, Kind, Sought
@@ -19,6 +19,8 @@ ERASE_DATA = "EraseData"
 MOST_UNFORCED = 1_000
 """Rows that may hold a text. More suggest that it is not one person's."""
 HISTORIES = "workflow_histories"
+FINDINGS_KEPT = timedelta(hours=1)
+PLACES_A_TABLE, LONGER_SHOWN = 20, 50
 
 
 class NewErasure(Model):
@@ -27,7 +29,7 @@ class NewErasure(Model):
     text: Name | None = None
     """In place of `user_id`: an address, a name or a number."""
     dry_run: bool = False
-    """Only count what would go."""
+    """Only show what would go."""
     force: bool = False
     """Erase a text even if more than 1,000 rows hold it."""
 
@@ -47,7 +49,7 @@ class NewErasure(Model):
 
 
 class Erasure(Job):
-    """The receipt. It never has the text or the id."""
+    """It never has the text or the id."""
 
     model_config = Job.model_config
 
@@ -59,6 +61,30 @@ class Erasure(Job):
     """How many rows of each table held it at the start, and how many `workflow_histories`."""
     remaining: dict[str, int] = Field(default_factory=dict)
     """The same, of what could not be erased."""
+    longer: int = 0
+    """How many rows have the text inside a longer word or number, where it is left alone."""
+
+
+class Place(Record):
+    table: str
+    id: str
+    """Of the row. A case has its name here."""
+    agent_id: str | None
+    excerpt: str
+
+
+class Findings(Record):
+    """What a dry run shows. It is kept out of `Erasure`, which is also the workflow's result."""
+
+    places: list[Place]
+    """Up to 20 of each table, cases first."""
+    longer: dict[str, int]
+    """The 50 most frequent of the longer words and numbers, each with its count of rows."""
+
+
+class Receipt(Erasure):
+    findings: Findings | None = None
+    """Of a dry run, for an hour or until the next erasure ends."""
 
 
 class EraseDataInput(Record):
@@ -80,7 +106,7 @@ def _own_words() -> str:
         for each in model.__subclasses__():
             yield from of(each)
 
-    return "|".join({ERASED, *EVENT_TYPES, *of(Model)})
+    return "|".join({ERASED, *EVENT_TYPES, *CHANGE_KEYS, *of(Model)})
 
 
 ERASE = Activity[str, Erasure]("erase", timedelta(hours=12))

@@ -20,13 +20,22 @@ _PREFILTERED = 20
 _PYTHON, _POSTGRES = r"\\{1,8}", r"\\+"
 _OWN_ID = re.compile(r"[0-9a-f]{16}(?:[0-9a-f]{16})?(?:-[a-z0-9-]+)?")
 _ID_KEYS = ("_id", "_ids", "revision", "digest")
-# Latin, Greek and Cyrillic, which put spaces between words. An escape's last letter is no letter.
-_LETTER = "[A-Za-z\u00c0-\u024f\u0370-\u052f]"
-_WORD_START = rf"(?:(?<!{_LETTER})|(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{{4}})|(?<=%[0-9a-fA-F]{{2}}))"
+# Of the scripts that put spaces between words, with combining accents. Escapes are known up to Cyrillic.
+_LETTER = "(?:[^\\W\\d_\u0e00-\u109f\u1780-\u17ff\u2e80-\U0010ffff]|[\u0300-\u036f])"
+_IN_JSON = "u0(?i:0[c-f][0-9a-f]|[1-4][0-9a-f]{2}|5[0-2][0-9a-f])"
+_IN_A_URL = "%(?i:c[3-9a-f]|d[0-4])%(?i:[89ab][0-9a-f])"
+# The end of an escape is neither a letter nor a digit.
+_AFTER_AN_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})|(?<=%[0-9a-fA-F]{2})"
+_WORD = (
+    rf"(?:(?<!{_LETTER})|{_AFTER_AN_ESCAPE})(?<!\\{_IN_JSON})(?<!{_IN_A_URL})",
+    rf"(?!{_LETTER}|{_PYTHON}{_IN_JSON}|{_IN_A_URL})",
+)
+_NUMBER = rf"(?:(?<!\d)|{_AFTER_AN_ESCAPE})", r"(?!\d)"
+_AROUND = 60
 
 
 class Sought:
-    """A text is found in any letter case, but not inside a word. A user's id must be whole and exact."""
+    """A text is found in any letter case, but not inside a word or number. A user's id must be exact."""
 
     def __init__(self, kind: Kind, value: str, *, is_a_name: bool = False) -> None:
         self.kind, self.value = kind, value
@@ -34,10 +43,8 @@ class Sought:
         self._characters = plain if kind == "text" else value
         # An id such as 42 or "guest" means the person only where it is given as a user's id.
         self._is_distinctive = not is_a_name and len(value) >= 8 and bool(re.search(r"[\d@]", value))
-        # Joann is not Ann. A number is still found after its country's code.
-        self._start = _WORD_START if re.match(_LETTER, plain) else ""
-        # Nor is Lee Leeds, or 12 123. Other scripts decline a name, so there any ending will do.
-        self._end = next((f"(?!{each})" for each in ("[A-Za-z]", "[0-9]") if re.match(each, plain[-1:])), "")
+        # Joann is not Ann, nor Ivanova Ivanov, nor 112 12.
+        self._start, self._end = _edges(plain[:1])[0], _edges(plain[-1:])[1]
 
     @cached_property
     def prefilter(self) -> str:
@@ -55,9 +62,27 @@ class Sought:
     def is_in(self, text: str) -> bool:
         return bool(self._whole_or_clipped.search(text))
 
-    def is_in_bytes(self, data: bytes) -> bool:
-        """Protobuf puts a string's length before it, which may read as a letter."""
+    def may_be_in(self, data: bytes) -> bool:
+        """Whatever is beside it: Protobuf puts a string's length before it, which may read as a letter."""
         return bool(self._anywhere.search(data.decode(errors="replace")))
+
+    def excerpt(self, text: str) -> str:
+        """Its first place in the text with what is around it, or nothing."""
+        if not (found := self._whole.search(text) or self._whole_or_clipped.search(text)):
+            return ""
+        start, end = max(found.start() - _AROUND, 0), found.end() + _AROUND
+        return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+
+    def longer_in(self, text: str) -> set[str]:
+        """The longer words and numbers that have the text in them, and so are left alone."""
+        words = set[str]()
+        for found in self._unbounded.finditer(text) if self.kind == "text" else ():
+            start, end = found.span()
+            if not self._whole.match(text, start):
+                is_at_start = re.compile(self._start).match(text, start)
+                before = "" if is_at_start else re.split(r"\W", text[max(start - _AROUND, 0) : start])[-1]
+                words.add((before + found[0] + re.split(r"\W", text[end : end + _AROUND])[0]).lower())
+        return words
 
     def redact(self, value: Any, key: str = "") -> Any:
         """A copy of a text or a JSON value without it. Texts get no longer, as they have limits."""
@@ -77,8 +102,12 @@ class Sought:
         return 0 if type(value) is int and self._whole.fullmatch(str(value)) else value
 
     @cached_property
+    def _unbounded(self) -> re.Pattern[str]:
+        return re.compile("".join(self._units(_PYTHON)))
+
+    @cached_property
     def _whole(self) -> re.Pattern[str]:
-        whole = "".join(self._units(_PYTHON))
+        whole = self._unbounded.pattern
         if self.kind == "text":
             return re.compile(self._start + whole + self._end)
         if self._is_distinctive:
@@ -114,6 +143,11 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {name: with_texts(each, change) for name, each in value.items()}
     return change(value) if isinstance(value, str) else value
+
+
+def _edges(character: str) -> tuple[str, str]:
+    """What must hold before a text that begins with it, and after one that ends with it."""
+    return _WORD if re.match(_LETTER, character) else _NUMBER if character.isdecimal() else ("", "")
 
 
 def _mark(found: re.Match[str]) -> str:

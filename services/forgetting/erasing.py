@@ -15,8 +15,16 @@ from sqlalchemy import Table
 from temporalio.client import WorkflowExecution
 
 from domain.access.actors import UNNAMED
-from domain.base import replace
-from domain.forgetting.erasures import HISTORIES, MOST_UNFORCED, Erasure
+from domain.base import clip, replace, storable
+from domain.forgetting.erasures import (
+    HISTORIES,
+    LONGER_SHOWN,
+    MOST_UNFORCED,
+    PLACES_A_TABLE,
+    Erasure,
+    Findings,
+    Place,
+)
 from domain.forgetting.sought import Sought
 from domain.messages import Message
 from services.evaluations import evaluations
@@ -62,6 +70,22 @@ class _Found:
     """These only lose the text."""
     identifiers: Counter[str] = field(default_factory=Counter)
     histories: list[WorkflowExecution] = field(default_factory=list)
+    places: dict[str, dict[scan.Key, Place]] = field(default_factory=lambda: defaultdict(dict, cases={}))
+    longer: Counter[str] = field(default_factory=Counter)
+    rows_with_longer: int = 0
+
+    def note(self, table: str, hit: scan.Hit, sought: Sought) -> None:
+        """What an admin needs in order to see whether it is one person's, and all of theirs."""
+        self.identifiers[table] += hit.is_in_identifier
+        if longer := set[str]().union(*map(sought.longer_in, hit.texts())):
+            self.longer.update(longer)
+            self.rows_with_longer += 1
+        if hit.changes and len(self.places[table]) < PLACES_A_TABLE:
+            excerpt = next(filter(None, map(sought.excerpt, hit.texts())), hit.row.get("request", ""))
+            id_ = hit.row["name"] if table == "cases" else "/".join(map(str, hit.key))
+            self.places[table][hit.key] = Place(
+                table=table, id=id_, agent_id=hit.row.get("agent_id"), excerpt=storable(clip(excerpt, 400))
+            )
 
     @property
     def size(self) -> int:
@@ -80,8 +104,14 @@ async def carry_out(backend: Backend, erasure: Erasure) -> Erasure:
         if sought and sought.kind == "user_id" and await scan.name_with(tx, sought):
             # Say, a workspace is named after its customer. Records must still find it.
             sought = Sought("user_id", sought.value, is_a_name=True)
-    ended = await _Erasing(backend, erasure, sought).run() if sought else erasure
+    ended, findings = erasure, None
+    if sought and erasure.dry_run:
+        ended, findings = await _Erasing(backend, erasure, sought).dry_run()
+    elif sought:
+        ended = await _Erasing(backend, erasure, sought).run()
     async with backend.transaction() as tx:
+        if findings and await erasures.table.lock(tx, erasure.id):
+            await erasures.keep_findings(tx, erasure.id, findings)
         await outbox.remove(tx, erasure.id)
         return await lifecycle.end_as(tx, erasure, ended)
 
@@ -92,16 +122,31 @@ class _Erasing:
         self._clean_histories = set[str]()
         self._stopped = set[str]()
 
+    async def dry_run(self) -> tuple[Erasure, Findings]:
+        found = await self._look()
+        saved = sorted(found.cases - found.places["cases"].keys())[
+            : PLACES_A_TABLE - len(found.places["cases"])
+        ]
+        async with self._backend.reading() as tx:
+            places = await erasures.places_of(tx, saved)
+        places += (place for of_table in found.places.values() for place in of_table.values())
+        ended = replace(
+            self._erasure,
+            status="completed",
+            found=dict(found.removable),
+            remaining=dict(found.identifiers),
+            longer=found.rows_with_longer,
+        )
+        return ended, Findings(places=places, longer=dict(found.longer.most_common(LONGER_SHOWN)))
+
     async def run(self) -> Erasure:
         """Returns the receipt."""
         erasure = self._erasure
-        is_limited = erasure.kind == "text" and not (erasure.found or erasure.force or erasure.dry_run)
+        is_limited = erasure.kind == "text" and not (erasure.found or erasure.force)
         most = MOST_UNFORCED if is_limited else math.inf
         found = await self._look(most)
         if erasure.found is None:
             erasure = replace(erasure, found=dict(found.removable))
-            if erasure.dry_run:
-                return replace(erasure, status="completed", remaining=dict(found.identifiers))
             if found.size > most:
                 return replace(erasure, status="failed", error=_TOO_COMMON)
             async with self._backend.transaction() as tx:
@@ -112,6 +157,7 @@ class _Erasing:
                 break
             await self._remove(found, is_patient=number < _PASSES // 2)
             queued, found = await self._wait_for_temporal(), await self._look()
+        erasure = replace(erasure, longer=found.rows_with_longer)
         if remaining := (found.removable + found.identifiers) | Counter({HISTORIES: queued}):
             return replace(erasure, status="incomplete", remaining=dict(remaining), error=_NOT_ALL)
         return replace(erasure, status="completed")
@@ -129,10 +175,11 @@ class _Erasing:
             for table in scan.tables():
                 for keys in _batches(await scan.candidates(tx, table, sought)):
                     for hit in await scan.hits(tx, table, keys, sought, lock=False):
-                        found.identifiers[table.name] += hit.is_in_identifier
+                        found.note(table.name, hit, sought)
                         if not hit.changes:
                             continue
-                        if table.name == "cases":
+                        # A clipped beginning alone may be that of another person's name.
+                        if table.name == "cases" and hit.whole_in:
                             found.cases.add((hit.key[0], hit.key[1]))
                         elif table.name not in ("runs", "transcript_entries"):
                             found.rows[table].append(hit.key)
@@ -200,6 +247,8 @@ class _Erasing:
     async def _rewrite(self, tx: Tx, table: Table, keys: Sequence[scan.Key]) -> None:
         await scan.allow_rewriting(tx)
         for hit in await scan.hits(tx, table, keys, self._sought, lock=True):
+            if not hit.changes:
+                continue
             job_id = hit.row.get("record_id") or hit.row.get("id")
             is_at_work = hit.row.get("status") == "running" or (
                 table.name == "jobs" and not hit.row["stop_signal"]
@@ -208,7 +257,7 @@ class _Erasing:
                 # It could write the text again from its memory. The next pass finds it ended.
                 await outbox.stop(tx, job_id)
                 self._stopped.add(job_id)
-            elif hit.changes:
+            else:
                 await scan.rewrite(tx, table, hit)
 
     async def _wait_for_stopped(self) -> None:

@@ -1,11 +1,12 @@
 """An erasure's record, from its start to its end. erasing.py has what happens in between."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 
 from domain.access.actors import Actor
 from domain.base import digest, replace
 from domain.errors import Conflict, Invalid
-from domain.forgetting.erasures import ERASE_DATA, Erasure, NewErasure
+from domain.forgetting.erasures import ERASE_DATA, Erasure, NewErasure, Receipt
 from domain.jobs import Origin, OutboxEntry
 from domain.messages import Message, phrase
 from domain.paging import Page, Paging
@@ -30,6 +31,8 @@ class _Lifecycle(Lifecycle[Erasure]):
 
     async def wind_up(self, tx: Tx, job: Erasure) -> Erasure:
         await erasures.drop_sought(tx, job.id)
+        if not job.dry_run:
+            await erasures.drop_findings(tx, timedelta())
         return job
 
 
@@ -56,9 +59,10 @@ async def start(tx: Tx, actor: Actor, new: NewErasure, origin: Origin) -> Erasur
     return await lifecycle.enqueue(tx, await lifecycle.announce(tx, erasure_id), origin)
 
 
-async def get(tx: Tx, actor: Actor, erasure_id: str) -> Erasure:
+async def get(tx: Tx, actor: Actor, erasure_id: str) -> Receipt:
     actor.require_role("admin")
-    return await lifecycle.with_waiting_on(tx, await lifecycle.load(tx, erasure_id))
+    erasure = await lifecycle.with_waiting_on(tx, await lifecycle.load(tx, erasure_id))
+    return Receipt(**dict(erasure), findings=await erasures.findings(tx, erasure_id))
 
 
 async def cancel(tx: Tx, actor: Actor, erasure_id: str) -> Erasure:

@@ -7,8 +7,9 @@ deletion. So a history stays in the queue until Temporal no longer knows it.
 import asyncio
 import json
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 
+from google.protobuf.message import Message
 from temporalio.api.common.v1 import WorkflowExecution as Execution
 from temporalio.api.workflowservice.v1 import (
     DeleteWorkflowExecutionRequest,
@@ -64,12 +65,24 @@ async def _holds(backend: Backend, execution: WorkflowExecution, sought: Sought)
     with if_it_exists():
         while True:
             page = await backend.temporal.workflow_service.get_workflow_execution_history(request, retry=True)
-            if sought.is_in(execution.id) or sought.is_in_bytes(page.history.SerializeToString()):
+            is_likely = sought.may_be_in(page.history.SerializeToString())
+            if sought.is_in(execution.id) or (is_likely and any(map(sought.is_in, _texts(page.history)))):
                 return True
             if not page.next_page_token:
                 break
             request.next_page_token = page.next_page_token
     return False
+
+
+def _texts(value: object) -> Iterator[str]:
+    """Each string and payload in a Protobuf message."""
+    if isinstance(value, str | bytes):
+        yield value if isinstance(value, str) else value.decode(errors="replace")
+    elif isinstance(value, Message):
+        yield from _texts([each for _, each in value.ListFields()])
+    elif isinstance(value, Iterable):
+        for each in value.items() if isinstance(value, Mapping) else value:
+            yield from _texts(each)
 
 
 async def condemn(backend: Backend, execution: WorkflowExecution, *, is_patient: bool) -> None:

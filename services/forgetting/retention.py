@@ -4,13 +4,15 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from domain.access.actors import Actor
+from domain.access.events import change
+from domain.forgetting.erasures import FINDINGS_KEPT
 from domain.forgetting.retention import Retention
 from domain.runs.runs import RunSource
 from services.access import events
 from services.forgetting.deleting import drop_answers
 from services.runtime.backend import Backend, Tx
 from store.base import lock
-from store.forgetting import deleting, retention
+from store.forgetting import deleting, erasures, retention
 
 TURN_SECONDS = 60
 _RUNS_AT_ONCE = 500
@@ -21,17 +23,22 @@ async def get(tx: Tx, actor: Actor) -> Retention:
     return await retention.get(tx)
 
 
-async def change(tx: Tx, actor: Actor, new: Retention) -> Retention:
-    before = await get(tx, actor)
+async def update(tx: Tx, actor: Actor, new: Retention) -> Retention:
+    actor.require_role("admin")
+    await lock(tx, "retention")
+    before = await retention.get(tx)
     for name in sorted(new.model_fields_set):
         await retention.put(tx, name, getattr(new, name))
     if (after := await retention.get(tx)) != before:
-        await events.record(tx, actor.subject, "retention.updated", **after.model_dump())
+        data = dict(after) | change(dict(before), dict(after))
+        await events.record(tx, actor.subject, "retention.updated", **data)
     return after
 
 
 async def sweep(backend: Backend) -> None:
     """Each batch is a transaction that reads the setting anew, so that a mistaken one can be stopped."""
+    async with backend.transaction() as tx:
+        await erasures.drop_findings(tx, FINDINGS_KEPT)
     batches: list[Callable[[Tx, Retention], Awaitable[bool]]] = [
         partial(_delete_runs, source="traffic"),
         partial(_delete_runs, source="executed"),

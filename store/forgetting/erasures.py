@@ -1,17 +1,18 @@
 """Erasures, and the cases that they remove."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 import sqlalchemy as sa
 
-from domain.forgetting.erasures import Erasure, erased_case
+from domain.forgetting.erasures import Erasure, Findings, Place, erased_case
 from domain.forgetting.sought import ERASED, Sought, with_texts
 from domain.paging import Page, Paging
 from domain.suites.suites import stored_case
 from domain.verdicts.comparisons import FINDINGS
 from store import schema
 from store.agents.releases import releases
-from store.base import Tx, among, fetch_page
+from store.base import Tx, among, fetch_all, fetch_page, from_stored
 from store.evaluations.evaluations import evaluations
 from store.evaluations.results import results
 from store.forgetting import deleting, histories
@@ -35,11 +36,13 @@ erasures = sa.Table(
     sa.Column("force", sa.Boolean, nullable=False),
     schema.json("found", nullable=True),
     schema.json("remaining"),
+    schema.counter("longer"),
+    schema.json("findings", nullable=True),
     sa.Index(None, "seq"),
 )
 
 _c, _e, _r = erasures.c, evaluations.c, results.c
-_records = sa.select(*(column for column in _c if column.name != "sought"))
+_records = sa.select(*(column for column in _c if column.name not in ("sought", "findings")))
 table = JobTable(Erasure, erasures, _records)
 _NAMING_CASES = {coverages: ["rules"], improvements: ["shown", "candidates"], proposals: ["evidence"]}
 
@@ -55,6 +58,30 @@ async def sought_by(tx: Tx, erasure_id: str) -> Sought | None:
 
 async def drop_sought(tx: Tx, erasure_id: str) -> None:
     await tx.execute(sa.update(erasures).where(_c.id == erasure_id).values(sought=None))
+
+
+async def findings(tx: Tx, erasure_id: str) -> Findings | None:
+    stored = await tx.scalar(sa.select(_c.findings).where(_c.id == erasure_id))
+    return from_stored(Findings, stored) if stored else None
+
+
+async def keep_findings(tx: Tx, erasure_id: str, found: Findings) -> None:
+    """Unless an erasure has ended since the dry run began, as they may quote what that removed."""
+    other = erasures.alias()
+    is_outdated = sa.exists().where(~other.c.dry_run, other.c.finished_at > _c.created_at)
+    await tx.execute(sa.update(erasures).where(_c.id == erasure_id, ~is_outdated).values(findings=found))
+
+
+async def drop_findings(tx: Tx, age: timedelta) -> None:
+    is_old = _c.finished_at <= sa.func.clock_timestamp() - age
+    await tx.execute(sa.update(erasures).where(_c.findings.is_not(None), is_old).values(findings=None))
+
+
+async def places_of(tx: Tx, chosen: Sequence[tuple[str, int]]) -> list[Place]:
+    """Of cases that do not hold what is sought themselves."""
+    fixed = sa.literal("cases").label("table"), sa.literal("").label("excerpt")
+    query = sa.select(*fixed, cases.c.name.label("id"), cases.c.agent_id)
+    return await fetch_all(tx, Place, query.where(sa.tuple_(cases.c.agent_id, cases.c.id).in_(chosen)))
 
 
 async def histories_left(tx: Tx, erasure_id: str) -> int:

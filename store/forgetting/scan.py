@@ -3,7 +3,7 @@
 The tables are read from the metadata, so a new column of text or JSON is covered with no word here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -16,8 +16,13 @@ from store.migrate import all_tables
 Key = tuple[Any, ...]
 Treatment = Literal["redact", "identifier", "bytes", "none"]
 
-# The erasure's own: they are empty again when it ends.
-_SKIPPED = {"erasures.sought", "histories_to_delete.workflow_id", "histories_to_delete.restart"}
+# The erasure's own: they are emptied when it ends.
+_SKIPPED = {
+    "erasures.sought",
+    "erasures.findings",
+    "histories_to_delete.workflow_id",
+    "histories_to_delete.restart",
+}
 # Bytes could be compressed, so each such column is listed once it is known to hold plain UTF-8.
 _PLAIN_BYTES = {"traces.spans", "target_calls.answer"}
 _WITHOUT_TEXT = (sa.Integer, sa.Float, sa.Numeric, sa.Boolean, sa.DateTime, sa.Date, sa.Interval)
@@ -25,7 +30,8 @@ _WITHOUT_TEXT = (sa.Integer, sa.Float, sa.Numeric, sa.Boolean, sa.DateTime, sa.D
 _IDENTIFIERS = {
     *("id", "agent_id", "parent_id", "child_id", "org_unit_id", "run_id", "job_id", "record_id", "lineage"),
     *("evaluation_id", "comparison_id", "proposal_id", "improvement_id", "baseline_id", "drift_check_id"),
-    *("author", "actor", "decided_by", "run_author", "provider", "model", "workspace", "secret"),
+    *("author", "actor", "decided_by", "run_author", "provider", "model", "workspace"),
+    *("secret", "old_secrets"),
 }
 # The service made these up. A number that turns up inside one is a coincidence.
 _GENERATED = {
@@ -39,6 +45,8 @@ _NAMES = ("agents.id", "skills.name", "mcp_servers.name", "workspaces.name", "us
 
 
 class Hit(NamedTuple):
+    """A row that may hold it."""
+
     key: Key
     row: dict[str, Any]
     changes: dict[str, Any]
@@ -46,6 +54,9 @@ class Hit(NamedTuple):
     whole_in: set[str]
     """Those of them that hold more than a clipped beginning."""
     is_in_identifier: bool
+
+    def texts(self) -> Iterator[str]:
+        return (_as_text(value) for name, value in self.row.items() if value and name != "user_id")
 
 
 def treatment(column: sa.Column[Any]) -> Treatment:
@@ -105,9 +116,7 @@ async def hits(tx: Tx, table: sa.Table, keys: Sequence[Key], sought: Sought, *, 
     found = []
     for row in await tx.execute(query.with_for_update(key_share=True) if lock else query):
         values = dict(zip((column.name for column in columns), row[len(key) :], strict=True))
-        hit = _examined(table, tuple(row[: len(key)]), values, sought)
-        if hit.changes or hit.is_in_identifier:
-            found.append(hit)
+        found.append(_examined(table, tuple(row[: len(key)]), values, sought))
     return found
 
 
@@ -117,16 +126,22 @@ def _examined(table: sa.Table, key: Key, row: dict[str, Any], sought: Sought) ->
         if isinstance(value, bytes):
             # Spans are stored by position, so there a user's id has no key before it.
             is_users = sought.kind == "user_id" and name == "spans" and to_json(sought.value) in value
-            if is_users or sought.is_in_bytes(value):
+            if is_users or sought.is_in(_as_text(value)):
                 changes[name] = None
         elif (redacted := sought.redact(value, name if name != "id" else "_id")) != value:
             if treatment(table.c[name]) == "identifier" and name != "user_id":
                 is_in_identifier = True
                 continue
             changes[name] = redacted
-            if sought.is_whole_in(to_json(value).decode()):
+            if sought.is_whole_in(_as_text(value)):
                 whole_in.add(name)
     return Hit(key, row, changes, whole_in, is_in_identifier)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    return (value if isinstance(value, bytes) else to_json(value)).decode(errors="replace")
 
 
 async def allow_rewriting(tx: Tx) -> None:

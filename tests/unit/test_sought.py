@@ -60,7 +60,7 @@ def test_a_text_is_not_found_at_the_end_of_another_name():
     assert not Sought("text", "Анна Ли").is_in("Жанна Ли")
     for before in "to:", "\\n", "%3A", "\\u00ab", "写给":
         assert sought.redact(f"{before}ann.lee@example.com") == f"{before}[erased]"
-    assert sought.is_in_bytes(b"\nAann.lee@example.com")
+    assert sought.may_be_in(b"\nAann.lee@example.com")
 
 
 def test_a_users_id_is_not_found_inside_another_or_as_a_plain_word():
@@ -101,8 +101,27 @@ def test_an_erasure_can_read_every_column():
         ("Ann Lee", "Ann Leeds", False),
         ("ann@example.co", "ann@example.com", False),
         ("5550123", "55501234", False),
-        ("Иванов", "письмо Иванову", True),
+        ("5550123", "+15550123", False),
+        ("5550123", "+1 5550123", True),
+        ("12 Main Street", "112 Main Street", False),
+        ("Иванов", "Иванов, Пётр", True),
+        ("Иванов", "письмо Ивановой", False),
+        ("Анна Ли", "Жанна Ли", False),
+        ("Παπαδάκη", "Παπαδάκης", False),
+        ("Léa René", "Léa Renée", False),
+        ("Jose Rene", "Jose Rene\u0301", False),
+        ("山田太郎商店", "山田太郎商店様", True),
     ],
 )
 def test_a_longer_word_or_number_is_someone_elses(text, written, is_found):
-    assert Sought("text", text).is_in(written) == Sought("text", text).is_whole_in(written) == is_found
+    sought = Sought("text", text)
+    for spelt in written, json.dumps(f"\n{written}\u00a0"), quote(f" {written} "):
+        assert sought.is_in(spelt) == sought.is_whole_in(spelt) == is_found, spelt
+        assert bool(sought.longer_in(spelt)) != is_found, spelt
+
+
+def test_a_dry_run_can_show_what_goes_and_what_is_left():
+    assert Sought("text", "Иванов").longer_in(r"Иванов.\nИванову, ИВАНОВА") == {"иванову", "иванова"}
+    assert Sought("text", "5550123").longer_in("+15550123 or 55501239") == {"15550123", "55501239"}
+    excerpt = Sought("text", "Ann Lee").excerpt(f"{'x' * 99} Ask ANN LEE.")
+    assert excerpt == f"…{'x' * 55} Ask ANN LEE."

@@ -37,7 +37,7 @@ async def forgetting_page(ctx: Context, cursor: Cursor | None = None) -> Respons
 async def change_retention(ctx: Context) -> Response:
     ctx.actor.require_role("admin")
     days = dict.fromkeys(Retention.model_fields) | ctx.form.given(*Retention.model_fields)
-    await ctx.write(retention.change, Retention.model_validate(days))
+    await ctx.write(retention.update, Retention.model_validate(days))
     return ctx.go(url("forgetting"), phrase("The retention is saved."))
 
 

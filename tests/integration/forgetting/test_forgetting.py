@@ -122,6 +122,7 @@ def test_a_text_is_erased_from_the_dump_and_every_history_and_totals_stay(stack,
     traffic.send(api, traffic.conversation("Of no agent.", question=ADDRESS))
     deleted = api.new_agent(theirs, description=f"Serves {ADDRESS}.")
     finished(api, deleted, prompt=ADDRESS)
+    api.edit(deleted, labels={ADDRESS: ADDRESS}, description="Nobody.")
     ok(api.delete(f"/agents/{deleted}"))
     stuck = model.script(playing(threading.Event()))
     start_directly(stack, "RunAgent", {"agent_id": api.new_agent(model=stuck), "prompt": ADDRESS}, "quillfe")
@@ -180,6 +181,9 @@ def test_a_user_is_erased_with_all_that_was_made_of_their_complaint(stack, api, 
     assert ok(api.get(comparison, params={"wait": 60}))["verdict"] == "regressed"
     ok(api.delete(route(saved)))
 
+    shown = erase(api, user_id="42", dry_run=True)["findings"]["places"]
+    assert [each["table"] for each in shown].count("cases") == 2
+    assert "Marzipan!" in [each["excerpt"] for each in shown]
     assert erase(api, user_id="42")["status"] == "completed"
     assert not [line for line in dump(stack).splitlines() if "marzipan" in line]
     assert not [name for name, text in histories(stack).items() if "marzipan" in text]
@@ -188,6 +192,28 @@ def test_a_user_is_erased_with_all_that_was_made_of_their_complaint(stack, api, 
     assert api.results(evaluation)[-1]["answer"] == "[erased]"
     assert ok(api.get(comparison))["verdict"] == "regressed"
     assert ok(api.get(f"{home}/proposals/{proposal['id']}"))["status"] == "pending"
+
+
+def test_a_longer_name_is_left_alone_and_a_dry_run_shows_both(stack, api):
+    inputs = ["Пишет Кузнецов.", "Пишет Кузнецова.", "Пишет Кузнецкий."]
+    suite = [{"input": each, "must_contain": ["."]} for each in inputs]
+    # Clipped just where the names part.
+    suite[2]["name"] = "Пишет Кузнец…"
+    agent_id = api.new_agent(suite)
+    hers = finished(api, agent_id, prompt=inputs[1])
+    dry = erase(api, text="кузнецов", dry_run=True)
+    assert dry["findings"]["longer"].keys() == {"кузнецова"}
+    assert inputs[0] in [each["excerpt"] for each in dry["findings"]["places"]]
+    assert dry["found"].keys() == {"cases"}
+    assert inputs[0] in stack.cli("erasure", "show", dry["id"], "--text").stdout
+
+    receipt = erase(api, text="кузнецов")
+    assert (receipt["status"], receipt["longer"]) == ("completed", dry["longer"])
+    assert [each["input"] for each in ok(api.get(f"/agents/{agent_id}/evaluation-suite"))["cases"]] == inputs[
+        1:
+    ]
+    assert ok(api.get(route(hers)))["request"] == inputs[1]
+    assert ok(api.get(f"/erasures/{dry['id']}"))["findings"] is None
 
 
 def test_a_users_id_that_is_also_an_agents_leaves_the_agents_records_whole(api):
@@ -273,6 +299,8 @@ def test_only_traffic_expires_until_an_admin_says_otherwise(stack, api):
 
     kept = json.loads(stack.cli("retention", "--runs", 30, "--evaluations", 7).stdout)
     assert kept == {"traffic_days": 30, "run_days": 30, "evaluation_days": 7}
+    [event] = api.every("/events", "events", type="retention.")
+    assert event["data"]["before"] == {"run_days": None, "evaluation_days": None}
     at_once(stack, sweep)
     assert [each["request"] for each in traffic.found(api, agent_id)] == ["Recent."]
     assert not api.every(listed, "runs")
