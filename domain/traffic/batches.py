@@ -48,8 +48,8 @@ class Batch(NamedTuple):
     run_ids: list[str]
     rewritten: list[str]
     """The runs that were there before."""
-    mistaken: list[str]
-    """Those of them whose calls have turned out to be another agent's."""
+    mistaken: dict[str, str]
+    """Those of them whose calls have turned out to be another agent's, each with that agent's run."""
     rejected: Rejected
 
 
@@ -80,7 +80,7 @@ class _Rows:
     runs: list[Row] = field(default_factory=list)
     entries: list[Row] = field(default_factory=list)
     rewritten: list[str] = field(default_factory=list)
-    mistaken: list[str] = field(default_factory=list)
+    mistaken: dict[str, str] = field(default_factory=dict)
     rejected: int = 0
 
     def add(self, trace: Trace) -> None:
@@ -110,7 +110,10 @@ class _Rows:
         # The run of an agent that this sender does not see, such as a deleted one, stays as it is.
         earlier = [each for each in trace.agent_ids if each in self.catalogue.agents]
         self.rewritten += [run_id(trace.key, each) for each in earlier]
-        self.mistaken += [run_id(trace.key, each) for each in earlier if each not in by_agent]
+        heirs = sorted(by_agent, key=lambda each: each in earlier)
+        for each in set(earlier) - by_agent.keys():
+            # With no heir its feedback waits under its own id, as a further span may bring it back.
+            self.mistaken[run_id(trace.key, each)] = run_id(trace.key, heirs[0] if heirs else each)
         agent_ids = [*by_agent, *(each for each in trace.agent_ids if each not in earlier)]
         state = {"span_ids": " ".join(seen), "agent_ids": agent_ids, "reason": None if agent_ids else reason}
         self.traces.append({"key": trace.key, **state})

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from domain.access.actors import Actor
-from domain.errors import Conflict
+from domain.errors import Conflict, NotFound
 from domain.runs.runs import RunQuery
 from domain.traffic.traffic import Feedback, NewFeedback, Rated, run_id, trace_key
 from services.access import events
@@ -22,7 +22,8 @@ async def give(tx: Tx, actor: Actor, agent_id: str, new: NewFeedback) -> Feedbac
         return Feedback(run_id=rated, trace_id=new.trace_id, good=good, comment=comment)
     run = await runs.get(tx, actor, agent_id, str(new.run_id))
     actor.require_owner(run.org_unit_id)
-    await _put(tx, actor, run.id, good, comment)
+    if not await _put(tx, actor, run.id, good, comment):
+        raise NotFound(runs.lifecycle.missing, id=run.id)
     return Feedback(run_id=run.id, trace_id=run.trace_id, good=good, comment=comment)
 
 

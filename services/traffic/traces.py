@@ -15,7 +15,7 @@ from domain.errors import TooLarge, Unavailable
 from domain.traffic import otlp
 from domain.traffic.batches import Batch, Trace, assemble
 from domain.traffic.runs import as_span
-from domain.traffic.spans import pack
+from domain.traffic.spans import Span, pack
 from domain.traffic.traffic import ADVICE, EARLY_FEEDBACK_KEPT, SPANS_KEPT, TrafficReport, run_id, trace_key
 from services.runtime.backend import Backend, Tx
 from services.runtime.processes import in_process
@@ -81,19 +81,26 @@ async def _locked(tx: Tx, actor: Actor, arrived: Mapping[str, bytes]) -> list[Tr
             limit=_STORED_BYTES // limits.MIB,
         )
     stored = await traces.stored_spans(tx, [row.key for row in rows if row.size])
+    deleted = set[str]()
     for row in rows:
         if row.agent_ids and not row.size:
-            stored[row.key] = await _from_runs(tx, row.key, row.agent_ids)
+            if spans := await _from_runs(tx, row.key, row.agent_ids):
+                stored[row.key] = pack(spans)
+            else:
+                # A late span repeats the history, so it would bring back what was deleted or erased.
+                deleted.add(row.key)
     order = {trace_id: number for number, trace_id in enumerate(arrived)}
     return [
         Trace(row.key, row.trace_id, arrived[row.trace_id], stored.get(row.key), row.span_ids, row.agent_ids)
         for row in sorted(rows, key=lambda row: order[row.trace_id])
+        if row.key not in deleted
     ]
 
 
-async def _from_runs(tx: Tx, key: str, agent_ids: Sequence[str]) -> bytes:
+async def _from_runs(tx: Tx, key: str, agent_ids: Sequence[str]) -> list[Span]:
+    """Empty if one of them has been deleted."""
     found = [await runs.table.get(tx, run_id(key, each)) for each in agent_ids]
-    return pack([as_span(run, await transcripts.read(tx, run.id)) for run in found if run])
+    return [as_span(run, await transcripts.read(tx, run.id)) for run in found if run and all(found)]
 
 
 async def _assembled(tx: Tx, actor: Actor, locked: Sequence[Trace]) -> Batch:

@@ -1,6 +1,6 @@
 """Feedback is kept on its run. Until that has arrived, it waits here under the id that the run will have."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -40,6 +40,20 @@ async def keep(tx: Tx, run_id: str, good: bool, comment: str | None) -> None:
     values = {"good": good, "comment": comment, "created_at": sa.func.now()}
     query = insert(early).values(run_id=run_id, **values)
     await tx.execute(query.on_conflict_do_update(index_elements=["run_id"], set_=values))
+
+
+async def pass_on(tx: Tx, heirs: Mapping[str, str]) -> None:
+    """Has the feedback of runs that are about to go wait for their heirs, unless those have their own."""
+    query = sa.select(runs.c.id, runs.c.good, runs.c.comment).where(runs.c.good.is_not(None))
+    rated = {
+        row.id: row for row in await tx.execute(query.where(among(runs.c.id, [*heirs, *heirs.values()])))
+    }
+    if rows := [
+        {"run_id": heir, "good": rated[id_].good, "comment": rated[id_].comment}
+        for id_, heir in heirs.items()
+        if id_ in rated and (heir == id_ or heir not in rated)
+    ]:
+        await tx.execute(insert(early).on_conflict_do_nothing(), rows)
 
 
 async def move_to_runs(tx: Tx, run_ids: Sequence[str]) -> list[Rated]:

@@ -16,6 +16,7 @@ from store.agents.versions import versions
 from store.base import Tx, among, fetch_all, visible
 from store.runs.runs import runs
 from store.runs.transcripts import entries
+from store.traffic import feedback
 
 traces = sa.Table(
     "traces",
@@ -121,8 +122,10 @@ async def save(tx: Tx, batch: Batch) -> None:
         await tx.execute(sa.delete(entries).where(among(entries.c.run_id, batch.rewritten)))
     if batch.mistaken:
         # A delete alone would leave them in the totals.
-        await tx.execute(sa.update(runs).where(among(runs.c.id, batch.mistaken)).values(listed=False))
-        await tx.execute(sa.delete(runs).where(among(runs.c.id, batch.mistaken)))
+        mistaken = among(runs.c.id, list(batch.mistaken))
+        await tx.execute(sa.update(runs).where(mistaken).values(listed=False))
+        await feedback.pass_on(tx, batch.mistaken)
+        await tx.execute(sa.delete(runs).where(mistaken))
     if batch.run_ids:
         await tx.execute(_SAVE_RUNS, {"rows": batch.runs})
         await tx.execute(_SAVE_ENTRIES, {"rows": batch.entries})

@@ -41,6 +41,7 @@ async def test_totals_follow_late_spans_and_feedback_and_outlive_the_runs(api, b
     for run in runs:
         assert api.delete(f"/agents/{agent_id}/runs/{run['id']}").is_success
     deliver(sent[2])
+    send(api, [call(agent_id, 1, "Late.", trace_id=sent[3]["traceId"], number=2)])
     assert found(api, agent_id, version=1) == []
     await asyncio.gather(totals.fold(backend), totals.fold(backend))
     assert steps(api, agent_id)[1]["runs"] == before

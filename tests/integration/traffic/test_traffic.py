@@ -130,10 +130,12 @@ def test_a_late_root_moves_the_run_to_the_agent_that_it_names(sender):
     (first, prompt), (second, _) = new_agent(sender), new_agent(sender)
     *calls, root = conversation(prompt)
     send(sender, calls)
+    rate(sender, first, trace_id=root["traceId"], good=False, comment="Slow.")
     sender.edit(second, definition={"prompt_override": prompt.replace("Oslo", "{{city}}")})
     send(sender, [span(root["traceId"], 1, {"gen_ai.agent.id": second}, error="Timed out.")])
     run = only_run(sender, second)
     assert (run["agent_version"], run["status"], run["error"]) == (2, "failed", "Timed out.")
+    assert (run["good"], run["comment"]) == (False, "Slow.")
     assert found(sender, first) == []
 
 
