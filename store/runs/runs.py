@@ -60,16 +60,6 @@ runs = sa.Table(
     sa.Index(None, "arrived_at", postgresql_where=sa.text("source = 'traffic'")),
     sa.Index(None, "created_at", postgresql_where=sa.text("source = 'executed'")),
     sa.Index(None, "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
-    # For the statistics of the first release, whose processes may share the database during an upgrade.
-    sa.Index(
-        None,
-        "agent_id",
-        "agent_version",
-        "status",
-        "org_unit_id",
-        "turns",
-        postgresql_where=sa.text("listed"),
-    ),
 )
 
 
