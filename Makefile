@@ -56,3 +56,4 @@ bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.client
 	$(BIN)/python -m benchmarks.engine
 	$(BIN)/python -m benchmarks.traffic
+	$(BIN)/python -m benchmarks.journal

@@ -22,6 +22,7 @@ from api.web.pages import (
     forgetting,
     imports,
     improvements,
+    journal,
     judges,
     model_comparisons,
     proposals,
@@ -54,6 +55,7 @@ _PAGES = (
     judges,
     webhooks,
     forgetting,
+    journal,
 )
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

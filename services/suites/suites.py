@@ -2,6 +2,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from domain import limits
 from domain.access.actors import Actor
+from domain.access.events import change
 from domain.base import clip, new_id, replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.paging import Page
@@ -187,6 +188,7 @@ async def save(
     number = await suite_history.add(
         tx, agent_id, facts | {"author": actor.subject, "restored_from": restored_from}
     )
+    facts |= change({"cases": suite.size}, {"cases": saved.size})
     await events.record(
         tx, actor.subject, "agent.suite.updated", agent_id, number=number, cases=saved.size, **facts
     )

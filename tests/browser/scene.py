@@ -116,6 +116,7 @@ def build(api, model, extra=""):
         "webhooks": "/webhooks",
         "webhook": webhook,
         "forgetting": "/forgetting",
+        "journal": f"/journal?agent_id={agent}",
         **_judged(api, model, extra),
         **_complained_of(api, extra),
         "suggestion": f"{home}/suggestions/{suggested(api, agent)[0]['id']}",

@@ -96,6 +96,7 @@ RULES = {
     "POST /users/{subject}/tokens": Rule(role="admin"),
     "DELETE /users/{subject}/tokens": Rule(role="admin"),
     **{route: Rule(role="admin") for route in ROUTES if " /webhooks" in route},
+    "PUT /webhooks/{webhook_id}": Rule({"name": MARK}, role="admin"),
     "POST /webhooks": Rule(Things.new_webhook, role="admin"),
     **{route: Rule(role="admin") for route in ROUTES if " /erasures" in route},
     # An admin is refused too, but later: an erasure would read every history on the stack.
