@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from domain.verdicts.comparisons import ROUND, Finding
 from domain.verdicts.coverage import BASE, EXACT, Series
 from domain.verdicts.evidence import BroadLevels, Conclusion, Counts, Evidence
-from domain.verdicts.significance import Pair, Tails, Tally
+from domain.verdicts.significance import Pair, Tails, Tally, summed
 
 ENOUGH_CASES = 10
 """To confirm, when many more flipped the same way."""
@@ -170,7 +170,7 @@ def resampled(answers: Answers, rule: int, case: int) -> Pair:
         for wording in count(1)
     )
     asked = list(takewhile(lambda pair: pair.asked, pairs))
-    return Pair(*(Tally(*map(sum, zip(*side, strict=True))) for side in zip(*asked, strict=True)))
+    return Pair(summed(pair.base for pair in asked), summed(pair.candidate for pair in asked))
 
 
 def _surplus(counts: Sequence[Counts]) -> set[int]:

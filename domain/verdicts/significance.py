@@ -23,6 +23,10 @@ class Tally(NamedTuple):
         return self.graded + self.errors
 
 
+def summed(tallies: Iterable[Tally]) -> Tally:
+    return Tally(*map(sum, zip(*tallies, strict=True)))
+
+
 class Pair(NamedTuple):
     base: Tally = Tally()
     candidate: Tally = Tally()

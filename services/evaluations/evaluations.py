@@ -20,7 +20,7 @@ from domain.evaluations.evaluations import (
 from domain.evaluations.intervals import interval_of, pass_k
 from domain.evaluations.results import ResultQuery, ResultWithCase
 from domain.evaluations.tags import TagBreakdown
-from domain.jobs import Ending, Identity, WaitingOn
+from domain.jobs import Ending, Identity, Job, OutboxEntry, WaitingOn
 from domain.messages import Message, phrase
 from domain.paging import Page
 from domain.suites.suites import SuiteSummary
@@ -124,6 +124,11 @@ async def resume(tx: Tx, identity: Identity, earlier: Evaluation, parent_id: str
     return await load(tx, evaluation.id)
 
 
+def require_cases(suite: SuiteSummary) -> None:
+    if not suite.size:
+        raise Invalid("The agent's suite has no cases.", code="empty_suite")
+
+
 async def create(
     tx: Tx,
     identity: Identity,
@@ -137,8 +142,7 @@ async def create(
     is_baseline: bool = True,
     wording_seed: str | None = None,
 ) -> Evaluation:
-    if not suite.size:
-        raise Invalid("The agent's suite has no cases.", code="empty_suite")
+    require_cases(suite)
     evaluation = Evaluation(
         **options.model_dump(include=set(EvaluationOptions.model_fields)),
         **identity,
@@ -176,21 +180,38 @@ async def result_page(
 
 
 async def by_tag(tx: Tx, actor: Actor, agent_id: str, evaluation_id: str) -> TagBreakdown:
+    return await tags_of(tx, await get(tx, actor, agent_id, evaluation_id))
+
+
+async def tags_of(tx: Tx, evaluation: Evaluation) -> TagBreakdown:
     """Stored when a listed evaluation ends. Any other, or an older release's, is counted now."""
-    await get(tx, actor, agent_id, evaluation_id)
-    return await tags.stored(tx, evaluation_id) or await tags.count(tx, evaluation_id)
+    return await tags.stored(tx, evaluation.id) or await tags.count(tx, evaluation.id)
 
 
-async def end_children(tx: Tx, parent_id: str, ending: Ending, error: str | None) -> list[Evaluation]:
-    """Ends those that are still running, and returns them all."""
+async def due_children(tx: Tx, parent_id: str) -> list[OutboxEntry]:
+    """The child workflows that the parent is to run."""
     children = await evaluations.children(tx, parent_id)
-    return [await end(tx, each.id, ending, error) if each.status == "running" else each for each in children]
+    return [lifecycle.entry(each) for each in children if each.status == "running"]
+
+
+def ending_of_parts(parent: Job) -> Ending:
+    return "failed" if parent.status == "failed" else "cancelled"
+
+
+async def end_children(tx: Tx, parent: Job) -> list[Evaluation]:
+    """As the parent ends. Returns them all."""
+    return await _end_children(tx, parent.id, ending_of_parts(parent), parent.error)
 
 
 async def ended_children(tx: Tx, parent_id: str) -> list[Evaluation]:
     """After their workflows have closed. One that is still running was terminated, or failed."""
     lost = Message("An evaluation's workflow ended early.", "workflow_lost")
-    return await end_children(tx, parent_id, "cancelled", lost)
+    return await _end_children(tx, parent_id, "cancelled", lost)
+
+
+async def _end_children(tx: Tx, parent_id: str, ending: Ending, error: str | None) -> list[Evaluation]:
+    children = await evaluations.children(tx, parent_id)
+    return [await end(tx, each.id, ending, error) if each.status == "running" else each for each in children]
 
 
 async def children_waiting_on(tx: Tx, parent_id: str) -> WaitingOn | None:

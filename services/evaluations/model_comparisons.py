@@ -22,7 +22,7 @@ from domain.evaluations.model_comparisons import (
 )
 from domain.evaluations.ranking import ranked
 from domain.evaluations.results import ResultQuery
-from domain.jobs import Ending, Identity, Job, WaitingOn
+from domain.jobs import Identity, Job, WaitingOn
 from domain.messages import Message, phrase
 from domain.paging import Page, Paging
 from services.agents import agents, variants
@@ -61,8 +61,7 @@ class _Lifecycle(Lifecycle[ModelComparison]):
         if job.status == "completed":
             await evaluations.ended_children(tx, job.id)
         else:
-            ending: Ending = "failed" if job.status == "failed" else "cancelled"
-            await evaluations.end_children(tx, job.id, ending, job.error)
+            await evaluations.end_children(tx, job)
         job = replace(job, models=[await _with_cost_and_latency(tx, row) for row in await _rows(tx, job)])
         return await _concluded(tx, job) if job.status == "completed" else job
 
@@ -171,9 +170,8 @@ async def pin_judge(tx: Tx, comparison: ModelComparison, judge: ModelSettings) -
 
 async def plan(tx: Tx, comparison: ModelComparison) -> ModelsPlan:
     """With less concurrency than models, they take turns."""
-    children = await evaluation_store.children(tx, comparison.id)
-    due = [evaluations.lifecycle.entry(each) for each in children if each.status == "running"]
-    at_once = comparison.concurrency or len(children)
+    due = await evaluations.due_children(tx, comparison.id)
+    at_once = comparison.concurrency or len(comparison.models)
     return ModelsPlan(
         model_comparison_id=comparison.id,
         agent_id=comparison.agent_id,

@@ -5,6 +5,7 @@ from domain.errors import Conflict
 from domain.evaluations.evaluations import Evaluation
 from domain.evaluations.reports import Each, Parts, ReportFormat, report_parts
 from domain.evaluations.results import ResultQuery
+from domain.evaluations.tags import TagBreakdown
 from services.evaluations import evaluations
 from services.runtime.backend import Backend
 
@@ -17,10 +18,9 @@ async def report(
     """Refuses before the first byte. Holds a connection only while it reads a page."""
     async with backend.reading() as tx:
         evaluation = await evaluations.get(tx, actor, agent_id, evaluation_id)
-    if evaluation.status == "running":
-        raise Conflict("The evaluation is still running, so it has no report yet.", code="still_running")
-    async with backend.reading() as tx:
-        by_tag = await evaluations.by_tag(tx, actor, agent_id, evaluation_id)
+        if evaluation.status == "running":
+            raise Conflict("The evaluation is still running, so it has no report yet.", code="still_running")
+        by_tag = TagBreakdown() if format == "csv" else await evaluations.tags_of(tx, evaluation)
     return _stream(backend, actor, evaluation, report_parts(evaluation, format, by_tag))
 
 

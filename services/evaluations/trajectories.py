@@ -65,7 +65,6 @@ async def conclude(tx: Tx, result: Result) -> Output:
     # A provider's fault, here or in a delegated run, says nothing about the agent.
     if lost := next((each for each in family if each.answer is None and each.status != "turn_limit"), None):
         return Output(replace(result, status="error", error=lost.error, usage=used + run.user_usage))
-    finish_reason = {"completed": "stop", "failed": "length"}.get(run.status, run.status)
     steps = [each.steps(await transcripts.read(tx, each.id)) for each in family]
     conduct = Conduct(
         finished=run.status != "turn_limit",
@@ -73,15 +72,15 @@ async def conclude(tx: Tx, result: Result) -> Output:
         tokens=used.input_tokens + used.output_tokens,
         actions=[actions(each) for each in steps],
     )
-    conversation = steps_of_run(steps[0] if run.answer is None else steps[0][:-1])
     answered = replace(
-        result, answer=run.answer or "", conversation=conversation, finish_reason=finish_reason
+        result,
+        answer=run.answer or "",
+        conversation=steps_of_run(steps[0] if run.answer is None else steps[0][:-1]),
+        finish_reason={"completed": "stop", "failed": "length"}.get(run.status, run.status),
+        usage=used + run.user_usage,
+        latency_ms=total([each.latency_ms for each in family]),
+        cost=total([each.usage.cost for each in family]),
     )
-    latency_ms, cost = (
-        total([each.latency_ms for each in family]),
-        total([each.usage.cost for each in family]),
-    )
-    answered = replace(answered, usage=used + run.user_usage, latency_ms=latency_ms, cost=cost)
     return Output(answered, conduct)
 
 

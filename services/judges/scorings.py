@@ -78,10 +78,8 @@ async def judged_model(tx: Tx, scoring: Scoring) -> ModelSettings:
 
 async def pin(tx: Tx, scoring: Scoring, judge: ModelSettings) -> Scoring:
     """Stores the judge as a worker resolved it, and the answers to ask it about."""
-    found, digest = (
-        await agreement.labelled(tx, await _author(tx, scoring), scoring.agent_id),
-        judge_digest(judge),
-    )
+    found = await agreement.labelled(tx, await _author(tx, scoring), scoring.agent_id)
+    digest = judge_digest(judge)
     due = found.ungraded(digest)[:ANSWERS_IN_A_SCORING]
     await scorings.add_answers(tx, scoring.id, {answer: found.places[answer] for answer in due})
     return await scorings.table.save(

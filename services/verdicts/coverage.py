@@ -51,9 +51,7 @@ class _Lifecycle(Lifecycle[CoverageState]):
         return await evaluations.children_waiting_on(tx, job.id)
 
     async def wind_up(self, tx: Tx, job: CoverageState) -> CoverageState:
-        await evaluations.end_children(
-            tx, job.id, "failed" if job.status == "failed" else "cancelled", job.error
-        )
+        await evaluations.end_children(tx, job)
         rules = [
             replace(each, status="unmeasured", cause="stopped") if each.status == "pending" else each
             for each in job.rules
@@ -89,8 +87,7 @@ async def start(tx: Tx, actor: Actor, agent: Agent, new: NewCoverage, identity: 
         )
     if not rules:
         raise Invalid("The agent has no rules: no constraints and no completion criteria.", code="no_rules")
-    if not suite.size:
-        raise Invalid("The agent's suite has no cases.", code="empty_suite")
+    evaluations.require_cases(suite)
     state = CoverageState(
         **identity,
         agent_id=agent.id,

@@ -20,14 +20,14 @@ from domain.verdicts.coverage import (
     RuleCoverage,
     Series,
 )
-from domain.verdicts.significance import Tally
 from services.evaluations import evaluations
 from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.verdicts import coverage
+from services.verdicts.track_record import tallies
 from store import suites
 from store.evaluations import evaluations as evaluation_store
-from store.verdicts import baselines, comparisons
+from store.verdicts import baselines
 from store.verdicts import coverage as coverage_store
 
 Parts = dict[Series, list[str]]
@@ -52,8 +52,7 @@ async def plan(tx: Tx, round_: CoverageRound) -> CoveragePlan:
     if state.status != "running":
         await outbox.remove(tx, state.id)
         return replace(about, ended=Coverage(**dict(state)))
-    due = [each for each in await evaluation_store.children(tx, state.id) if each.status == "running"]
-    return replace(about, evaluations=[evaluations.lifecycle.entry(each) for each in due])
+    return replace(about, evaluations=await evaluations.due_children(tx, state.id))
 
 
 async def parts_of(tx: Tx, coverage_id: str) -> Parts:
@@ -67,7 +66,7 @@ async def parts_of(tx: Tx, coverage_id: str) -> Parts:
 async def answers_of(tx: Tx, parts: Parts, rules: Iterable[int]) -> Answers:
     """Of the base, and of the sides without these rules."""
     sides = {BASE, *rules}
-    return {series: await _tallies(tx, ids) for series, ids in parts.items() if series.side in sides}
+    return {series: await tallies(tx, ids) for series, ids in parts.items() if series.side in sides}
 
 
 async def _advance(tx: Tx, state: CoverageState) -> None:
@@ -92,25 +91,17 @@ async def _advance(tx: Tx, state: CoverageState) -> None:
 
 
 async def _ablation(tx: Tx, state: CoverageState, pending: list[int]) -> Ablation:
-    cases, parts = (
-        await suites.case_ids(tx, state.agent_id, state.suite_revision),
-        await parts_of(tx, state.id),
-    )
+    cases = await suites.case_ids(tx, state.agent_id, state.suite_revision)
+    parts = await parts_of(tx, state.id)
     by_rule, in_suite = await coverage_store.cases_by_rule(tx, state.agent_id), set(cases)
     left_out = [ids for series, ids in parts.items() if series.side != BASE and series.wording == EXACT]
     return Ablation(
         cases,
         named={rule: sorted(by_rule.get(state.rules[rule - 1].rule, set()) & in_suite) for rule in pending},
-        stored=await _tallies(tx, [state.baseline_id] if state.baseline_id else []),
+        stored=await tallies(tx, [state.baseline_id] if state.baseline_id else []),
         answers=await answers_of(tx, parts, pending),
-        without_any=await _tallies(tx, [each for ids in left_out for each in ids]),
+        without_any=await tallies(tx, [each for ids in left_out for each in ids]),
     )
-
-
-async def _tallies(tx: Tx, evaluation_ids: Sequence[str]) -> dict[int, Tally]:
-    return {
-        case: pair.base for case, (_, pair) in (await comparisons.tallies(tx, evaluation_ids, [])).items()
-    }
 
 
 async def _ask(tx: Tx, state: CoverageState, series: Series, case_ids: list[int]) -> None:

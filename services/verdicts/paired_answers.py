@@ -10,7 +10,7 @@ from domain.paging import Page, Paging
 from domain.suites.cases import Case
 from domain.verdicts.comparisons import Comparison, Finding
 from domain.verdicts.evidence import Kind
-from domain.verdicts.significance import Pair, Tally
+from domain.verdicts.significance import Pair, summed
 from services.agents import agents
 from services.runtime.backend import Tx
 from services.verdicts import resampling
@@ -77,4 +77,4 @@ async def page(
 
 def _exact(later: dict[Kind, dict[int, Pair]], case: int) -> Pair:
     recheck, exact = later["recheck"].get(case, Pair()), later["exact"].get(case, Pair())
-    return Pair(Tally(*map(sum, zip(recheck.base, exact.base, strict=True))), exact.candidate)
+    return Pair(summed([recheck.base, exact.base]), exact.candidate)

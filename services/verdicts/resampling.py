@@ -5,7 +5,7 @@ from typing import get_args
 
 from domain.agents.variants import Variant
 from domain.base import replace
-from domain.evaluations.evaluations import Evaluation, EvaluationKind, EvaluationOptions, comparable_key
+from domain.evaluations.evaluations import Evaluation, EvaluationOptions, comparable_key
 from domain.evaluations.intervals import interval
 from domain.evaluations.judge import judge_digest
 from domain.evaluations.providers import ModelDefaults
@@ -96,12 +96,10 @@ async def _first_evaluation(
         return stored
     suite = await suites.summary(tx, comparison.agent_id, comparison.suite_revision)
     identity, options = comparison.part(_name(side, 0)), _options(comparison, comparison.repeats, 2)
-    kind: EvaluationKind = comparison.kind
-    return (
-        await evaluations.create(
-            tx, identity, variant, suite, kind, options, comparison.id, is_baseline=not stored
-        )
-    ).id
+    evaluation = await evaluations.create(
+        tx, identity, variant, suite, comparison.kind, options, comparison.id, is_baseline=not stored
+    )
+    return evaluation.id
 
 
 async def _resample_or_conclude(tx: Tx, comparison: Comparison, number: int) -> None:
@@ -170,10 +168,8 @@ async def _ask(
     tx: Tx, comparison: Comparison, number: int, batch: Batch, variant: Variant, at_once: int
 ) -> None:
     suite = await suites.add_revision(tx, comparison.agent_id, batch.cases)
-    identity, options = (
-        comparison.part(_name(batch.side, number, batch.kind)),
-        _options(comparison, batch.repeats, at_once),
-    )
+    identity = comparison.part(_name(batch.side, number, batch.kind))
+    options = _options(comparison, batch.repeats, at_once)
     # One seed for the round, so that both sides get the same lines.
     seed = f"{comparison.id} {number}" if batch.kind == "varied" else None
     await evaluations.create(
