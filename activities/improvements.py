@@ -60,7 +60,7 @@ class ImprovementActivities(Activities):
             proposer.messages(state.agent, shown, state.candidates),
             Account("improvement", state.agent_id, state.org_unit_id),
             state.id,
-            schema=proposer.SCHEMA,
+            schema=proposer.schema(state.agent),
             improvement_id=state.id,
         )
         try:

@@ -14,7 +14,7 @@ class ImprovementList(Listing):
 
 @router.post("", status_code=202, responses={200: {"model": Improvement}})
 async def start_improvement(job: JobRequest, new: NewImprovement | None = None) -> Improvement:
-    """Looks for a rule that fixes failing cases, and files it as a proposal. It never changes the agent."""
+    """Looks for a small edit that fixes failing cases, and proposes it. It never changes the agent."""
     return await job.submit(improvements.start, new or NewImprovement(), improvements.get)
 
 

@@ -1,15 +1,19 @@
 """An improvement: from failing cases to a measured proposal. Its record, and its workflow's payloads."""
 
+import re
+from collections import Counter
 from typing import Annotated, Literal
 
-from pydantic import Field, computed_field
+from pydantic import Field, ValidationError, computed_field
 
+from domain.agents import sentences
 from domain.agents.agents import AgentFields
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant, unsaved_variant
 from domain.base import Model, Record, Slug, replace
 from domain.evaluations.usage import Usage
 from domain.jobs import MODEL_CALLS, WHOLE_SUITE, Activity, AgentWorkflowInput, Ending, Job, OutboxEntry
+from domain.messages import phrase
 from domain.proposals.proposals import ProposedChange, ProposedRules, candidate
 from domain.verdicts.comparisons import Verdict
 
@@ -47,6 +51,15 @@ OUTCOMES: dict[Outcome, str] = {
     "budget_spent": "The budget of model calls ran out before there was a verdict.",
     "agent_changed": "The agent was edited meanwhile, so the verdict is not about its latest version.",
 }
+_FILED_ANYWAY = phrase(
+    "The agent was edited meanwhile. The change still fits and is filed as a proposal, but its verdict is "
+    "about the earlier version."
+)
+
+Section = Literal["constraints", "completion", "prompt"]
+Flaw = Literal["changes_nothing", "changes_variables", "past_a_limit"]
+# Wider than a placeholder, as the agent's own backend may fill in `{{ user.name | title }}`.
+_VARIABLE = re.compile(r"\{\{([^{}]*)\}\}")
 
 
 class NewImprovement(Model):
@@ -57,14 +70,21 @@ class NewImprovement(Model):
     judge: ModelSettings = ModelSettings()
 
 
+def rules_by_section(agent: AgentFields) -> dict[Section, list[str]]:
+    """Where a rule may go, and what it may replace there. A hand-written prompt's rules are its sentences."""
+    if agent.is_hand_written:
+        return {"prompt": sentences.passages(agent.prompt.text)}
+    return {"constraints": agent.definition.constraints, "completion": agent.definition.completion}
+
+
 class Candidate(Record):
-    """One rule, added to a list or put in the place of another."""
+    """One rule, added to a section or put in the place of another."""
 
     problem: str = ""
-    section: Literal["constraints", "completion"] = "constraints"
+    section: Section = "constraints"
     rule: str
     replaces: str = ""
-    dropped: Literal["copies_a_case", "changes_nothing", "over_budget"] | None = None
+    dropped: Flaw | Literal["copies_a_case", "over_budget"] | None = None
     """Why it was not tried."""
     evaluation_id: str | None = None
     fixed: int | None = None
@@ -78,12 +98,31 @@ class Candidate(Record):
         return (self.fixed or 0) - (self.broken or 0)
 
     def change(self, agent: AgentFields) -> ProposedChange:
+        if self.section == "prompt":
+            text = agent.prompt.text
+            if self.replaces:
+                return ProposedChange(prompt=sentences.replaced(text, self.replaces, self.rule))
+            return ProposedChange(prompt=sentences.extended(text, self.rule))
         present: list[str] = getattr(agent.definition, self.section)
         if self.replaces:
             rules = [self.rule if rule == self.replaces else rule for rule in present]
         else:
-            rules = present if self.rule in present else [*present, self.rule]
+            rules = [*present, self.rule]
         return ProposedChange(definition=ProposedRules.model_validate({self.section: rules}))
+
+    def flaw(self, agent: AgentFields) -> Flaw | None:
+        """Why the change cannot be made to this agent."""
+        present, before = rules_by_section(agent).get(self.section), agent.prompt.text
+        if present is None or self.rule in present:
+            return "changes_nothing"
+        if self.replaces not in present if self.replaces else self.rule in before:
+            return "changes_nothing"
+        try:
+            after = candidate(agent, self.change(agent)).prompt.text
+        except ValidationError:
+            return "past_a_limit"
+        had, has = (Counter(map(str.strip, _VARIABLE.findall(text))) for text in (before, after))
+        return None if had <= has and had.keys() == has.keys() else "changes_variables"
 
 
 class Improvement(NewImprovement, Job):
@@ -118,6 +157,8 @@ class Improvement(NewImprovement, Job):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def explanation(self) -> str:
+        if self.outcome == "agent_changed" and self.proposal_id:
+            return _FILED_ANYWAY
         return OUTCOMES[self.outcome] if self.outcome else self.error or STAGES[self.stage]
 
 

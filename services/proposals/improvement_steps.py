@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from domain.agents.agents import Agent
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
 from domain.base import replace
@@ -32,7 +33,6 @@ from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.verdicts import comparisons
 from store import suites
-from store.evaluations import evaluations as evaluation_store
 from store.evaluations import results
 from store.proposals import improvements as improvement_store
 from store.verdicts import baselines
@@ -75,8 +75,7 @@ async def plan(tx: Tx, improvement_id: str) -> StepPlan:
     if state.comparison_id:
         due = [comparisons.lifecycle.entry(await comparisons.load(tx, state.comparison_id))]
     else:
-        parts = await evaluation_store.children(tx, state.id)
-        due = [evaluations.lifecycle.entry(each) for each in parts if each.status == "running"]
+        due = await evaluations.due_children(tx, state.id)
     return replace(about, children=due)
 
 
@@ -215,31 +214,35 @@ async def _conclude(tx: Tx, state: ImprovementState, comparison_id: str) -> None
         return await _end(tx, state, _REFUSED[comparison.verdict], verdict=comparison.verdict)
     author = await users.actor_named(tx, state.author)
     agent = await agents.find(tx, author, state.agent_id, "writer", lock=True)
-    if agent.definition_version != state.agent_version:
-        return await _end(tx, state, "agent_changed", verdict=comparison.verdict)
-    new = _proposal(state, comparison)
-    provenance = Provenance(improvement_id=state.id)
+    chosen = next(each for each in state.candidates if each.chosen)
+    outcome: Outcome = "proposed" if agent.definition_version == state.agent_version else "agent_changed"
+    if outcome == "agent_changed" and chosen.flaw(agent):
+        return await _end(tx, state, outcome, verdict=comparison.verdict)
+    # The comparison has pinned its base, so after an edit it reads as outdated wherever it is shown.
+    new, provenance = _proposal(state, chosen, agent, comparison), Provenance(improvement_id=state.id)
     proposal = await proposals.file(
         tx, author, state.agent_id, new, Origin(), provenance=provenance, measured_by=comparison
     )
-    return await _end(tx, state, "proposed", verdict=comparison.verdict, proposal_id=proposal.id)
+    return await _end(tx, state, outcome, verdict=comparison.verdict, proposal_id=proposal.id)
 
 
-def _proposal(state: ImprovementState, comparison: Comparison) -> NewProposal:
-    chosen = next(each for each in state.candidates if each.chosen)
+def _proposal(
+    state: ImprovementState, chosen: Candidate, agent: Agent, comparison: Comparison
+) -> NewProposal:
+    section = "the prompt" if chosen.section == "prompt" else chosen.section
     if not chosen.replaces:
-        change = f"Add to {chosen.section}: {chosen.rule}"
+        change = f"Add to {section}: {chosen.rule}"
     elif chosen.rule:
-        change = f"In {chosen.section}, replace “{chosen.replaces}” with: {chosen.rule}"
+        change = f"In {section}, replace “{chosen.replaces}” with: {chosen.rule}"
     else:
-        change = f"Remove from {chosen.section}: {chosen.replaces}"
+        change = f"Remove from {section}: {chosen.replaces}"
     return NewProposal(
-        **dict(chosen.change(state.agent)),
+        **dict(chosen.change(agent)),
         problem=chosen.problem or "Cases of the suite fail.",
         change=change,
         effect=f"On {comparison.cases} cases that the proposer never saw, of {state.cases} in the suite, "
-        f"the pass rate went from {comparison.base.pass_rate:.0%} to {comparison.candidate.pass_rate:.0%}. "
-        f"Fixed: {len(comparison.fixed)}. Broken: none.",
+        f"the pass rate of version {state.agent_version} went from {comparison.base.pass_rate:.0%} to "
+        f"{comparison.candidate.pass_rate:.0%}. Fixed: {len(comparison.fixed)}. Broken: none.",
         evidence={
             "improvement_id": state.id,
             "proposer": state.proposer.model,

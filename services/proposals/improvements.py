@@ -7,8 +7,8 @@ from statistics import fmean
 from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields
 from domain.base import replace
-from domain.errors import Conflict, Invalid
-from domain.jobs import Ending, Identity, WaitingOn
+from domain.errors import Invalid
+from domain.jobs import Identity, WaitingOn
 from domain.messages import phrase
 from domain.paging import Page, Paging
 from domain.proposals.improvements import (
@@ -20,7 +20,6 @@ from domain.proposals.improvements import (
 )
 from domain.suites.cases import Case
 from domain.suites.checks import JUDGED_CHECKS
-from domain.suites.suites import SuiteSummary
 from services.agents import agents, variants
 from services.agents.pinning import require_skills
 from services.evaluations import evaluations
@@ -59,10 +58,13 @@ class _Lifecycle(Lifecycle[ImprovementState]):
         return own or await evaluations.children_waiting_on(tx, job.comparison_id or job.id)
 
     async def wind_up(self, tx: Tx, job: ImprovementState) -> ImprovementState:
-        ending: Ending = "failed" if job.status == "failed" else "cancelled"
-        used = [each.usage for each in await evaluations.end_children(tx, job.id, ending, job.error)]
+        used = [each.usage for each in await evaluations.end_children(tx, job)]
         if job.comparison_id:
-            used.append((await comparisons.end(tx, job.comparison_id, ending, job.error)).usage)
+            used.append(
+                (
+                    await comparisons.end(tx, job.comparison_id, evaluations.ending_of_parts(job), job.error)
+                ).usage
+            )
         return replace(job, usage=sum(used, job.usage))
 
 
@@ -75,7 +77,13 @@ async def start(
     tx: Tx, actor: Actor, agent: Agent, new: NewImprovement, identity: Identity
 ) -> ImprovementState:
     suite = await suites.current(tx, agent.id)
-    _require_improvable(agent, suite)
+    if suite.size < FEWEST_CASES:
+        raise Invalid(
+            "The suite is too small to hold cases back: it has {size}, and needs at least {needed}.",
+            size=suite.size,
+            needed=FEWEST_CASES,
+            code="suite_too_small",
+        )
     some = sorted(await suites.case_ids(tx, agent.id, suite.revision))[:_CASES_TO_ESTIMATE_BY]
     calls_per_case = fmean(_calls(case, agent) for case in (await suites.by_ids(tx, agent.id, some)).values())
     if new.budget < (needed := ceil(_FEWEST_ANSWERS * calls_per_case)):
@@ -101,23 +109,12 @@ async def start(
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Improvement]:
     await agents.find(tx, actor, agent_id)
-    return await improvements.page(tx, actor, agent_id, paging)
-
-
-def _require_improvable(agent: Agent, suite: SuiteSummary) -> None:
-    if agent.is_hand_written:
-        raise Conflict(
-            "This agent's prompt is written by hand, so new rules would have no effect. "
-            "Rebuild it into a definition, or clear the hand-written text.",
-            code="prompt_is_hand_written",
-        )
-    if suite.size < FEWEST_CASES:
-        raise Invalid(
-            "The suite is too small to hold cases back: it has {size}, and needs at least {needed}.",
-            size=suite.size,
-            needed=FEWEST_CASES,
-            code="suite_too_small",
-        )
+    found = await improvements.page(tx, actor, agent_id, paging)
+    items = [
+        await lifecycle.with_waiting_on(tx, await load(tx, each.id)) if each.status == "running" else each
+        for each in found.items
+    ]
+    return Page(items, found.next_cursor)
 
 
 def _calls(case: Case, agent: Agent) -> int:

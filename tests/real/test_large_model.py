@@ -102,10 +102,18 @@ def test_the_judge_tells_a_right_answer_from_a_wrong_one(api):
     assert [result["status"] for result in graded] == ["passed", "failed"]
 
 
-def test_an_improvement_tries_the_models_rules_and_files_only_a_confirmed_one(api):
+AUTHORS = (
+    "You work for the {{library}} library.\n\n- Name the book's author in one short sentence.\n- Never guess."
+)
+
+
+@pytest.mark.parametrize("prompt", ["", AUTHORS], ids=["rules", "hand-written"])
+def test_an_improvement_tries_the_models_rules_and_files_only_a_confirmed_one(api, prompt):
     questions = ["Who wrote Hamlet?", "Who wrote Emma?", "Who wrote Dracula?", "Who wrote Ulysses?"]
-    suite = [{"input": question, "must_contain": ["Thank you"]} for question in questions]
-    agent_id = api.new_agent(suite, description="Names a book's author in one short sentence.", **BRIEF)
+    filled = {"vars": {"library": "Riverside"}} if prompt else {}
+    suite = [{"input": question, "must_contain": ["Thank you"], **filled} for question in questions]
+    purpose = "Names a book's author in one short sentence."
+    agent_id = api.new_agent(suite, description=purpose, system_prompt=prompt, **BRIEF)
     route = f"/agents/{agent_id}/improvements"
     started = ok(api.post(route, json={"budget": 300, "proposer": {"temperature": 0, "max_tokens": 400}}))
     while (improvement := ok(api.get(f"{route}/{started['id']}?wait=150")))["status"] == "running":
@@ -121,6 +129,14 @@ def test_an_improvement_tries_the_models_rules_and_files_only_a_confirmed_one(ap
         comparison = ok(api.get(f"/agents/{agent_id}/comparisons/{proposal['comparison_id']}"))
         show(comparison, "verdict", "fixed", "broken")
         assert (comparison["verdict"], proposal["status"]) == ("improved", "pending")
+        if prompt:
+            show(proposal, "change", "prompt")
+            [chosen] = [each for each in improvement["candidates"] if each["chosen"]]
+            assert "{{library}}" in proposal["prompt"]
+            assert proposal["prompt"] in (
+                f"{prompt}\n\n{chosen['rule']}",
+                prompt.replace(chosen["replaces"], chosen["rule"]),
+            )
     assert ok(api.get(f"/agents/{agent_id}"))["definition_version"] == 1
 
 

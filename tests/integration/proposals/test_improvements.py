@@ -106,6 +106,25 @@ def test_a_harmful_rule_is_replaced(api, model):
     assert proposals(api, agent_id)[0]["definition"]["constraints"] == [RULE, "Be kind."]
 
 
+@pytest.mark.parametrize("source", ["override", "legacy"])
+def test_a_hand_written_prompt_has_a_sentence_replaced_and_the_rest_kept(api, model, source):
+    harmful = "Use no courtesies."
+    prompt = f"You work for {{{{shop}}}}.\n\n- {harmful}\n- Never guess."
+    fields = {"system_prompt": prompt} if source == "legacy" else {"definition": {"prompt_override": prompt}}
+    name = model.script(lambda call: call.input if harmful in call.system else obedient(call))
+    agent_id = api.new_agent(suite(2, 2, vars={"shop": "Acme"}), model=name, variables=["shop"], **fields)
+    proposer = suggesting(model, RULE, replaces="use no courtesies")
+
+    improvement = improve(api, agent_id, proposer)
+
+    assert (improvement["outcome"], improvement["held_back"]) == ("proposed", 3)
+    assert json.loads(model.calls[proposer][0].input)["agent"]["prompt"] == prompt
+    assert all(call.system.startswith("You work for Acme.") for call in model.calls[name])
+    agent = ok(api.post(f"/agents/{agent_id}/proposals/{improvement['proposal_id']}/apply"))["agent"]
+    assert agent["source"] == source
+    assert (agent["system_prompt"] or agent["definition"]["prompt_override"]) == prompt.replace(harmful, RULE)
+
+
 def test_the_budget_holds_even_when_a_judge_needs_every_retry(api, model):
     def slow_witted(call):
         return '{"verdict": "pass"}' if len(call.body["messages"]) == 6 else "Hm."
@@ -139,8 +158,6 @@ def test_too_few_failures_cost_no_call_after_an_evaluation(api, model, failing, 
     ("fields", "budget", "status", "code"),
     [
         ({"suite": suite(2, 1)}, 2000, 422, "suite_too_small"),
-        ({"suite": suite(), "system_prompt": "Mine."}, 2000, 409, "prompt_is_hand_written"),
-        ({"suite": suite(), "definition": {"prompt_override": "Mine."}}, 2000, 409, "prompt_is_hand_written"),
         ({"suite": suite()}, 59, 422, "budget_too_small"),
     ],
 )
@@ -174,15 +191,29 @@ def test_a_refused_proposer_fails_it_with_the_reason(api, model):
     assert "Bad key." in improvement["explanation"]
 
 
-def test_an_edit_meanwhile_is_not_overwritten(api, model):
+def improved_during_an_edit(api, model, constraints):
     name, reached, released = held_at(model, lambda call: RULE in call.system)
     agent_id = api.new_agent(suite(2, 2), model=name)
     route = start(api, agent_id, suggesting(model, RULE))
     assert reached.wait(60)
-    api.edit(agent_id, description="Something else.")
+    api.edit(agent_id, definition={"constraints": constraints})
     released.set()
-    assert ended(api, route)["outcome"] == "agent_changed"
-    assert not proposals(api, agent_id)
+    improvement = ended(api, route)
+    assert (improvement["outcome"], improvement["verdict"]) == ("agent_changed", "improved")
+    return improvement, proposals(api, agent_id)
+
+
+def test_after_an_edit_the_change_is_filed_on_top_of_it_with_an_outdated_verdict(api, model):
+    improvement, [proposal] = improved_during_an_edit(api, model, ["Be kind."])
+    assert improvement["proposal_id"] == proposal["id"]
+    assert (proposal["base_version"], proposal["definition"]["constraints"]) == (2, ["Be kind.", RULE])
+    verdict = ok(api.get(f"/agents/{proposal['agent_id']}/comparisons/{improvement['comparison_id']}"))
+    assert verdict["changed"] == ["base"]
+
+
+def test_a_change_that_an_edit_has_overtaken_is_not_filed(api, model):
+    improvement, filed = improved_during_an_edit(api, model, [RULE])
+    assert (improvement["proposal_id"], filed) == (None, [])
 
 
 @pytest.mark.parametrize("how", ["api", "cancel", "terminate"])

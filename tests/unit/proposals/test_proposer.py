@@ -80,6 +80,55 @@ def test_suggestions_become_the_smallest_changes_that_they_could_be():
     assert not candidates(Suggestions(changes=changes), agent, Copying("", SHOWN, []), found)
 
 
+PROMPT = "You help {{name}}.\n- Use no courtesies at all.\n- Sign as {{ shop | upper }}."
+
+
+def edits(agent, **change):
+    """What each candidate makes of the prompt, or why it is dropped."""
+    found = candidates(Suggestions(changes=[change]), agent, Copying(agent.prompt.text, SHOWN, []), [])
+    return [each.dropped or each.change(agent).prompt for each in found]
+
+
+@pytest.mark.parametrize(
+    ("rule", "replaces", "expected"),
+    [
+        ("Thank.", "- use no courtesy at all", PROMPT.replace("Use no courtesies at all.", "Thank.")),
+        ("", "Use no courtesies at all.", PROMPT.replace("- Use no courtesies at all.\n", "")),
+        ("Thank {{name}}.", "You help {{name}}.", PROMPT.replace("You help", "Thank")),
+        ("Thank {{name}}.", None, f"{PROMPT}\n\nThank {{{{name}}}}."),
+        ("Thank.", "courtesies", f"{PROMPT}\n\nThank."),
+        ("Thank Ann.", "You help {{name}}.", "changes_variables"),
+        ("Sign as {{shop}}.", "Sign as {{ shop | upper }}.", "changes_variables"),
+        ("Thank {{customer}}.", "", "changes_variables"),
+        ("Refund order AB-20931.", "Use no courtesies at all.", "copies_a_case"),
+        ("Use no courtesies at all.", "", "changes_nothing"),
+    ],
+)
+def test_a_hand_written_prompt_gets_one_small_edit(rule, replaces, expected):
+    agent = AgentFields(name="A", system_prompt=PROMPT)
+    assert edits(agent, rule=rule, replaces=replaces, section="completion")[-1] == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "change"),
+    [
+        ({"system_prompt": "Help."}, {"rule": "", "replaces": "Help."}),
+        ({"system_prompt": "Help now. " * 10_000}, {"rule": "Thank."}),
+        ({"definition": {"constraints": [f"Rule {n}." for n in range(100)]}}, {"rule": "Thank."}),
+    ],
+)
+def test_an_edit_keeps_to_the_limits(fields, change):
+    assert edits(AgentFields(name="A", **fields), **change)[-1] == "past_a_limit"
+
+
+def test_a_change_does_not_fit_an_agent_that_has_since_got_it_or_changed_its_kind_of_prompt():
+    rule, sentence = Candidate(rule="Thank."), Candidate(section="prompt", rule="Thank.")
+    compiled, written = AgentFields(name="A"), AgentFields(name="A", system_prompt="Help.")
+    assert (rule.flaw(compiled), sentence.flaw(written)) == (None, None)
+    assert rule.flaw(written) == sentence.flaw(compiled) == "changes_nothing"
+    assert sentence.flaw(AgentFields(name="A", system_prompt="Help. Thank.")) == "changes_nothing"
+
+
 def test_the_best_gains_most_and_of_equals_removes_nothing():
     harmful, replacing = (
         Candidate(rule="a", fixed=3, broken=3),
