@@ -41,7 +41,7 @@ def _describe(improvement: Json) -> str:
 @detach_option
 @json_option
 def improve(agent_id: str, budget: int | None, detach: bool, **models: str | None) -> None:
-    """Look for a rule that fixes failing cases, and file it as a proposal if held-back cases confirm it."""
+    """Look for a small edit that fixes failing cases, and propose it if held-back cases confirm it."""
     client, route = Client(), path("agents", agent_id, "improvements")
     roles = {role: pop_model(models, role) for role in ("proposer", "judge")}
     improvement = client.post(route, given(budget=budget, **roles))
@@ -63,6 +63,7 @@ def improvements(agent_id: str, limit: int) -> None:
     columns: Columns = {
         "Id": "id",
         "Version": "agent_version",
+        "Status": "status",
         "Outcome": "explanation",
         "Proposal": "proposal_id",
         "Calls": "calls",

@@ -14,6 +14,7 @@ def test_the_improve_button_shows_progress_and_leads_to_the_proposal(visit, api,
     name, _, released = held_at(model, lambda call: RULE in call.system)
     agent = api.new_agent(suite(2, 1), model=name)
     tab = visit(f"/agents/{agent}/evolution")
+    follow(tab, "Improvements")
     confirm(tab, "Improve", "Start")
     sees(tab, "too small to hold cases back")
 
@@ -30,6 +31,27 @@ def test_the_improve_button_shows_progress_and_leads_to_the_proposal(visit, api,
     follow(tab, improvement["id"])
     tab.goto(f"{tab.url}?language=ru")
     sees(tab, "Улучшение версии 1", "оформлено как предложение")
+
+
+def test_each_improvement_has_its_own_row_and_stop_and_outlives_an_edit(visit, api, model):
+    name, reached, released = held_at(model, lambda call: RULE in call.system)
+    agent = api.new_agent(suite(2, 2), model=name, system_prompt="You track parcels.")
+    route, request = f"/agents/{agent}/improvements", {"proposer": {"model": suggesting(model, RULE)}}
+    started = [ok(api.post(route, json=request))["id"] for _ in range(2)]
+    tab = visit(f"/agents/{agent}/proposals")
+    follow(tab, "Improvements")
+    first, second = (tab.locator(f"#row-{each}") for each in started)
+
+    press(first, "Stop")
+    expect(first).to_contain_text("Cancelled by")
+    assert reached.wait(60)
+    api.edit(agent, system_prompt="You track letters.")
+    expect(second).to_contain_text("Running")
+    released.set()
+    expect(second).to_contain_text("its verdict is about the earlier version")
+    expect(tab.get_by_role("button", name="Stop")).to_have_count(0)
+    follow(second, "See the proposal")
+    sees(tab, f"Add to the prompt: {RULE}", "You track letters.", "the pass rate of version 1")
 
 
 def test_a_run_becomes_a_case_whose_result_leads_to_its_transcript(visit, api, model):
