@@ -15,9 +15,10 @@ from activities.seams import Context, EvaluationEnded
 from activities.targets import TARGETS
 from activities.tools.folders import Folders
 from domain.base import replace
-from domain.errors import DatabaseUnavailable, Refusal
+from domain.errors import Conflict, DatabaseUnavailable, Refusal
 from domain.evaluations.evaluations import SAMPLE_STALLED
 from domain.evaluations.results import Output, Result, unmeasured
+from domain.forgetting.sought import ERASED
 from domain.jobs import Ending
 from domain.runs.runs import ChildRun
 from domain.suites.cases import Case
@@ -79,6 +80,8 @@ class Sampler:
             return result
         target = next(each for each in self._targets if each.takes(case))
         try:
+            if case.input == ERASED:
+                raise Conflict("This case was erased.", code="erased")
             if not has_run and (run := await target.run_needed(case, result)):
                 return run
             result, conduct = await target.produce(case, result)

@@ -526,10 +526,14 @@ class ImproveAgentInput(TypedDict):
 
 class Candidate(TypedDict):
     problem: str
-    section: Literal["constraints", "completion"]
+    section: Literal["constraints", "completion", "prompt"]
     rule: str
     replaces: str
-    dropped: Literal["copies_a_case", "changes_nothing", "over_budget"] | None
+    dropped: (
+        Literal["changes_nothing", "changes_variables", "past_a_limit"]
+        | Literal["copies_a_case", "over_budget"]
+        | None
+    )
     evaluation_id: str | None
     fixed: int | None
     broken: int | None

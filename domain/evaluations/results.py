@@ -10,7 +10,6 @@ from domain.base import Record, Text, Translatable, digest, replace
 from domain.evaluations.conversations import Step
 from domain.evaluations.replies import Reply, ToolCall
 from domain.evaluations.usage import Usage
-from domain.forgetting.sought import ERASED
 from domain.messages import Message
 from domain.paging import Paging
 from domain.suites.cases import Case
@@ -140,9 +139,7 @@ def total(parts: Sequence[Measure | None]) -> Measure | None:
 
 
 def unmeasured(case: Case, answer: Answer) -> Message | None:
-    """Why the case, or a limit that it sets, cannot be checked."""
-    if case.input == ERASED:
-        return Message("This case was erased.", "erased")
+    """Why a limit that the case sets cannot be checked."""
     if answer.latency_ms is None and case.checks_of("max_latency_ms"):
         return Message("max_latency_ms cannot be checked: the answer came with no latency.", _NOT_MEASURED)
     if answer.cost is None and case.checks_of("max_cost"):

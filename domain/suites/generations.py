@@ -9,6 +9,7 @@ from pydantic import Field
 from domain import limits
 from domain.agents.agents import AgentFields
 from domain.agents.definitions import ModelSettings, Rule
+from domain.agents.sentences import sentences
 from domain.base import Record, Slug, Translatable, clip, replace
 from domain.errors import Invalid
 from domain.evaluations.usage import Usage
@@ -24,8 +25,6 @@ TRIES_PER_CASE = 3
 
 _USUAL_COUNT = 20
 _PASSAGES = 24
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-zа-яё])|(?<=[。！？])|\n")
-_LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
 _NO_INSTRUCTION = re.compile(r"^(?:#|you are (?:an?|the) |(?:ты|вы) [—-])|:$", re.IGNORECASE)
 _COMMANDING = re.compile(
     r"n['’]t\b|\b(?:not|never|always|must|only|should|if|не|нельзя|всегда|только|если)\b", re.IGNORECASE
@@ -174,10 +173,9 @@ def usual_count(topics: Sequence[str]) -> int:
 
 def _passages(prompt: str) -> list[str]:
     """The sentences of a hand-written prompt. Of a long one, those that sound most like rules."""
-    parts = (part.strip() for part in _SENTENCE_END.split(_LIST_MARK.sub("", prompt)))
     found = dict.fromkeys(
         part
-        for part in parts
+        for part in sentences(prompt)
         if 10 <= len(part) <= limits.RULE_CHARACTERS and not _NO_INSTRUCTION.search(part)
     )
     kept = set(sorted(found, key=lambda part: not _COMMANDING.search(part))[:_PASSAGES])

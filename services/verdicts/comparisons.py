@@ -8,7 +8,7 @@ from domain.agents.agents import Agent, AgentFields
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant, unsaved_variant
 from domain.base import replace
-from domain.errors import Conflict, Invalid
+from domain.errors import Conflict
 from domain.evaluations.judge import judge_digest
 from domain.jobs import Identity, WaitingOn
 from domain.messages import phrase
@@ -72,9 +72,7 @@ class _Lifecycle(Lifecycle[Comparison]):
         return await evaluations.children_waiting_on(tx, job.id)
 
     async def wind_up(self, tx: Tx, job: Comparison) -> Comparison:
-        await evaluations.end_children(
-            tx, job.id, "failed" if job.status == "failed" else "cancelled", job.error
-        )
+        await evaluations.end_children(tx, job)
         if job.has_target:
             await relay.close(tx, job.id)
         return replace(job, verdict=job.verdict or "incomplete")
@@ -220,8 +218,7 @@ async def create(
     evaluation_ids: tuple[str | None, str | None] = (None, None),
 ) -> Comparison:
     """Adds the record. The caller enqueues it, or starts it as a child workflow."""
-    if not suite.size:
-        raise Invalid("The agent's suite has no cases.", code="empty_suite")
+    evaluations.require_cases(suite)
     base, candidate = sides
     comparison = Comparison(
         **options.model_dump(include={"repeats", "concurrency", "judge"}),

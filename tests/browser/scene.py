@@ -177,6 +177,7 @@ def _improved(api, model, extra):
     }
     ok(api.post(f"{home}/evaluation-suite/cases", json=case))
     return {
+        "improvements": f"{home}/improvements",
         "improvement": f"{home}/improvements/{improvement['id']}",
         "coverage": f"/agents/{ruled}",
         "rule": f"/agents/{ruled}/coverage/{coverage['id']}/rules/1",

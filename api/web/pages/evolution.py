@@ -17,7 +17,6 @@ from domain.paging import Cursor, Page, Paging
 from services.agents import agents, releases, variants, versions
 from services.judges import agreement
 from services.monitoring import monitoring
-from services.proposals import improvements
 from services.suites import suites
 from services.verdicts import overview
 
@@ -32,7 +31,6 @@ async def evolution_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = 
     steps = [step for step in whole.versions if not cursor or step.version < int(cursor)][
         :_VERSIONS_ON_A_PAGE
     ]
-    latest = (await ctx.read(improvements.page, agent.id, Paging(limit=1))).items
     saved = await ctx.read(versions.page, agent.id, Paging(cursor=cursor, limit=_VERSIONS_ON_A_PAGE + 1))
     return await ctx.page(
         "verdicts/evolution.html",
@@ -43,7 +41,6 @@ async def evolution_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = 
         without_version=whole.runs_without_version.total,
         monitoring=await ctx.read(monitoring.get, agent.id),
         suite=await ctx.read(suites.summary, agent.id),
-        improvement=await ctx.read(improvements.get, agent.id, latest[0].id) if latest else None,
         reliance=await ctx.read(agreement.of_promotion, agent.id, agent.definition_version),
         live=await ctx.read(variants.served, agent.id),
         rollback_to=await ctx.read(releases.rollback_target, agent.id),

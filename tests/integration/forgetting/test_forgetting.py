@@ -216,6 +216,13 @@ def test_a_longer_name_is_left_alone_and_a_dry_run_shows_both(stack, api):
     assert ok(api.get(f"/erasures/{dry['id']}"))["findings"] is None
 
 
+def test_an_erased_case_is_an_error_and_no_model_is_asked_it(api, model):
+    name = model.script(lambda call: call.input)
+    agent_id = api.new_agent([{"input": "[erased]", "must_contain": ["[erased]"]}], model=name)
+    [result] = api.results(api.evaluate(agent_id))
+    assert (result["status"], result["error"], model.calls[name]) == ("error", "This case was erased.", [])
+
+
 def test_a_users_id_that_is_also_an_agents_leaves_the_agents_records_whole(api):
     agent_id = api.new_agent(name="Customer 1042")
     theirs, other = (finished(api, agent_id, prompt=agent_id, user_id=each) for each in (agent_id, "another"))
