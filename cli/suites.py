@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 _FORMATS = ["csv", "json", "jsonl", "yaml", "xlsx"]
 # A quick look for a promptfoo file that names others. A needless yes only costs time.
 _PROMPTFOO_WORDS = (b"tests", b"prompts", b"assert", b"scenarios", b"__expected")
-_FILE_NAME = re.compile(rb"""file://|\.(?:txt|md|j2|jsonl?|ya?ml|csv|xlsx)["']?[ \t]*(?:[]}:#,\r\n]|\Z)""")
+_FILE_NAME = re.compile(
+    rb"""file://|/\*|\.(?:txt|md|j2|jsonl?|ya?ml|csv|xlsx)["']?[ \t]*(?:[]}:#,\r\n]|\Z)"""
+)
 
 _grade_option = click.option(
     "--grade",

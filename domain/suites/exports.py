@@ -11,6 +11,7 @@ import yaml
 
 from domain.errors import Invalid
 from domain.suites.imports.documents import YAML_BARE, YAML_NULLS
+from domain.suites.imports.names import COLUMNS
 from domain.suites.imports.options import SuiteFormat
 
 Fields = dict[str, Any]
@@ -22,12 +23,6 @@ MEDIA_TYPES: dict[SuiteFormat, str] = {
     "yaml": "application/yaml",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
-_COLUMNS = (
-    *("name", "name_json", "input", "input_json", "expected", "expected_json"),
-    *("must_contain", "must_not_contain"),
-    *("checks", "user_json", "functions_json", "mocks_json", "calls_json"),
-    *("vars", "critical", "tags", "rule", "rule_json", "metadata_json", "skipped_checks"),
-)
 _ALWAYS = {"name", "input", "must_contain"}
 _XLSX_CELL_CHARACTERS = 32_767
 # What a spreadsheet would run as a formula, or xlsx would take for one of its escapes or for rich text.
@@ -59,7 +54,7 @@ def _cells(case: Fields) -> dict[str, str]:
     """Text where a cell can hold it safely and exactly, and JSON where not."""
     cells = {}
     for field, value in case.items():
-        if f"{field}_json" in _COLUMNS:
+        if f"{field}_json" in COLUMNS:
             # An import reads a list of messages from a plain cell too.
             if isinstance(value, str) and _is_plain(value) and not (field == "input" and value[0] == "["):
                 cells[field] = value
@@ -86,7 +81,7 @@ def _table(cases: list[Fields]) -> Iterator[list[str]]:
         )
     rows = [_cells(case) for case in cases]
     used = _ALWAYS.union(*rows)
-    header = [column for column in _COLUMNS if column in used]
+    header = [column for column in COLUMNS if column in used]
     yield header
     for row in rows:
         cells = [row.get(column, "") for column in header]
@@ -110,7 +105,7 @@ def _xlsx(cases: list[Fields]) -> bytes:
         sheet = book.add_worksheet("Cases")
         sheet.freeze_panes(1, 0)
         # The Text format keeps what is typed later, such as 007 or 1/2, from becoming a number.
-        sheet.set_column(0, len(_COLUMNS), 40, book.add_format({"num_format": "@", "text_wrap": True}))
+        sheet.set_column(0, len(COLUMNS), 40, book.add_format({"num_format": "@", "text_wrap": True}))
         for row, cells in enumerate(_table(cases)):
             for column, cell in enumerate(cells):
                 if len(cell) > _XLSX_CELL_CHARACTERS:

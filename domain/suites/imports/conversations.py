@@ -12,7 +12,7 @@ from domain.suites.imports.values import as_data, as_list, as_mapping, as_text
 
 Reader = Callable[[Any], Any]
 
-_ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
 # What fine-tuning files, SDKs and other tools add to a message, and no model reads.
 _BOOKKEEPING = {"weight", "id", "source", "metadata", "type", "annotations", "refusal"}
 _LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
@@ -46,13 +46,21 @@ _message_fields = _object(
 def _message(written: Any) -> Any:
     if not isinstance(written, dict):
         return as_data(written)
+    if "parts" in written and "content" not in written:  # Gemini's name for it.
+        parts = [
+            {"type": "text"} | each if isinstance(each, dict) else each for each in as_list(written["parts"])
+        ]
+        written = {key: value for key, value in written.items() if key != "parts"} | {"content": parts}
     role, content = written.get("role") or written.get("type"), written.get("content")
     if isinstance(content, list) and not all(isinstance(part, dict) and "text" in part for part in content):
         raise Unsupported("A message has a part that is not text, such as an image.")
-    if len(written) == 2 and type(content) is str and isinstance(role, str):
-        return {"role": _ROLES.get(role, role), "content": content}
+    if isinstance(role, str):
+        role = role.strip().lower()
+        role = _ROLES.get(role, role)
+        if len(written) == 2 and type(content) is str:
+            return {"role": role, "content": content}
     message = _message_fields({key: value for key, value in written.items() if key not in _BOOKKEEPING})
-    return message | {"role": _ROLES.get(role, role)} if isinstance(role, str) else message
+    return message | {"role": role} if isinstance(role, str) else message
 
 
 read_messages = _list(_message)

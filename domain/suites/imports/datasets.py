@@ -173,7 +173,7 @@ class Dataset:
             metadata |= _as_metadata(key, given[key])
         if layout.id and (id_ := variable_text(given[layout.id])):
             # A row number would name unrelated cases alike in every file.
-            if fields.get("name") or id_.isdigit():
+            if fields.get("name") or id_.removesuffix(".0").isdigit():
                 metadata[layout.id] = id_
             else:
                 fields["name"] = id_
@@ -250,9 +250,10 @@ class Dataset:
         for evaluator in evaluators:
             try:
                 checks += evaluator_checks(evaluator, expected)
-            except Unsupported:
+            except Unsupported as refusal:
                 if not options.skip_unsupported:
                     raise
+                context.skip(refusal)
                 fields.setdefault("skipped_checks", []).append(clip(variable_text(evaluator), 200))
         if expected is not None:
             if isinstance(expected, dict) and len(expected) == 1 and key_of(*expected) in names.ANSWERS:

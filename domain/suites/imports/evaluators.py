@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from domain.base import clip
 from domain.errors import Invalid
-from domain.suites.imports.options import Unsupported
+from domain.suites.imports.options import Unsupported, not_with
 from domain.suites.imports.placeholders import variable_text
 from domain.suites.imports.values import as_data, as_text
 
@@ -39,7 +39,7 @@ def evaluator_checks(evaluator: Any, expected: Any) -> list[dict[str, Any]]:
         raise Unsupported("The check type {type} is not supported.", type=clip(name, 60))
     arguments = given if isinstance(given, dict) else {_ARGUMENTS[name][0]: given}
     if settings := sorted(arguments.keys() - _ARGUMENTS[name]):
-        raise Unsupported("{type} with {setting} is not supported.", type=name, setting=settings[0])
+        raise not_with(name, settings[0])
     value = arguments.get(_ARGUMENTS[name][0])
     match name:
         case "EqualsExpected":
@@ -60,6 +60,4 @@ def evaluator_checks(evaluator: Any, expected: Any) -> list[dict[str, Any]]:
             if as_data(arguments.get("include_expected_output")) and expected is not None:
                 value = f"{value}\n\nThe expected answer: {variable_text(expected)}"
             return [{"type": "judge", "value": str(value)}]
-    raise Unsupported(
-        "{type} with {setting} is not supported.", type=name, setting=clip(variable_text(value), 60)
-    )
+    raise not_with(name, variable_text(value))

@@ -9,10 +9,14 @@ from domain.errors import Invalid
 from domain.suites.imports.context import Context
 from domain.suites.imports.documents import decode, json_documents, yaml_documents
 from domain.suites.imports.options import Unsupported
+from domain.suites.imports.placeholders import variable_text
 
 OUTSIDE = ("file://", "package:")
-_CODE = re.compile(r"^(?:package|exec):|\.(?:py|[cm]?[jt]s|rb|go|sh)(?::[\w.]+)?$")
-_MEDIA = re.compile(r"\.(?:pdf|png|jpe?g|gif|webp|bmp|svg|wav|mp[34]|ogg|m4a|webm|mov)$", re.IGNORECASE)
+_CODE = re.compile(r"^(?:package|exec):|\.(?:py|[cm]?[jt]s|rb|go|sh|bash|pl|ps1|bat|cmd|exe)(?::[\w.]+)?$")
+_MEDIA = re.compile(
+    r"\.(?:pdf|png|jpe?g|gif|webp|bmp|svg|tiff?|ico|avif|hei[cf]|wav|mp[34]|ogg|m4[av]|aac|flac|opus|webm|mov|avi|mkv)$",
+    re.IGNORECASE,
+)
 _DOCUMENTS = {
     ".json": json_documents,
     ".jsonl": json_documents,
@@ -40,17 +44,25 @@ def read_files(reference: str, context: Context) -> list[tuple[str, bytes]]:
     return files
 
 
-def content(name: str, data: bytes, context: Context) -> Any:
+def content(name: str, data: bytes, context: Context, parse: bool = True) -> Any:
     """The values in JSON or YAML, and the text of anything else."""
     suffix = PurePosixPath(name).suffix.lower()
     try:
         text = decode(data, context.options.encoding)
-        if suffix not in _DOCUMENTS:
+        if not parse or suffix not in _DOCUMENTS:
             return text.replace("\r\n", "\n").strip()
         documents = list(_DOCUMENTS[suffix](text))
     except Invalid as refusal:
         raise Invalid("{file}: {cause}", file=name, cause=refusal.message) from None
     return documents[0] if len(documents) == 1 else documents
+
+
+def texts(reference: str, context: Context) -> list[str]:
+    """As a variable gets them: YAML turns into JSON, and anything else stays as it is written."""
+    return [
+        variable_text(content(name, data, context, parse=name.endswith((".yaml", ".yml"))))
+        for name, data in read_files(reference, context)
+    ]
 
 
 def contents(reference: str, context: Context) -> list[Any]:

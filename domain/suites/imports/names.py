@@ -31,6 +31,14 @@ ALTERNATIVES = _keys("ground_truths answers")
 IDS = _keys("id case_id test_id")
 CONTEXTS = _keys("context contexts retrieval_context retrieved_contexts reference_contexts")
 METADATA = _keys("metadata additional_metadata")
+COLUMNS = (
+    *("name", "name_json", "input", "input_json", "expected", "expected_json"),
+    *("must_contain", "must_not_contain", "checks"),
+    # With a suffix, because a table may well have a variable named `user`.
+    *("user_json", "functions_json", "mocks_json", "calls_json"),
+    *("vars", "critical", "tags", "rule", "rule_json", "metadata_json", "skipped_checks"),
+)
+"""Those of our own tables, in the order of an export."""
 
 
 def one_of(names: Collection[str], known: Collection[str]) -> str | None:

@@ -72,6 +72,10 @@ class Unsupported(Invalid):
     code = "unsupported_check"
 
 
+def not_with(check: str, setting: str) -> Unsupported:
+    return Unsupported("{type} with {setting} is not supported.", type=check, setting=clip(setting, 60))
+
+
 class LeftOut(Invalid):
     """A record that its own file says is not in use."""
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
 from domain.base import clip
@@ -14,7 +13,6 @@ from domain.suites.imports.names import INPUTS, key_of
 from domain.suites.imports.values import Budget, as_data, as_text, plain_name
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}|\{%[^{}]*%\}")
-_NAME = re.compile(r"""(?!env\b[.\[])[^\s|()%"'+*~=<>,:]+""")
 _STEP = re.compile(r"[^.\[\]]+")
 
 
@@ -22,14 +20,13 @@ def placeholders(template: str) -> list[str]:
     return [(found[1] or found[0]).strip() for found in _PLACEHOLDER.finditer(template)]
 
 
-def whole_placeholder(text: str) -> str | None:
-    found = _PLACEHOLDER.fullmatch(text.strip())
-    return found[1].strip() if found and found[1] else None
-
-
-def is_name(placeholder: str) -> bool:
-    """As against a filter, logic, or a variable of the environment."""
-    return bool(_NAME.fullmatch(placeholder))
+def field_at(value: Any, path: str) -> Any:
+    """What `name.field` or `name[0]` holds, or None."""
+    for step in _STEP.findall(path):
+        if isinstance(value, list):
+            value = {str(position): item for position, item in enumerate(value)}
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
 
 
 class Variables:
@@ -43,35 +40,19 @@ class Variables:
             return name
         return next((each for each in self.values if plain_name(each) == plain_name(name)), None)
 
-    def lookup(self, path: str) -> Any:
-        """What `name`, `name.field` or `name[0]` holds, as it was written, or None."""
-        if (name := self.find(path)) is not None:
-            return "" if self._written[name] is None else self._written[name]
-        value: Any = self._written
-        for step in _STEP.findall(path) or [""]:
-            if isinstance(value, list):
-                value = {str(position): item for position, item in enumerate(value)}
-            value = value.get(step) if isinstance(value, dict) else None
-        return value
-
-    def fill(
-        self, template: str, refusal: type[Invalid] = Invalid, missing: Callable[[str], str] | None = None
-    ) -> str:
-        """`missing` gives the text for a plain name that no variable has."""
-
+    def fill(self, template: str) -> str:
         def replace(found: re.Match[str]) -> str:
             path = (found[1] or found[0]).strip()
-            if (value := self.lookup(path)) is not None:
-                text = variable_text(value)
-                self._budget.spend(len(text))
-                return text
-            if missing and is_name(path):
-                return missing(found[0])
-            raise refusal(
-                "{placeholder} is not the name of a variable ({names}); filters and logic are not run.",
-                placeholder=clip(found[0], 60),
-                names=self.names(),
-            )
+            name = self.find(path)
+            if name is None and not (_STEP.search(path) and field_at(self._written, path) is not None):
+                raise Invalid(
+                    "{placeholder} is not the name of a variable ({names}); filters and logic are not run.",
+                    placeholder=clip(found[0], 60),
+                    names=self.names(),
+                )
+            text = variable_text(field_at(self._written, path)) if name is None else self.values[name]
+            self._budget.spend(len(text))
+            return text
 
         return _PLACEHOLDER.sub(replace, template)
 

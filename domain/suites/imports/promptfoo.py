@@ -3,21 +3,24 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
 from domain import limits
-from domain.base import clip
+from domain.base import clip, digest
 from domain.errors import Invalid
 from domain.messages import Message
 from domain.suites.cases import Case
 from domain.suites.checks import Check, json_pointer
-from domain.suites.imports.assertions import checks_of, describe
+from domain.suites.imports import settings
+from domain.suites.imports.assertions import checks_of, describe, members
 from domain.suites.imports.context import Context
-from domain.suites.imports.named_files import OUTSIDE, contents, only_content
-from domain.suites.imports.options import Unsupported
-from domain.suites.imports.placeholders import Variables, placeholders
-from domain.suites.imports.prompts import Prompt
+from domain.suites.imports.named_files import OUTSIDE, contents, only_content, texts
+from domain.suites.imports.nunjucks import Renderer
+from domain.suites.imports.options import Unsupported, not_with
+from domain.suites.imports.placeholders import Variables
+from domain.suites.imports.prompts import Prompt, Prompts, with_affixes
 from domain.suites.imports.values import (
     FILE_NESTING,
     as_data,
@@ -31,15 +34,19 @@ from domain.suites.suites import check_size
 
 Fields = dict[str, Any]
 
-_OF_THE_MODEL = ("provider", "providers", "providerOutput")
-_OF_THE_SCORE = ("threshold", "assertScoringFunction", "prompts")
+TEST_KEYS = frozenset(
+    """description vars assert options metadata threshold assertScoringFunction prompts
+    provider providers providerOutput $ref""".split()  # noqa: SIM905
+)
+# promptfoo would ignore one of these, or a misspelling, and pass the test unchecked.
+_MEANT_AS_CHECKS = frozenset(("vars", "assert", "assertions", "checks", "must_contain", "must_not_contain"))
 # Older configurations have these beside `options`.
 _LOOSE_OPTIONS = ("transform", "storeOutputAs")
-_TEST_KEYS = {"description", "vars", "assert", "options", "metadata", *_OF_THE_MODEL, *_OF_THE_SCORE}
-_PLAIN_OPTIONS = {
-    *("prefix", "suffix", "provider", "runSerially", "disableVarExpansion", "disableDefaultAsserts"),
+_OPTIONS = {
+    *("prefix", "suffix", "runSerially", "disableVarExpansion", "disableDefaultAsserts"),
+    "disableConversationVar",
     # What depends on one of these is refused.
-    *("transform", "postprocess", "rubricPrompt", "storeOutputAs"),
+    *("transform", "postprocess", "transformVars", "rubricPrompt", "factuality", "storeOutputAs"),
 }
 _NODE_BYTES = 32
 
@@ -49,13 +56,17 @@ def is_promptfoo_test(fields: Fields) -> bool:
 
 
 def is_promptfoo_config(fields: Fields) -> bool:
-    return not fields.keys().isdisjoint(("tests", "defaultTest", "prompts", "scenarios"))
+    return not fields.keys().isdisjoint(
+        ("tests", "defaultTest", "prompts", "scenarios", "providers", "redteam")
+    )
 
 
-class _FromFile(str):
-    """A file's text, in which braces mean nothing."""
+class _OfScenario(Fields):
+    """The tests of one scenario are a conversation of their own."""
 
-    __slots__ = ()
+    def __init__(self, test: Fields, number: int) -> None:
+        super().__init__(test)
+        self.number = number
 
 
 class Promptfoo:
@@ -63,53 +74,44 @@ class Promptfoo:
 
     def __init__(self, config: Fields, context: Context) -> None:
         self._config, self._context, self._options = config, context, context.options
-        self._has_tools = False
-        for key in config:
-            if key in ("extensions", "redteam"):
-                refusal = Unsupported("The setting {setting} is not supported.", setting=key)
-                if not self._options.skip_unsupported:
-                    raise refusal
-                context.note(refusal.message)
-            elif key in ("providers", "targets"):
-                context.note(Message("The agent takes the place of “{name}”.", "not_read", name=key))
-                for provider in as_list(config[key]):
-                    self._note_what_it_adds(provider)
-            elif key == "derivedMetrics":
-                context.note(Message("“{name}” was not read.", "not_read", name=key))
-            elif key != "defaultTest" and near_miss(key, ("defaulttest",)):
-                raise Invalid("The field {field} is unknown. Is it {meant}?", field=key, meant="defaultTest")
-        self._prompt = Prompt(config.get("prompts"), context)
+        settings.check_configuration(config, context)
         self._names = Counter[str]()
         self._references: dict[str, tuple[Any, int]] = {}
         self._size = 0
-        self._stored: set[str] = set()
+        self._answers: frozenset[str] = frozenset()
+        self._scenarios = 0
+        self._has_tools = False
+        for key in ("providers", "targets"):
+            if key in config:
+                self._has_tools |= settings.replace_providers(self._setting(key), key, context)
+        self.prompts = Prompts(self._setting("prompts"), context)
+        self._size = 0
         self._default = self._test(config.get("defaultTest"), "defaultTest")
         self._default_size = self._size
         self.conversations: dict[str, tuple[str, list[Fields]]] = {}
         """By id: where each starts, and its turns. `conversation` makes the case once all are read."""
 
-    def _note_what_it_adds(self, provider: Any) -> None:
-        fields, note = provider if isinstance(provider, dict) else {}, self._context.note
-        config = fields.get("config")
-        if isinstance(config, dict) and any(map(config.get, ("tools", "functions", "toolConfig"))):
-            self._has_tools = True
-            note(
-                Message("A provider's tools were not read. Give them to the agent as functions.", "not_read")
-            )
-        if fields.get("transform"):
-            note(Message("A provider's transform was not read, so checks see the whole answer.", "not_read"))
+    def _setting(self, key: str) -> Any:
+        """It may hold a schema, whose references are its own."""
+        with suppress(Invalid):
+            return self._resolved(self._config.get(key), 0)
+        return self._config.get(key)
 
     def tests(self) -> list[Any]:
         """Each is a test, or names a file of tests."""
         tests = list(as_list(self._config.get("tests")))
         for written in self._listed(self._config.get("scenarios")):
             scenario = as_mapping(written, "scenarios")
+            settings.name_others(scenario, "scenarios", ("description", "config", "tests"), self._context)
             shared, own = (self._listed(scenario.get(key)) or [{}] for key in ("config", "tests"))
             check_size(len(tests) + len(shared) * len(own))
-            for first, second in product(shared, own):
-                before = self._size
-                tests.append(_merged(self._test(first, "config"), self._test(second, "test")))
-                self._context.budget.spend(self._size - before)
+            for first in shared:
+                self._scenarios += 1
+                for second in own:
+                    before = self._size
+                    test = _merged(self._test(first, "config"), self._test(second, "test"))
+                    tests.append(_OfScenario(test, self._scenarios))
+                    self._context.budget.spend(self._size - before)
         # Without tests, promptfoo sends the prompt once.
         return tests or ([{}] if self._config.get("prompts") else [])
 
@@ -120,19 +122,30 @@ class Promptfoo:
     def cases(self, place: str, written: Fields, problems: list[Invalid]) -> Iterator[Case]:
         """One case for each combination of listed values. Faulty checks are added to `problems`."""
         own = self._test(written, "test")
-        test = _merged(self._default, own)
-        if "transformVars" in test["options"]:
-            raise Unsupported("The setting {setting} is not supported.", setting="transformVars")
-        self._refuse_stored_answers(test)
-        for key in _OF_THE_MODEL:
+        is_alone = _is_set(self._default["options"] | own["options"], "disableDefaultAsserts")
+        test = _merged(self._default | {"assert": []} if is_alone else self._default, own)
+        options, earlier = test["options"], self._answers
+        if "storeOutputAs" in options and (name := str(options["storeOutputAs"])) not in earlier:
+            self._context.budget.spend(_NODE_BYTES * len(earlier))
+            self._answers |= {name}
+        if "transformVars" in options:
+            raise settings.unsupported("transformVars")
+        has_tools = self._has_tools | self.prompts.has_tools | settings.has_tools(options, self._context)
+        for key in ("provider", "providers", "providerOutput"):
             if key in test:
-                self._context.note(Message("The agent takes the place of “{name}”.", "not_read", name=key))
-        conversation = test["metadata"].get("conversationId", "" if self._prompt.has_history else None)
+                given = None if key == "providerOutput" else test[key]
+                has_tools |= settings.replace_providers(given, key, self._context)
+        allowed = self.prompts.allowed(test.get("prompts"))
+        prompt = self.prompts.choose(allowed, test)
+        conversation = None if prompt else _conversation_of(test, allowed, written)
         for values in self._combinations(test):
-            before = len(problems)
-            fields = self._fields(test, Variables(self._filled(values), self._context.budget), problems)
+            before, renderer = len(problems), Renderer(values, earlier, self._context)
+            fields = self._checks(test, renderer, has_tools, problems)
+            fields |= self._input(test, renderer, prompt, allowed)
             if len(problems) > before:
                 return
+            if fields.get("expected", "").strip():
+                fields["checks"].append(self._context.grade)
             fields["name"] = own.get("description") or fields["name"]
             if conversation is None:
                 yield self._case(fields)
@@ -162,37 +175,36 @@ class Promptfoo:
         opening = {key: first[key] for key in ("name", "input", "vars")}
         return self._case(last | opening | {"user": user, "skipped_checks": skipped})
 
-    def _refuse_stored_answers(self, test: Fields) -> None:
-        texts = [each for each in test["vars"].values() if isinstance(each, str)]
-        used = [*self._prompt.names, *placeholders("\n".join(texts))] if self._stored else []
-        earlier = [name for name in used if name in self._stored and name not in test["vars"]]
-        if stores := test["options"].get("storeOutputAs"):
-            self._stored.add(str(stores))
-        if earlier:
-            raise Unsupported(
-                "“{name}” is an earlier test's answer, which a case cannot use.", name=earlier[0]
-            )
-
-    def _fields(self, test: Fields, variables: Variables, problems: list[Invalid]) -> Fields:
-        checks, skipped = self._checks(test, variables, problems)
-        fields: Fields = {"name": "", "checks": checks, "skipped_checks": skipped}
+    def _input(
+        self, test: Fields, renderer: Renderer, prompt: Prompt | None, allowed: list[Prompt]
+    ) -> Fields:
+        variables = Variables(renderer.values, self._context.budget)
+        fields: Fields = {"name": "", "vars": variables.values, "tags": self._tags(test["metadata"])}
         if self._options.expected_column:
             fields["expected"] = variables.values.pop(variables.require(self._options.expected_column))
-            if fields["expected"].strip():
-                checks.append(self._context.grade)
-        if self._prompt.adds_words(variables):
+        affixes = [str(test["options"].get(key, "")) for key in ("prefix", "suffix")]
+        if prompt is None:
+            given = with_affixes(self.prompts.input_without(allowed, variables), renderer, *affixes)
+            return fields | {"input": given}
+        fields["input"] = prompt.input(renderer, *affixes)
+        if not prompt.adds_words:
+            if len(prompt.names) == 1:
+                variables.values.pop(next(iter(prompt.names)), None)
+        elif words := " ".join(", ".join(each[:400] for each in variables.values.values()).split()):
             # Every input begins with the prompt's words, which would name them all alike.
-            fields["name"] = clip(" ".join(", ".join(v[:400] for v in variables.values.values()).split()), 60)
-        prefix, suffix = (
-            variables.fill(str(test["options"].get(key) or ""), Unsupported, self._kept)
-            for key in ("prefix", "suffix")
-        )
-        given = self._prompt.input(variables)
-        if isinstance(given, str):
-            given = prefix + given + suffix
-        elif prefix or suffix:
-            raise Unsupported("A prefix or suffix cannot be put around a list of messages.")
-        return fields | {"input": given, "vars": variables.values, "tags": _tags(test["metadata"])}
+            # The digest keeps a merge from replacing a case of another prompt.
+            fields["name"] = f"{clip(words, 60)} #{digest(ascii(fields['input']))[:4]}"
+        return fields
+
+    def _tags(self, metadata: Fields) -> list[str]:
+        tags = []
+        for key, values in metadata.items():
+            for value in as_list(values):
+                if not isinstance(value, str):
+                    settings.not_read(f"metadata.{key}", self._context)
+                elif value:
+                    tags.append(str(value) if key.lower() in ("tag", "tags") else f"{key}:{value}")
+        return [clip(tag, limits.NAME_CHARACTERS) for tag in tags]
 
     def _case(self, fields: Fields) -> Case:
         if not fields["checks"]:
@@ -206,39 +218,34 @@ class Promptfoo:
                 raise Unsupported("The test has no assertion. Add one, or give a rubric.")
         return self._context.counted(Case.model_validate(fields | {"name": self._name(fields["name"])}))
 
-    def _checks(
-        self, test: Fields, variables: Variables, problems: list[Invalid]
-    ) -> tuple[list[Check], list[str]]:
+    def _checks(self, test: Fields, renderer: Renderer, has_tools: bool, problems: list[Invalid]) -> Fields:
         checks: list[Check] = []
         skipped: list[str] = []
-
-        def refuse(what: str, refusal: Invalid) -> None:
-            if isinstance(refusal, Unsupported) and self._options.skip_unsupported:
-                skipped.append(what)
-            else:
-                problems.append(refusal)
-
-        settings = sorted(test["options"].keys() - _PLAIN_OPTIONS)
-        for setting in settings + [key for key in _OF_THE_SCORE if test.get(key) is not None]:
-            refuse(setting, Unsupported("The setting {setting} is not supported.", setting=setting))
-        for assertion in _flattened(test["assert"]):
+        for assertion, is_decisive in members(test["assert"], test.get("threshold"), self._context):
+            kind = str(assertion.get("type"))
             try:
-                found = checks_of(assertion, test["options"], variables, self._context)
-                if self._has_tools and any(each.type == "json" for each in found):
+                found = checks_of(assertion, test, renderer, self._context)
+                if not is_decisive:
+                    raise not_with(kind, "threshold")
+                if has_tools and any(each.type == "json" for each in found):
                     raise Unsupported(
                         "Beside tools, a check of JSON reads the tool call. Expect that under calls."
                     )
                 checks += found
             except Invalid as refusal:
+                if not (isinstance(refusal, Unsupported) and self._options.skip_unsupported):
+                    problems.append(refusal)
+                    continue
                 needs = f" (with {refusal.values['setting']})" if "setting" in refusal.values else ""
-                refuse(describe(assertion) + needs, refusal)
-        return checks, skipped
+                skipped.append(describe(assertion) + needs)
+                self._context.skip(refusal)
+        return {"checks": checks, "skipped_checks": skipped}
 
     def _combinations(self, test: Fields) -> Iterator[Fields]:
-        expand = not as_data(test["options"].get("disableVarExpansion"))
+        expand = not _is_set(test["options"], "disableVarExpansion")
         choices = []
         for value in test["vars"].values():
-            is_choice = expand and isinstance(value, list) and value and isinstance(value[0], str)
+            is_choice = expand and isinstance(value, list) and value and type(value[0]) is str
             choices.append([each for one in (value if is_choice else [value]) for each in self._loaded(one)])
         check_size(math.prod(map(len, choices)))
         return (dict(zip(test["vars"], chosen, strict=True)) for chosen in product(*choices))
@@ -249,33 +256,13 @@ class Promptfoo:
             return [{key: self._one_loaded(item) for key, item in value.items()}]
         if isinstance(value, list):
             return [[self._one_loaded(item) for item in value]]
-        if not (isinstance(value, str) and value.startswith(OUTSIDE)):
-            return [value]
-        return [_FromFile(each) if isinstance(each, str) else each for each in contents(value, self._context)]
+        return (
+            texts(value, self._context) if isinstance(value, str) and value.startswith(OUTSIDE) else [value]
+        )
 
     def _one_loaded(self, value: Any) -> Any:
         loaded = self._loaded(value)
         return loaded[0] if len(loaded) == 1 else loaded
-
-    def _filled(self, values: Fields) -> Fields:
-        """A variable may use others, which are filled first."""
-        waiting = {name: text for name, text in values.items() if type(text) is str and placeholders(text)}
-        while waiting:
-            variables = Variables(values, self._context.budget)
-            ready = [name for name, text in waiting.items() if waiting.keys().isdisjoint(placeholders(text))]
-            if not ready:
-                raise Unsupported("The variable “{name}” refers to itself.", name=next(iter(waiting)))
-            self._context.budget.spend(_NODE_BYTES * len(values))
-            values = values | {
-                name: variables.fill(waiting.pop(name), Unsupported, self._kept) for name in ready
-            }
-        return values
-
-    def _kept(self, placeholder: str) -> str:
-        self._context.note(
-            Message("{placeholder} names no variable, and stays as text.", "kept", placeholder=placeholder)
-        )
-        return placeholder
 
     def _name(self, description: Any) -> str:
         """Descriptions may be long and may repeat; names may not."""
@@ -297,16 +284,20 @@ class Promptfoo:
     def _test(self, written: Any, field: str) -> Fields:
         if isinstance(written, str):
             written = only_content(written, self._context)
-        test = dict(as_mapping(self._resolved(written, 0), field))
+        test = _given(self._resolved(written, 0), field)
         loose = {key: test.pop(key) for key in _LOOSE_OPTIONS if key in test}
-        if unknown := sorted(test.keys() - _TEST_KEYS):
-            raise Invalid("{field}.{key} is unknown or not supported.", field=field, key=unknown[0])
+        for key in sorted(test.keys() - TEST_KEYS):
+            if key.startswith("__") or near_miss(key, _MEANT_AS_CHECKS):
+                raise Invalid("{field}.{key} is unknown or not supported.", field=field, key=key)
+            settings.not_read(f"{field}.{key}", self._context)
+            del test[key]
         if isinstance(test.get("vars"), str | list):
             parts = [as_mapping(part, "vars") for part in self._resolved(self._listed(test["vars"]), 0)]
             test["vars"] = {name: value for part in parts for name, value in part.items()}
         for key in ("vars", "options", "metadata"):
             test[key] = as_mapping(test.get(key), key)
-        test["options"] = loose | test["options"]
+        test["options"] = _given(loose | test["options"], "options")
+        settings.name_others(test["options"], "options", _OPTIONS, self._context)
         test["assert"] = self._listed(test.get("assert"))
         return test
 
@@ -332,6 +323,8 @@ class Promptfoo:
 
     def _target(self, pointer: str, depth: int) -> Any:
         if pointer not in self._references:
+            if not pointer.startswith("#"):
+                raise settings.unsupported(f"$ref: {clip(pointer, 80)}")
             target = json_pointer(self._config, pointer)
             before = self._size
             self._references[pointer] = self._resolved(target, depth + 1), self._size - before
@@ -345,31 +338,24 @@ def _is_reference(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() == {"$ref"}
 
 
-def _flattened(assertions: list[Any], depth: int = 0) -> Iterator[Any]:
-    """A set without a threshold passes when all of its members do, just as a case does."""
-    if depth > limits.NESTING:
-        raise too_deep()
-    for each in assertions:
-        if isinstance(each, list):
-            yield from _flattened(each, depth + 1)
-        elif isinstance(each, dict) and each.get("type") == "assert-set" and "threshold" not in each:
-            yield from _flattened(as_list(each.get("assert")), depth + 1)
-        else:
-            yield each
+def _given(written: Any, field: str) -> Fields:
+    """An empty setting leaves the default in force."""
+    return {key: value for key, value in as_mapping(written, field).items() if value not in (None, "")}
 
 
-def _merged(default: Fields, own: Fields) -> Fields:
-    test = default | own | {key: default[key] | own[key] for key in ("vars", "options", "metadata")}
-    if not as_data(test["options"].get("disableDefaultAsserts")):
-        test["assert"] = default["assert"] + own["assert"]
-    return test
+def _is_set(options: Fields, key: str) -> bool:
+    return key in options and bool(as_data(options[key]))
 
 
-def _tags(metadata: dict[str, Any]) -> list[str]:
-    tags = [
-        str(as_text(value)) if key.lower() in ("tag", "tags") else f"{key}:{as_text(value)}"
-        for key, values in metadata.items()
-        for value in as_list(values)
-        if isinstance(value, str | bool) and value != ""
-    ]
-    return [clip(tag, limits.NAME_CHARACTERS) for tag in tags]
+def _merged(first: Fields, second: Fields) -> Fields:
+    joined = {key: first[key] | second[key] for key in ("vars", "options", "metadata")}
+    return first | second | joined | {"assert": first["assert"] + second["assert"]}
+
+
+def _conversation_of(test: Fields, prompts: list[Prompt], written: Fields) -> Any:
+    """promptfoo gives earlier turns only to a prompt that asks for them. With no prompt, an id is enough."""
+    has_history = any(each.has_history for each in prompts)
+    if (prompts and not has_history) or _is_set(test["options"], "disableConversationVar"):
+        return None
+    shared = f"\0{written.number}" if isinstance(written, _OfScenario) else ""
+    return test["metadata"].get("conversationId", shared if has_history else None)

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from domain.base import clip
-from domain.errors import Invalid, invalid_fields
+from domain.base import clip, replace
+from domain.errors import Invalid, TooLarge, invalid_fields
 from domain.messages import Message
 from domain.suites.cases import Case
 from domain.suites.imports.context import Context, Opener
@@ -19,7 +19,7 @@ from domain.suites.imports.merging import named_for_merge
 from domain.suites.imports.named_files import content, read_files
 from domain.suites.imports.names import INPUTS, key_of
 from domain.suites.imports.options import EXTENSIONS, ImportOptions, LeftOut, Problem, Unsupported, format_of
-from domain.suites.imports.promptfoo import Promptfoo, is_promptfoo_config, is_promptfoo_test
+from domain.suites.imports.promptfoo import TEST_KEYS, Promptfoo, is_promptfoo_config, is_promptfoo_test
 from domain.suites.imports.tables import Row, Table, csv_rows
 from domain.suites.imports.values import Budget, as_list
 from domain.suites.imports.workbooks import xlsx_rows
@@ -45,6 +45,21 @@ class Reading:
 
 def read_suite(data: bytes, options: ImportOptions, opener: Opener | None = None) -> Reading:
     """Any problem refuses the whole file; a dry run returns them all instead. Past a limit, both refuse."""
+    reading = _read(data, options, opener)
+    if not reading.problems or options.dry_run:
+        return reading
+    problems = reading.problems
+    listed = " ".join(map(str, problems[:_PROBLEMS_IN_A_REFUSAL]))
+    if len(problems) > _PROBLEMS_IN_A_REFUSAL:
+        listed += " A dry run lists every problem."
+    if any(problem.code != Unsupported.code for problem in problems):
+        raise Invalid("Nothing was imported. {problems}", problems=listed)
+    if not options.skip_unsupported and _reads(data, replace(options, skip_unsupported=True), opener):
+        listed += " Skip unsupported checks to import the rest."
+    raise Unsupported("Nothing was imported. {problems}", problems=listed)
+
+
+def _read(data: bytes, options: ImportOptions, opener: Opener | None) -> Reading:
     reader = _Reader(Context(options, opener))
     reading = reader.reading
     try:
@@ -53,10 +68,15 @@ def read_suite(data: bytes, options: ImportOptions, opener: Opener | None = None
         reading.problems.append(Problem.of("", refusal))
     except _Enough:
         pass
-    reading.notes = list(reader.context.notes)
-    if reading.problems and not options.dry_run:
-        raise _refusal(reading.problems)
+    reading.notes = reader.context.notes
     return reading
+
+
+def _reads(data: bytes, options: ImportOptions, opener: Opener | None) -> bool:
+    try:
+        return not _read(data, options, opener).problems
+    except TooLarge:
+        return False
 
 
 def prepare_import(
@@ -68,17 +88,6 @@ def prepare_import(
     rows = prepare(cases)
     Budget().spend(sum(len(row.body) for row in rows))
     return rows, reading.problems, reading.notes
-
-
-def _refusal(problems: list[Problem]) -> Invalid:
-    listed = " ".join(map(str, problems[:_PROBLEMS_IN_A_REFUSAL]))
-    if len(problems) > _PROBLEMS_IN_A_REFUSAL:
-        return Invalid("Nothing was imported. {problems} A dry run lists every problem.", problems=listed)
-    if all(problem.code == Unsupported.code for problem in problems):
-        return Unsupported(
-            "Nothing was imported. {problems} Skip unsupported checks to import the rest.", problems=listed
-        )
-    return Invalid("Nothing was imported. {problems}", problems=listed)
 
 
 def _within(file: str, place: Message) -> Message:
@@ -99,7 +108,7 @@ class _Reader:
         options = self.options
         kind = "xlsx" if data.startswith(b"PK\x03\x04") else options.format or format_of(options.filename)
         if kind in ("xlsx", "csv"):
-            self.read_table(self.rows(data, kind))
+            self.read_table(self.rows(data, kind, options.sheet))
         else:
             documents = yaml_documents if kind == "yaml" else json_documents
             for document in documents(decode(data, options.encoding)):
@@ -116,9 +125,9 @@ class _Reader:
             )
         raise Invalid("The file has no cases.")
 
-    def rows(self, data: bytes, kind: str) -> Iterator[Row]:
+    def rows(self, data: bytes, kind: str | None, sheet: str | None) -> Iterator[Row]:
         if kind == "xlsx":
-            return xlsx_rows(data, self.context)
+            return xlsx_rows(data, self.context, sheet)
         return csv_rows(decode(data, self.options.encoding), self.options)
 
     def read_table(self, rows: Iterator[Row], config: Promptfoo | None = None, file: str = "") -> None:
@@ -149,6 +158,7 @@ class _Reader:
                 config = Promptfoo(document, self.context)
                 self.read_entries(config.tests(), dataset, config)
                 self.end_conversations(config)
+                config.prompts.report()
                 return
             elif not document.keys().isdisjoint(_LISTS) and not _is_record(document):
                 document = self.list_in(document)
@@ -188,12 +198,14 @@ class _Reader:
             self.attempt(place, partial(cases, place, entry))
 
     def read_tests(self, path: str, config: Promptfoo) -> None:
+        path, sheet = path.rsplit("#", 1) if ".xlsx#" in path else (path, self.options.sheet or "1")
         for name, data in read_files(path, self.context):
-            if (kind := EXTENSIONS.get(PurePosixPath(name).suffix.lower())) in ("csv", "xlsx"):
-                self.read_table(self.rows(data, str(kind)), config, name)
+            file = PurePosixPath(name)
+            if (kind := EXTENSIONS.get(file.suffix.lower())) in ("csv", "xlsx"):
+                self.read_table(self.rows(data, kind, sheet), config, name)
             else:
                 tests = as_list(content(name, data, self.context))
-                self.read_entries([_as_test(each) for each in tests], self.dataset, config, name)
+                self.read_entries([_as_test(each, file.parent) for each in tests], self.dataset, config, name)
 
     def end_conversations(self, promptfoo: Promptfoo) -> None:
         def cases(turns: list[dict[str, Any]], _: list[Invalid]) -> list[Case]:
@@ -255,8 +267,15 @@ def _path_of_tests(entry: Any) -> str | None:
     return path if isinstance(path, str) else None
 
 
-def _as_test(entry: Any) -> Any:
+def _as_test(entry: Any, folder: PurePosixPath) -> Any:
     """In a file of tests, an object with none of a test's fields is its variables."""
-    if isinstance(entry, dict) and entry.keys().isdisjoint(("vars", "assert", "$ref", "description")):
+    if not isinstance(entry, dict):
+        return entry
+    if not any(key in TEST_KEYS or key.startswith("__") for key in entry):
         return {"vars": entry}
+    if isinstance(entry.get("vars"), str | list):  # Only these paths start from the file of tests.
+        entry["vars"] = [
+            str(folder / each) if isinstance(each, str) and "://" not in each else each
+            for each in as_list(entry["vars"])
+        ]
     return entry

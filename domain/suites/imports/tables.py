@@ -28,16 +28,13 @@ HEADER_ROWS = 50
 _LAST_ROW = 2**20
 _COLUMNS = 256
 _CHECK_COLUMN = re.compile(r"__expected\w*|(must_contain|must_not_contain|checks|calls_json)(?:[_.]?\d+)?")
-_OUR_COLUMNS = (
-    *("name", "name_json", "input", "input_json", "vars"),
-    *("must_contain", "must_not_contain", "checks", "tags", "skipped_checks"),
-    # With a suffix, because a table may well have a variable named `user`.
-    *("user_json", "functions_json", "mocks_json", "calls_json"),
-    *("expected_json", "rule_json", "metadata_json"),
-)
 # Variables, if the input is chosen by an option.
 _SHARED_COLUMNS = ("expected", "rule", "critical")
-_PROMPTFOO_COLUMNS = ("__expected", "__description", "__prefix", "__suffix", "__metric", "__threshold")
+_PROMPTFOO_COLUMNS = (
+    *("__expected", "__description", "__prefix", "__suffix"),
+    *("__metric", "__threshold", "__provideroutput"),
+)
+_THRESHOLD_OF = re.compile(r"__expected(\d{0,3}):threshold")
 _REMARK_COLUMN = re.compile("(note|remark|comment)s?")
 _JSON_LIST = re.compile(r"""\[\s*(["'“]|\]$)""")
 
@@ -152,7 +149,8 @@ class Table:
         self._others_are_vars = self.is_promptfoo or bool(options.input_column or options.template)
         self._known: tuple[str, ...] = _PROMPTFOO_COLUMNS
         if not self.is_promptfoo:
-            self._known = _OUR_COLUMNS if self._others_are_vars else _OUR_COLUMNS + _SHARED_COLUMNS
+            shared = _SHARED_COLUMNS if self._others_are_vars else ()
+            self._known = tuple(each for each in names.COLUMNS if each not in shared)
         self._chosen = plain_name(options.expected_column or "")
         self._columns = [self._field_of(title) for title in self.titles]
         if kind == Header.INPUTS and not of_tests:
@@ -160,10 +158,12 @@ class Table:
         for field, key in self._columns:
             if field == "remark":
                 context.note(Message("The column “{name}” was not read.", "not_read", name=key))
-        # Checks keep the order of their columns' numbers, wherever those columns stand.
-        self._order = sorted(
-            range(len(self.titles)), key=lambda at: (len(self.titles[at]), self.titles[at].lower())
-        )
+        # Checks keep the order of their columns' numbers, wherever those stand. Their settings follow.
+        ranks = [
+            (field in ("__metric", "__config:"), len(title), title.lower())
+            for title, (field, _) in zip(self.titles, self._columns, strict=True)
+        ]
+        self._order = sorted(range(len(ranks)), key=ranks.__getitem__)
         single = Counter(
             (field, key.casefold())
             for field, key in self._columns
@@ -214,15 +214,14 @@ class Table:
             if title.lower().startswith(prefix):
                 return prefix, title[len(prefix) :].strip()
         meant = None if names.key_of(name) in names.INPUTS | names.METADATA else near_miss(name, known)
+        if not self._others_are_vars and f"{name}_json" in known and name not in ("user", "metadata"):
+            meant = f"{name}_json"
         if meant and (_CHECK_COLUMN.fullmatch(meant) or not self._others_are_vars):
             raise Invalid("The column “{column}” is unknown. Is it {meant}?", column=title, meant=meant)
         if name.startswith("__"):
             raise Invalid("The column “{column}” is unknown.", column=title)
-        if not self._others_are_vars:
-            if _REMARK_COLUMN.fullmatch(name):
-                return "remark", title
-            if (meant := f"{name}_json") in known and name not in ("user", "metadata"):
-                raise Invalid("The column “{column}” is unknown. Is it {meant}?", column=title, meant=meant)
+        if not self._others_are_vars and _REMARK_COLUMN.fullmatch(name):
+            return "remark", title
         return "vars." if self.is_promptfoo else "other", title
 
     def fields(self, cells: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -285,8 +284,16 @@ def _add_promptfoo_cell(fields: dict[str, Any], field: str, key: str, cell: str)
             fields[field[2:]] = cell
         case "__prefix" | "__suffix":
             fields.setdefault("options", {})[field[2:]] = cell
+        case "__provideroutput":
+            fields["providerOutput"] = cell
+        case "__metric":
+            for assertion in fields.get("assert", ()):
+                assertion["metric"] = cell
         case "__config:":
-            fields.setdefault("options", {})[field + key] = cell
+            if not (found := _THRESHOLD_OF.fullmatch(key)):
+                raise Invalid("The column “{column}” is unknown.", column=field + key)
+            for assertion in fields.get("assert", [])[int(found[1] or 1) - 1 :][:1]:
+                assertion["threshold"] = cell
         case "__metadata:":
             values = re.split(r"(?<!\\),", cell) if key.endswith("[]") else [cell]
             values = [each.strip().replace("\\,", ",") for each in values]

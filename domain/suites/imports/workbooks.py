@@ -26,14 +26,15 @@ _UNCALCULATED = re.compile(
 )
 
 
-def xlsx_rows(data: bytes, context: Context) -> Iterator[Row]:
+def xlsx_rows(data: bytes, context: Context, wanted: str | None) -> Iterator[Row]:
+    """`wanted` is a sheet's name or number."""
     import openpyxl  # With NumPy, it would slow the start of every process that can import a suite.
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings(action="ignore"):
             Budget().spend(sum(member.file_size for member in archive.infolist()))
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            sheet = _choose_sheet(book.worksheets, context.options)
+            sheet = _choose_sheet(book.worksheets, wanted, context.options)
             for each in book:
                 if each is not sheet:
                     context.note(Message("The sheet “{name}” was not read.", "not_read", name=each.title))
@@ -47,13 +48,14 @@ def xlsx_rows(data: bytes, context: Context) -> Iterator[Row]:
         ) from None
 
 
-def _choose_sheet(sheets: list[Any], options: ImportOptions) -> Any:
-    wanted = options.sheet
+def _choose_sheet(sheets: list[Any], wanted: str | None, options: ImportOptions) -> Any:
     for sheet in sheets:
         sheet.reset_dimensions()  # Some writers state a size that is too small.
         if sheet.title == wanted:
             return sheet
     if wanted:
+        if numbered := [sheet for number, sheet in enumerate(sheets, 1) if str(number) == wanted]:
+            return numbered[0]
         names = ", ".join(sheet.title for sheet in sheets)
         raise Invalid("There is no sheet “{sheet}”, only: {sheets}.", sheet=wanted, sheets=names)
     headers = {sheet: _header(sheet, options) for sheet in sheets if sheet.sheet_state == "visible"}

@@ -158,7 +158,12 @@ def test_the_file_name_gives_the_format():
         ("yaml", "- {vars: {q: a}, assert: [{type: equals, value: '{{q | upper}}'}]}", "filters"),
         ("yaml", "- {vars: {q: a}, assert: [{type: equals, value: a, transform: x}]}", "with transform"),
         ("yaml", "- {vars: {q: a}, assert: [{type: not-contains-all, value: [a, b]}]}", "not supported"),
-        ("yaml", "- {vars: {q: a}, threshold: 0.5, assert: [{type: equals, value: a}]}", "threshold"),
+        ("yaml", "- {vars: {q: a}, threshold: 0, assert: [{type: equals, value: a}]}", "with threshold"),
+        (
+            "yaml",
+            "- {vars: {q: a}, asserts: [{type: equals, value: a}], assert: []}",
+            "test.asserts is unknown",
+        ),
         ("xlsx", "not a workbook", "not a readable xlsx"),
     ],
 )
@@ -175,6 +180,26 @@ def test_a_dry_run_lists_every_problem_and_a_refusal_the_first_few():
     ]
     with pytest.raises(Invalid, match=r"row 4: [^:]* A dry run lists every problem"):
         read(data, "csv")
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_advised"),
+    [("a,b,python: x\n", True), ("a,b,python: x\n" * 9, True), ("a,,python: x\n", False)],
+)
+def test_skipping_is_advised_only_if_something_would_remain(rows, is_advised):
+    with pytest.raises(Invalid) as refusal:
+        read("q,__expected1,__expected2\n" + rows, "csv")
+    assert ("Skip unsupported checks" in str(refusal.value)) == is_advised
+
+
+def test_a_row_number_names_no_case_however_it_was_saved():
+    assert read("ID,Question,Answer\n1.0,a,b\n", "csv").cases[0].name == ""
+
+
+def test_a_role_may_be_spelled_as_other_tools_do():
+    said = [{"role": "Model", "parts": [{"text": "a"}]}, {"role": " User", "content": "b"}]
+    (case,) = read(json.dumps({"input": said, "ideal": "c"}), "json").cases
+    assert [(each.role, each.content) for each in case.input] == [("assistant", "a"), ("user", "b")]
 
 
 def test_skipped_checks_stay_on_their_case_but_a_case_must_keep_one():
@@ -224,7 +249,7 @@ def test_a_promptfoo_configuration_is_read_with_its_defaults_and_references():
         tests:
           - &first
             description: version
-            vars: {q: [1.10, 007]}
+            vars: {q: ['1.10', '007']}
             assert:
               - $ref: '#/assertionTemplates/polite'
               - {type: assert-set, assert: [{type: contains, value: '{{q}}'}]}
@@ -239,7 +264,10 @@ def test_a_promptfoo_configuration_is_read_with_its_defaults_and_references():
         ("version (2)", "007", ["No", "is polite", "007"]),
         ("version (3)", "Yes", ["No", {"const": {"n": 1}}]),
     ]
-    assert reading.notes == ["The agent takes the place of “providers”."]
+    assert reading.notes == [
+        "The agent takes the place of “providers”.",
+        "The evaluation's judge grades, with instructions of its own: llm-rubric.",
+    ]
 
 
 def test_unquoted_numbers_keep_their_spelling_where_text_is_meant():

@@ -3,10 +3,11 @@
 import pytest
 
 from cli.named_files import opener_beside
+from domain.evaluations.judge import QUOTATION
 from domain.suites.checks import run_check
 from domain.suites.imports.options import ImportOptions
 from domain.suites.imports.reading import read_suite
-from tests.unit.suites.test_imports import checks, problems, read
+from tests.unit.suites.test_imports import checks, problems, read, workbook
 
 ANY = "defaultTest: {assert: [{type: contains, value: x}]}\n"
 
@@ -20,6 +21,7 @@ def one(config, **options):
 def beside(tmp_path):
     def read_beside(config, files):
         for name, text in files.items():
+            (tmp_path / "evals" / name).parent.mkdir(exist_ok=True)
             (tmp_path / "evals" / name).write_text(text)
         opener = opener_beside(tmp_path / "evals" / "promptfooconfig.yaml")
         return read_suite(config.encode(), ImportOptions(format="yaml", dry_run=True), opener)
@@ -33,16 +35,21 @@ def test_the_prompt_is_the_template_unless_the_input_is_chosen():
         ANY + "prompts: ['Put into {{language}}: {{text}}', b]\ntests: [{vars: {language: German, text: Hi}}]"
     )
     reading = read(config, "yaml")
-    assert [(case.name, case.input) for case in reading.cases] == [("German, Hi", "Put into German: Hi")]
+    (case,) = reading.cases
+    assert (case.name[:-4], case.input) == ("German, Hi #", "Put into German: Hi")
+    assert one(config.replace("Put", "Translate")).name != case.name
+    assert "Prompts not used, 1 of 2: “b”." in reading.notes
     assert "A test has only the first prompt that uses its variables." in reading.notes
     assert one(config, input_column="text").input == "Hi"
 
 
-@pytest.mark.parametrize("prompt", ["file://prompt.txt", "prompt.py:make", "{{q | upper}}", "Be kind."])
+@pytest.mark.parametrize(
+    "prompt", ["file://prompt.txt", "prompt.py:make", "make.sh", "{{q | upper}}", "Be kind."]
+)
 def test_a_prompt_that_cannot_be_used_is_noted(prompt):
     reading = read(ANY + f"prompts: ['{prompt}']\ntests: [{{vars: {{q: Hi}}}}]", "yaml")
     assert reading.cases[0].input == "Hi"
-    assert "prompt was not used" in reading.notes[0]
+    assert f"Prompts not used, 1 of 1: “{prompt.removeprefix('file://')}”." in reading.notes
 
 
 def test_the_first_usable_prompt_is_taken_and_a_part_of_the_question_is_not():
@@ -123,6 +130,10 @@ def test_a_test_with_no_check_left_is_listed_or_given_the_rubric(test, named):
     [
         ("{type: not-equals, value: {a: 1}}", ['{"a": 2}'], ['{"a": 1}', "no JSON"]),
         ("{type: is-json, value: {type: string, format: email}}", ['"a@example.com"'], ['"a"']),
+        ("{type: is-json, value: {items: [{type: number}]}}", ['[1, "a"]'], ['["a"]']),
+        ("{type: is-json, value: 'type: array'}", ["[]"], ["{}"]),
+        ("{type: equals, value: ['{{q}}', 2]}", ['["a", 2]'], ['["{{q}}", 2]']),
+        (r"""{type: contains-any, value: '"b \"c\", d", e'}""", ['b "c", d', "e"], ["d"]),
     ],
 )
 def test_a_check_of_json_decides_as_promptfoo_does(assertion, passes, fails):
@@ -131,12 +142,11 @@ def test_a_check_of_json_decides_as_promptfoo_does(assertion, passes, fails):
 
 
 def test_limits_and_facts_have_their_checks():
-    table = "q,__expected1,__expected2,__expected3\na,latency(500),cost(0.01),factuality: b\n"
-    assert [(check.type, check.value) for check in read(table, "csv").cases[0].checks] == [
-        ("max_latency_ms", 500),
-        ("max_cost", 0.01),
-        ("reference", "b"),
-    ]
+    table = "q,__config:__expected2:threshold,__expected1,__expected2,__expected3\n"
+    table += "a,0.01,latency(500),cost,factuality: b\n"
+    *limits, facts = read(table, "csv").cases[0].checks
+    assert [(check.type, check.value) for check in limits] == [("max_latency_ms", 500), ("max_cost", 0.01)]
+    assert (facts.type, facts.value.partition(QUOTATION)[2].strip()) == ("judge", "b")
 
 
 def test_an_escaped_comma_stays_in_its_tag():
@@ -195,9 +205,120 @@ def test_a_test_has_the_first_prompt_that_uses_its_variables():
     assert [case.input for case in read(ANY + config, "yaml").cases] == ["Add 1", "Describe tea"]
 
 
-def test_settings_that_shape_answers_or_scores_are_named():
-    config = (
-        "prompts: [{raw: Hi, config: {a: b}}]\nderivedMetrics: [a]\nproviders: [{config: {toolConfig: a}}]"
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("prompts: [{raw: '{{q}}', config: {seed: 1}}]", "prompts.config.seed"),
+        ("derivedMetrics: [a]", "derivedMetrics"),
+        ("addedNextYear: a", "addedNextYear"),
+        ("env: {PROMPTFOO_DISABLE_VAR_EXPANSION: true}", "env.PROMPTFOO_DISABLE_VAR_EXPANSION"),
+        ("evaluateOptions: {repeat: 3, cache: false}", "not read: evaluateOptions.repeat."),
+        ("providers: [{id: a, config: {apiKey: secret}}]", "not read: providers.config.apiKey."),
+        ("providers: [{'openai:gpt-4o': {config: {toolConfig: a}}}]", "tools were not read"),
+        ("providers: file://providers.yaml", "tools were not read"),
+        ("providers: file://gone.yaml", "not read: file://gone.yaml"),
+        ("defaultTest: {options: {provider: a, repeat: 2}}", "options.provider, options.repeat"),
+        ("defaultTest: {owner: a, metadata: {b: {c: d}}}", "defaultTest.owner, metadata.b"),
+        ("defaultTest: {assert: [{type: contains, value: a, metric: b}]}", "assert.metric"),
+        ("defaultTest: {assert: [{type: contains, value: 1.10}]}", "respells an unquoted value: 1.10"),
+        ("defaultTest: {assert: [{type: regex, value: (?i)a}]}", "JavaScript reads otherwise: (?i)a"),
+        ("defaultTest: {assert: [{type: equals, value: a}]}", "whitespace around an answer"),
+    ],
+)
+def test_whatever_is_not_carried_over_is_named(beside, setting, named):
+    tests = "tests: [{vars: {q: a}, assert: [{type: contains, value: b}]}]\n"
+    reading = beside(tests + setting, {"providers.yaml": "- {id: a, config: {tools: [b]}}"})
+    assert (len(reading.cases), reading.problems) == (1, [])
+    assert named in " ".join(reading.notes)
+
+
+@pytest.mark.parametrize(
+    ("test", "kept", "skipped"),
+    [
+        ("threshold: 0.6, assert: [A}, B}]", "ab", ""),
+        ("threshold: 0.7, assert: [A, weight: 3}, B}]", "a", "contains: b (with threshold)"),
+        ("assert: [A}, {type: assert-set, threshold: 0.5, assert: [B}, B}]}]", "a", "b (with threshold)"),
+        ("assert: [A, threshold: 0.1}, B, weight: 0}]", "a", "b (with weight 0)"),
+        ("assert: [A}, B, addedNextYear: 1}]", "a", "b (with addedNextYear)"),
+        ("assert: [A}, {type: is-json, value: {type: string, nullable: true}}]", "a", "(with nullable)"),
+        ("assert: [A}, {type: is-json, value: {format: uuid}}]", "a", "(with format: uuid)"),
+        (
+            "assert: [A}, {type: factuality, value: b}], options: {factuality: {subset: 0}}",
+            "a",
+            "factuality)",
+        ),
+        ("assert: [A}, {type: contains, value: '{{Q}}'}]", "a", "{{Q}}"),
+    ],
+)
+def test_a_check_is_kept_only_if_its_failure_fails_the_test(test, kept, skipped):
+    test = test.replace("A", "{type: contains, value: a").replace("B", "{type: contains, value: b")
+    case = one(f"- {{vars: {{q: c}}, {test}}}", skip_unsupported=True)
+    assert "".join(check.value for check in case.checks) == kept
+    assert bool(case.skipped_checks) == bool(skipped)
+    assert all(each.endswith(skipped) for each in case.skipped_checks)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "value", "sent"),
+    [
+        ("'Add {{q}}.'", "[1, 2]", "Add 1,2."),
+        ("'Say {{q}}.'", '"a\\n"', "Say a."),
+        ("'Say {{q | dump}}{{Q}}'", "a", 'Say "a"'),
+        ("'{{q}}'", "file://value.json", '{\n "a": 1\n}'),
+        ("'{{q}}'", "file://value.yaml", '{"a":1}'),
+        ("'{{q}}'", "file://value.txt", "About tea."),
+        ("file://chat.json", "a", ["Be kind about tea.", "a"]),
+        ("file://table.csv", "a", "Hi, a"),
+        ('"- role: user\\n  content: {{q}}"', "a", ["a"]),
+    ],
+)
+def test_an_input_is_what_promptfoo_sends(beside, prompt, value, sent):
+    files = {
+        "value.json": '{\n "a": 1\n}\n',
+        "value.yaml": "a: 1",
+        "value.txt": " About {{topic}}.\n",
+        "system.txt": "Be kind about {{topic}}.",
+        "chat.json": '[{"role":"system","content":"file://system.txt"},{"role":"user","content":"{{q}}"}]',
+        "table.csv": 'prompt,label\n"Hi, {{q}}",a\n',
+    }
+    (case,) = beside(ANY + f"prompts: [{prompt}]\ntests: [{{vars: {{topic: tea, q: {value}}}}}]", files).cases
+    assert (case.input if isinstance(sent, str) else [each.content for each in case.input]) == sent
+
+
+def test_a_test_may_name_its_prompt():
+    config = ANY + "prompts: [{label: a, raw: 'A {{q}}'}, {label: 'b:1', raw: 'B {{q}}'}]\n"
+    assert one(config + "tests: [{vars: {q: x}, prompts: [b]}]").input == "B x"
+    assert "none of the test's prompts: c" in problems(config + "tests: [{prompts: [c]}]", "yaml")[0]
+
+
+def test_a_variable_that_only_checks_use_is_not_the_input():
+    assert (
+        one("prompts: [Hi]\ntests: [{vars: {a: b}, assert: [{type: equals, value: '{{a}}'}]}]").input == "Hi"
     )
-    notes = " ".join(read(ANY + config, "yaml").notes)
-    assert all(each in notes for each in ("prompts.config", "derivedMetrics", "tools were not read"))
+
+
+def test_only_a_prompt_with_history_makes_conversations():
+    tests = "scenarios: [{config: [{}, {}], tests: [{vars: {q: a}}, {vars: {q: b}}]}]\n"
+    history = "prompts: ['{% for turn in _conversation %}{{turn.output}}{% endfor %}{{q}}']"
+    assert [case.user.turns for case in read(ANY + tests + history, "yaml").cases] == [["b"], ["b"]]
+    apart = ANY.replace("{assert", "{metadata: {conversationId: a}, assert") + tests + "prompts: ['{{q}}']"
+    assert [case.input for case in read(apart, "yaml").cases] == ["a", "b", "a", "b"]
+
+
+def test_a_simulated_user_is_not_taken_for_a_plain_test():
+    config = ANY + "tests: [{vars: {instructions: a}, provider: {id: 'promptfoo:simulated-user'}}]"
+    assert "simulated-user is not supported" in problems(config, "yaml")[0]
+
+
+def test_a_file_of_tests_finds_its_variables_beside_it_and_a_sheet_by_name(beside, tmp_path):
+    (tmp_path / "evals" / "a.xlsx").write_bytes(workbook([["q"], ["one"]], [["q"], ["two"]]))
+    files = {"more/tests.yaml": "- vars: vars.yaml", "more/vars.yaml": "q: three"}
+    reading = beside(ANY + "tests: [a.xlsx, 'a.xlsx#Sheet2', more/tests.yaml]", files)
+    assert [case.input for case in reading.cases] == ["one", "two", "three"]
+
+
+def test_a_check_of_a_tool_calls_json_is_not_kept_as_a_check_of_the_answer():
+    tests = "tests: [{vars: {q: Weather}, assert: [{type: is-json}, {type: contains, value: Oslo}]}]\n"
+    assert [each.type for each in one(tests).checks] == ["json", "contains"]
+    case = one(tests + "providers: [{id: a, config: {tools: [weather]}}]", skip_unsupported=True)
+    assert ([each.type for each in case.checks], case.skipped_checks) == (["contains"], ["is-json"])
