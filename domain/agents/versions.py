@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from domain.agents.agents import AgentFields
 from domain.agents.definitions import CAPABILITIES, Definition
-from domain.agents.diffs import unified
+from domain.agents.diffs import Matcher, unified
 from domain.base import Record
 
 PromptSource = Literal["manual", "ai", "builtin", "proposal", "restore"]
@@ -63,8 +63,12 @@ def restoring(version: Snapshot, agent: AgentFields) -> AgentFields:
 
 
 def changes(before: Snapshot | None, after: Snapshot) -> list[Change]:
-    old, found = _fields(before or _EMPTY), []
-    for field, value in _fields(after).items():
+    return changes_between(_fields(before or _EMPTY), _fields(after))
+
+
+def changes_between(old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
+    found = []
+    for field, value in new.items():
         if value == old[field]:
             continue
         added = removed = None
@@ -73,6 +77,18 @@ def changes(before: Snapshot | None, after: Snapshot) -> list[Change]:
             removed = [item for item in old[field] if item not in value]
         found.append(Change(field=field, before=old[field], after=value, added=added, removed=removed))
     return found
+
+
+def aligned(before: list[str], after: list[str]) -> list[tuple[Literal["-", "+", " "], str]]:
+    """Both lists as one. An item that moved is removed from its old place, and added at its new one."""
+    lines: list[tuple[Literal["-", "+", " "], str]] = []
+    for kind, start, end, first, last in Matcher(before, after).get_opcodes():
+        if kind == "equal":
+            lines += [(" ", item) for item in before[start:end]]
+        else:
+            lines += [("-", item) for item in before[start:end]]
+            lines += [("+", item) for item in after[first:last]]
+    return lines
 
 
 def diff(before: Snapshot | None, after: Snapshot) -> Diff:
