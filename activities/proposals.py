@@ -13,7 +13,7 @@ from domain.proposals.proposals import (
     Signal,
 )
 from services.access import users
-from services.proposals import proposals
+from services.proposals import deciding, proposals
 from services.runtime.backend import Tx
 
 
@@ -22,13 +22,13 @@ class ProposalActivities(Activities):
     async def begin(self, request: ReviewProposalInput) -> Review:
         async with self._backend.transaction() as tx:
             if request.proposal_id:
-                return await proposals.review(tx, request.proposal_id)
+                return await deciding.review(tx, request.proposal_id)
             if request.agent_id is None:
                 raise Invalid("Give either proposal_id, or agent_id with the fields of a proposal.")
             actor = await users.actor_named(tx, request.actor)
             new = NewProposal.model_validate(request.model_extra)
             proposal = await proposals.file(tx, actor, request.agent_id, new, this_workflow())
-            return await proposals.review(tx, proposal.id)
+            return await deciding.review(tx, proposal.id)
 
     @implements(HANDLE_SIGNAL)
     async def handle_signal(self, signal: Signal) -> Review:
@@ -46,7 +46,7 @@ class ProposalActivities(Activities):
                     await proposals.announce(
                         tx, "(signal)", proposal, "signal_ignored", signal=signal.action, cause=str(refusal)
                     )
-            return await proposals.review(tx, proposal.id, refused)
+            return await deciding.review(tx, proposal.id, refused)
 
 
 def _is_own_retry(proposal: Proposal, signal: Signal) -> bool:
@@ -65,4 +65,4 @@ async def _decide(tx: Tx, proposal: Proposal, signal: Signal) -> None:
     if signal.decision is None:
         raise Invalid("Send one JSON object with decided_by and an optional reason.")
     actor = await users.actor_named(tx, signal.decision.decided_by)
-    await proposals.decide(tx, actor, proposal.agent_id, proposal.id, signal.action, signal.decision)
+    await deciding.decide(tx, actor, proposal.agent_id, proposal.id, signal.action, signal.decision)

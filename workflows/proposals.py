@@ -90,7 +90,7 @@ def _instructions(review: Review) -> str:
     ignored = f"\n\nThe last decision was refused: {review.ignored}" if review.ignored else ""
     return (
         "Waiting for the signal `apply` or `reject`, or the update of that name, "
-        'with `{"decided_by": "SUBJECT", "reason": "…"}`.\n\n'
+        'with `{"decided_by": "SUBJECT", "reason": "…", "revision": N}`.\n\n'
         f"To read it and its verdict: `evaluable proposal show {review.agent_id} {review.id}`{ignored}"
     )
 

@@ -1,17 +1,13 @@
 """Proposals: changes to an agent's meaning that anyone may suggest and only a person applies."""
 
 from datetime import UTC, datetime
-from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
-from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields
 from domain.agents.definitions import Definition, PromptText, Rules
-from domain.agents.diffs import Matcher
-from domain.agents.versions import Snapshot
-from domain.base import Json, Model, Name, Note, Record, Slug, Text
+from domain.base import Json, Model, Name, Note, Number, Record, Slug, Text
 from domain.errors import Conflict, Invalid
 from domain.jobs import FEW_QUERIES, Activity, Job, WorkflowInput
 from domain.paging import Paging
@@ -20,6 +16,9 @@ REVIEW_PROPOSAL = "ReviewProposal"
 WORKFLOW_ID_PREFIX = "proposal-"
 SETTLED = "settled"
 CITED_RUNS = 20
+AMENDMENTS = 20
+REJECTED_AT_ONCE = 100
+SUMMARY = ("problem", "change", "effect")
 
 ProposalStatus = Literal["pending", "applied", "rejected"]
 Action = Literal["apply", "reject"]
@@ -40,6 +39,19 @@ class ProposedChange(Model):
     prompt: Annotated[PromptText, StringConstraints(min_length=1)] | None = None
     """New text for an agent whose prompt is written by hand."""
 
+    @property
+    def parts(self) -> dict[str, Any]:
+        """What is given, with the lists of rules beside the texts."""
+        parts = {"description": self.description, **dict(self.definition), "prompt": self.prompt}
+        return {name: value for name, value in parts.items() if value is not None}
+
+    @staticmethod
+    def of(parts: dict[str, Any]) -> "ProposedChange":
+        rules = ProposedRules(constraints=parts.get("constraints"), completion=parts.get("completion"))
+        return ProposedChange(
+            description=parts.get("description"), definition=rules, prompt=parts.get("prompt")
+        )
+
 
 class NewProposal(ProposedChange):
     problem: Explanation
@@ -48,6 +60,19 @@ class NewProposal(ProposedChange):
     evidence: Json = None
     evidence_run_ids: Annotated[list[Slug], Field(max_length=CITED_RUNS)] = Field(default_factory=list)
     """Runs of the agent that show the problem."""
+
+
+class Amendment(ProposedChange):
+    """What is left out stays as the proposal has it."""
+
+    revision: Number
+    """The proposal's, when it was read. A list is given whole, so a stale one would undo a later edit."""
+    problem: Explanation | None = None
+    change: Explanation | None = None
+    effect: Explanation | None = None
+    comment: Note = ""
+    resolve: bool = False
+    """Needed if it has conflicts. They are settled as in its `draft`, or by what is given here."""
 
 
 class Provenance(Record):
@@ -84,10 +109,15 @@ class Proposal(Provenance):
     reason: str | None = None
     comparison_id: str | None
     workflow_id: str
+    amended_by: list[str] = Field(default_factory=list)
+    """The author of each amendment, oldest first."""
+    auto_rebased: bool = False
+    """Whether it came to `base_version` with nobody asking."""
+    change_digest: str | None = Field(default=None, exclude=True)
+    """Duplicates share it."""
 
-    def needs_another(self, actor: Actor, agent: Agent) -> bool:
-        """On a protected agent nobody applies their own proposal, or one from a run that they started."""
-        return agent.protected and actor.subject in (self.author, self.run_author)
+    def is_behind(self, agent: Agent) -> bool:
+        return self.status == "pending" and self.base_version < agent.definition_version
 
     @property
     def proposed(self) -> ProposedChange:
@@ -104,6 +134,13 @@ class Reason(Model):
     """Needed to apply a proposal whose verdict is `regressed` or `mixed`."""
     comparison_id: Text | None = Field(default=None, exclude_if=lambda seen: seen is None)
     """The comparison that the person saw, or "" if there was none. It must still be the proposal's."""
+    revision: Number | None = Field(default=None, exclude_if=lambda seen: seen is None)
+    """The proposal's revision that the person saw. A new version of the agent or an amendment changes it."""
+
+
+class Rejection(Model):
+    ids: Annotated[list[Slug], Field(min_length=1, max_length=REJECTED_AT_ONCE)]
+    reason: Note | None = None
 
 
 class Applied(Record):
@@ -138,49 +175,6 @@ def candidate(agent: AgentFields, change: ProposedChange) -> AgentFields:
 def require_effect(agent: AgentFields, proposed: AgentFields) -> None:
     if proposed.settable() == agent.settable():
         raise Invalid("This proposal would change nothing.", code="no_change")
-
-
-def rebased(proposal: Proposal, base: Snapshot, agent: AgentFields) -> ProposedChange:
-    """Carries what the proposal adds to and removes from its base onto the agent as it is now."""
-    proposed, then, now = proposal.definition, base.definition, agent.definition
-    rules = {
-        "constraints": _carry(then.constraints, proposed.constraints, now.constraints),
-        "completion": _carry(then.completion, proposed.completion, now.completion),
-    }
-    text = proposal.prompt
-    return ProposedChange(
-        description=_merge("description", base.description, proposal.description, agent.description),
-        definition=ProposedRules.model_validate(rules),
-        prompt=text and _merge("prompt", base.compiled_prompt, text, agent.prompt.text),
-    )
-
-
-def _carry(base: list[str], proposed: list[str], current: list[str]) -> list[str]:
-    kept = [rule for rule in current if rule in proposed or rule not in base]
-    return kept + [rule for rule in proposed if rule not in base and rule not in kept]
-
-
-def _merge(field: str, base: str, proposed: str, current: str) -> str:
-    """Merges line by line, and refuses where both sides changed the same lines."""
-    lines = base.split("\n")
-    edits = sorted(_line_edits(lines, proposed) | _line_edits(lines, current))
-    if any(start < end or start == earlier for (earlier, end, _), (start, _, _) in pairwise(edits)):
-        raise Conflict(
-            "{field}: the proposal and a later edit changed the same text. File a new proposal.",
-            field=field,
-            code="rebase_conflict",
-        )
-    for start, end, replacement in reversed(edits):
-        lines[start:end] = replacement
-    return "\n".join(lines)
-
-
-def _line_edits(base: list[str], text: str) -> set[tuple[int, int, tuple[str, ...]]]:
-    lines = text.split("\n")
-    opcodes = Matcher(base, lines).get_opcodes()
-    return {
-        (start, end, tuple(lines[first:last])) for tag, start, end, first, last in opcodes if tag != "equal"
-    }
 
 
 class ReviewProposalInput(WorkflowInput):

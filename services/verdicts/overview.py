@@ -1,14 +1,12 @@
-"""An agent's evolution, and what the lists of agents and proposals show beside each row."""
+"""An agent's evolution, and what the list of agents shows beside each row."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
 from domain.base import replace
 from domain.errors import NotFound
-from domain.proposals.proposals import Proposal
-from domain.verdicts.comparisons import Comparison, NewSide
+from domain.verdicts.comparisons import NewSide
 from domain.verdicts.evolution import Evolution, Measurement, Standing, evolution, standings
 from services.agents import agents
 from services.runs import runs
@@ -16,18 +14,11 @@ from services.runtime.backend import Tx
 from services.verdicts import freshness
 from store.monitoring import totals
 from store.proposals import proposals
-from store.verdicts import comparisons
 from store.verdicts import evolution as queries
 
 pending_proposals = proposals.pending
 
 _TREND = 12
-
-
-class ProposalRow(NamedTuple):
-    proposal: Proposal
-    agent: Agent
-    comparison: Comparison | None
 
 
 async def evolution_of(tx: Tx, actor: Actor, agent_id: str) -> Evolution:
@@ -55,17 +46,6 @@ async def trend(tx: Tx, actor: Actor, agent: Agent) -> list[Standing]:
 
 async def trends(tx: Tx, actor: Actor, listed: Sequence[Agent]) -> dict[str, list[Standing]]:
     return {agent.id: await trend(tx, actor, agent) for agent in listed}
-
-
-async def proposal_rows(tx: Tx, actor: Actor, listed: Sequence[Proposal]) -> list[ProposalRow]:
-    ids = [each.comparison_id for each in listed if each.comparison_id]
-    measured = {each.id: each for each in await freshness.marked(tx, await comparisons.by_ids(tx, ids))}
-    owners = {
-        agent_id: await agents.find(tx, actor, agent_id) for agent_id in {each.agent_id for each in listed}
-    }
-    return [
-        ProposalRow(each, owners[each.agent_id], measured.get(each.comparison_id or "")) for each in listed
-    ]
 
 
 async def agent_of_run(tx: Tx, actor: Actor, run_id: str) -> str:

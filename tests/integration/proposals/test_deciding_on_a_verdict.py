@@ -1,6 +1,10 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from temporalio.client import WorkflowUpdateFailedError
 
+from tests.integration.access.test_sign_in import Visitor, new_link
 from tests.scripted_model import refusal
 from tests.stack import cases, eventually, ok
 from tests.verdicts import breakable, ended, rules
@@ -78,3 +82,77 @@ def test_an_outdated_verdict_says_so_and_a_rebase_measures_again(api, model, age
     assert ended(api, agent, found["id"])["changed"] == [part]
     again = ended(api, agent, ok(api.post(f"{route}/rebase"))["comparison_id"])
     assert (again["id"] != found["id"], again["outdated"], again["verdict"]) == (True, False, "no_change")
+
+
+def comparisons_of(api, agent):
+    return api.every(f"/agents/{agent}/comparisons", "comparisons")
+
+
+def test_only_opening_measures_again_and_only_once(api, model, agent):
+    route, first = measured(api, agent, "Be brief.")
+    api.edit(agent, description="Moved on.", model=model.script(lambda call: refusal(401)))
+    for onlooker in api.new_user("reader"), api.new_user(kind="service"):
+        seen = ok(onlooker.get(route))
+        assert (seen["base_version"], seen["comparison"]["outdated"]) == (2, True)
+    [listed] = api.every(f"/agents/{agent}/proposals", "proposals")
+    with Visitor(api) as browser:
+        browser.sign_in(new_link(api))
+        assert 'id="open-apply"' not in browser.get(route, headers={"X-In-Page": "1"}).text
+    refused = ok(api.post(f"{route}/apply", json={"comparison_id": first["id"]}), 409)
+    assert (refused["code"], len(comparisons_of(api, agent))) == ("base_version_stale", 1)
+    assert listed["cannot_apply"] == refused
+
+    with ThreadPoolExecutor(4) as pool:
+        [second] = {ok(each)["comparison_id"] for each in pool.map(api.get, [route] * 4)}
+    assert ended(api, agent, second)["status"] == "failed"
+    opened = ok(api.get(route))
+    assert (opened["comparison_id"], len(comparisons_of(api, agent))) == (second, 2)
+    # Whoever read it before the edit would take it for measured.
+    assert ok(api.post(f"{route}/apply"), 409)["code"] == "base_version_stale"
+    ok(api.post(f"{route}/apply", json={"revision": opened["revision"]}))
+
+
+def test_a_script_that_rebases_when_it_is_refused_still_works(api, agent):
+    route, _ = measured(api, agent, "Be brief.")
+    api.edit(agent, description="Moved on.")
+    assert ok(api.post(f"{route}/apply"), 409)["code"] == "base_version_stale"
+    ok(api.get(route))
+    ok(api.post(f"{route}/rebase"))
+    assert ok(api.post(f"{route}/apply"))["agent"]["definition"]["constraints"] == ["Be brief."]
+
+
+def test_a_reason_is_needed_until_an_amendment_is_measured(api, model, agent):
+    route, _ = measured(api, agent, "Never say word-1.")
+    gate = threading.Event()
+    api.edit(agent, description="Moved on.", model=model.script(lambda call: gate.wait(60) and call.input))
+    opened = ok(api.get(route))
+    amended = ok(api.post(f"{route}/amend", json=rules("Be brief.") | {"revision": opened["revision"]}))
+    seen = {"revision": amended["revision"]}
+    assert (opened["needs_reason"], amended["needs_reason"]) == (True, True)
+    assert ok(api.post(f"{route}/apply", json=seen), 409)["code"] == "reason_required"
+    gate.set()
+    assert ended(api, agent, opened["comparison_id"])["status"] == "cancelled"
+    assert ended(api, agent, amended["comparison_id"])["verdict"] == "no_change"
+    ok(api.post(f"{route}/apply", json=seen))
+
+
+def test_fifteen_proposals_are_applied_in_turn_each_on_a_current_verdict(api):
+    agent, added = api.new_agent(cases(1)), [f"Mind topic {letter}." for letter in "ABCDEFGHIJKLMNO"]
+    filed = [api.propose(agent, **rules(rule)) for rule in added]
+    # From the oldest, with a jump, and then from the newest.
+    order = [0, 1, 2, 4, 3, 5, 6, *range(14, 6, -1)]
+    for version, number in enumerate(order, 1):
+        route = f"/agents/{agent}/proposals/{filed[number]['id']}"
+        if number in (1, 2, 6):
+            [ahead, *_] = comparisons_of(api, agent)
+            assert (ahead["proposal_id"], ahead["base"]["version"]) == (filed[number]["id"], version)
+        found = ended(api, agent, ok(api.get(route))["comparison_id"])
+        assert (found["verdict"], found["outdated"], found["base"]["version"]) == (
+            "no_change",
+            False,
+            version,
+        )
+        applied = ok(api.post(f"{route}/apply", json={"comparison_id": found["id"]}))
+    assert applied["agent"]["definition"]["constraints"] == [added[number] for number in order]
+    # 15 at filing, 14 again, and 2 that were measured ahead and passed over.
+    assert len(comparisons_of(api, agent)) == 31

@@ -72,17 +72,14 @@ def test_a_proposal_carries_only_meaning(api, fields, said):
     assert api.every(f"/agents/{agent_id}/proposals", "proposals") == []
 
 
-def test_a_stale_proposal_waits_for_a_rebase_and_brings_no_capability_back(api):
+def test_a_proposal_rebases_by_itself_and_brings_no_capability_back(api):
     agent_id = api.new_agent(definition={"constraints": ["Old."]})
     route = route_of(api.propose(agent_id, definition={"constraints": ["Proposed."]}))
     api.edit(
         agent_id, definition={"capabilities": {"run_commands": False}, "constraints": ["Old.", "Later."]}
     )
-    assert ok(api.post(f"{route}/apply"), 409)["code"] == "base_version_stale"
-    assert ok(api.get(route))["status"] == "pending"
-    assert ok(api.post(f"{route}/rebase"))["base_version"] == 2
     definition = ok(api.post(f"{route}/apply"))["agent"]["definition"]
-    assert definition["constraints"] == ["Later.", "Proposed."]
+    assert definition["constraints"] == ["Proposed.", "Later."]
     assert definition["capabilities"]["run_commands"] is False
 
 
@@ -179,9 +176,8 @@ async def test_an_update_gives_the_result_or_the_refusal(stack, api):
     assert await refusal_of(workflow, "apply", "nonsense") == "invalid"
     assert await refusal_of(workflow, "reject", {"decided_by": api.new_user("reader").subject}) == "forbidden"
     api.edit(agent_id, description="Changed meanwhile.")
-    assert await refusal_of(workflow, "apply", admin) == "base_version_stale"
-    ok(api.post(f"{route_of(proposal)}/rebase"))
-    applied = await workflow.execute_update("apply", admin)
+    assert await refusal_of(workflow, "apply", admin | {"revision": 1}) == "proposal_changed"
+    applied = await workflow.execute_update("apply", admin | {"revision": 2})
     assert (applied["status"], applied["decided_by"]) == ("applied", "admin")
     assert await workflow.result() == applied
     assert ok(api.get(f"/agents/{agent_id}"))["definition_version"] == 3

@@ -1,0 +1,55 @@
+"""The form that amends a proposal."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from api.web.context import Context, TheAgent
+from api.web.forms.posted import fingerprint, merged
+from api.web.rendering import agent_url
+from domain.agents.agents import Agent
+from domain.base import digest
+from domain.messages import phrase
+from domain.proposals.proposals import SUMMARY, Amendment, ProposedChange, ProposedRules
+from domain.proposals.rebasing import Rebased, parts_of
+from services.proposals import revising, views
+
+router = APIRouter(prefix="/agents/{agent_id}/proposals/{proposal_id}/amend")
+
+
+@router.get("")
+async def amendment_form(ctx: Context, agent_id: str, proposal_id: str) -> Response:
+    agent, _ = await ctx.write(revising.to_revise, agent_id, proposal_id)
+    proposal = await ctx.read(views.get, agent_id, proposal_id)
+    values = _amendable(agent, proposal)
+    hidden = {"seen": fingerprint(values), "conflicts": digest(proposal.conflicts)}
+    return await ctx.page(
+        "proposals/amend.html", agent=agent, proposal=proposal, values=values, hidden=hidden
+    )
+
+
+@router.post("")
+async def amend(ctx: Context, agent: TheAgent, proposal_id: str) -> Response:
+    form, proposal = ctx.form, await ctx.read(views.get, agent.id, proposal_id)
+    theirs = _amendable(agent, proposal)
+    mine = {
+        name: form.filled(name) if name in ProposedRules.model_fields else form.text(name) for name in theirs
+    }
+    edited = merged(form, mine, theirs)
+    texts: dict[str, Any] = {name: edited.get(name) for name in SUMMARY}
+    amendment = Amendment(
+        **dict(ProposedChange.of(edited)),
+        **texts,
+        revision=proposal.revision,
+        comment=form.text("comment"),
+        # Only the conflicts that the form showed.
+        resolve=form.text("conflicts") == digest(proposal.conflicts),
+    )
+    await ctx.write(revising.amend, agent.id, proposal_id, amendment)
+    return ctx.go(agent_url(agent.id, "proposals", proposal_id), phrase("The proposal is amended."))
+
+
+def _amendable(agent: Agent, proposal: Rebased) -> dict[str, Any]:
+    parts = parts_of(agent) | (proposal.draft or proposal.proposed).parts
+    names = ("description", *(["prompt"] if agent.is_hand_written else ProposedRules.model_fields))
+    return proposal.model_dump(include={*SUMMARY}) | {name: parts[name] for name in names}
