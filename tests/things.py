@@ -139,6 +139,10 @@ class Things:
         self.admin.post(f"/erasures/{started['id']}/cancel")
         return started["id"]
 
+    def new_amendment(self):
+        proposal = ok(self.owner.get(f"/agents/{self.agent_id}/proposals/{self.proposal_id}"))
+        return {"revision": proposal["revision"], "effect": fresh_name()}
+
     def new_webhook(self):
         """To the stack itself, which the network rules keep closed."""
         return {"name": MARK, "url": self.admin.url, "types": ["run.turn_limit"], "org_unit_id": self.unit}

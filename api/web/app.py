@@ -14,6 +14,7 @@ from api.web.forms.posted import Collision
 from api.web.i18n.translator import translator
 from api.web.pages import (
     agents,
+    amend,
     comparisons,
     coverage,
     drafts,
@@ -48,6 +49,7 @@ _PAGES = (
     comparisons,
     evolution,
     proposals,
+    amend,
     improvements,
     coverage,
     model_comparisons,

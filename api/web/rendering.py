@@ -14,6 +14,7 @@ from api.web.i18n import vocabulary
 from api.web.i18n.languages import LANGUAGES, translations
 from api.web.i18n.translator import translator
 from domain.agents.definitions import CAPABILITIES
+from domain.agents.versions import aligned
 from domain.base import clip, new_id
 from domain.evaluations.excerpts import excerpt, side_by_side
 from domain.judges.labels import status_by_people
@@ -76,6 +77,7 @@ def environment(language: str) -> Environment:
         "field": lambda name: say(vocabulary.FIELDS.get(name) or name),
         "term": lambda name: say(vocabulary.TERMS.get(name) or name),
         "capability": lambda name: say(vocabulary.CAPABILITIES[name]),
+        "aligned": aligned,
         "arguments": _arguments,
         "clip": clip,
         "command": as_shell,

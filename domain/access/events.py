@@ -19,7 +19,7 @@ _FAMILIES = {
     "agent": "created updated deleted released",
     "agent.suite": "updated",
     "agent.verdict": "version proposal check",
-    "agent.definition": "proposed rebased applied rejected signal_ignored",
+    "agent.definition": "proposed rebased amended commented applied rejected signal_ignored",
     "agent.evaluation": f"{_OF_A_JOB} deleted",
     "agent.comparison": _OF_A_JOB,
     "agent.model_comparison": _OF_A_JOB,

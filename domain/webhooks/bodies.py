@@ -12,6 +12,8 @@ _SENTENCES = {
     "agent.released": "Version {version} was released",
     "agent.definition.proposed": "A change was proposed, and waits for a decision",
     "agent.definition.rebased": "A proposal was rebased",
+    "agent.definition.amended": "A proposal was amended",
+    "agent.definition.commented": "A proposal has a new comment",
     "agent.definition.applied": "A proposal was applied",
     "agent.definition.rejected": "A proposal was rejected",
     "agent.evaluation.completed": "Version {version} was evaluated: {passed} passed, {failed} failed, "

@@ -30,6 +30,7 @@ _WITHOUT_TEXT = (sa.Integer, sa.Float, sa.Numeric, sa.Boolean, sa.DateTime, sa.D
 _IDENTIFIERS = {
     *("id", "agent_id", "parent_id", "child_id", "org_unit_id", "run_id", "job_id", "record_id", "lineage"),
     *("evaluation_id", "comparison_id", "proposal_id", "improvement_id", "baseline_id", "drift_check_id"),
+    "amended_by",
     *("author", "actor", "decided_by", "run_author", "provider", "model", "workspace"),
     *("secret", "old_secrets"),
 }
@@ -37,6 +38,7 @@ _IDENTIFIERS = {
 _GENERATED = {
     *("trace_id", "last_trace_id", "span_ids", "written_in", "hash", "token_hash", "key", "comparable_key"),
     *("revision", "suite_revision", "applied_revision", "request_digest", "judge_digest", "answer_digest"),
+    "change_digest",
 }
 # Rows that mean nothing without their text.
 _DISPOSABLE = {"target_calls", "early_feedback", "suggestions"}

@@ -87,6 +87,7 @@ def build(api, model, extra=""):
         },
     )
     ok(api.get(f"{home}/comparisons/{proposal['comparison_id']}?wait=150"), 200)
+    ok(api.post(f"{home}/proposals/{proposal['id']}/comments", json={"text": "Say when." + extra}))
 
     contenders = {
         "models": [evaluation["model"], "echo", "missing" + extra],
@@ -135,6 +136,7 @@ def build(api, model, extra=""):
         "model-comparison": f"{home}/model-comparisons/{models['id']}",
         "version": f"{home}/versions/4",
         "proposal": f"{home}/proposals/{proposal['id']}",
+        "amend": f"{home}/proposals/{proposal['id']}/amend",
         "run": f"{home}/runs/{run['id']}",
         "save-run": f"{home}/runs/{run['id']}/case",
         "missing": "/agents/nobody",

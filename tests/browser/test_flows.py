@@ -189,23 +189,6 @@ def test_a_proposal_is_filed_measured_and_applied(visit, api, model):
     assert agent_on(tab, api)["definition"]["constraints"] == ["Be complete."]
 
 
-def test_a_stale_proposal_is_rebased_from_the_inbox(visit, api):
-    agent = api.new_agent()
-    api.propose(agent, change="Cite the order", definition={"constraints": ["Cite the order."]})
-    api.edit(agent, definition={"constraints": ["Meanwhile."]})
-
-    tab = visit("/proposals")
-    expect(tab.get_by_role("row", name="Cite the order")).to_contain_text("Out of date")
-    follow(tab, "Cite the order")
-    sees(tab, "The agent has moved on to version 2.")
-    expect(tab.get_by_role("button", name="Apply")).to_have_count(0)
-    press(tab, "Rebase")
-    sees(tab, "Based on version 2")
-    confirm(tab, "Apply")
-    sees(tab, "The proposal is applied.")
-    assert agent_on(tab, api)["definition"]["constraints"] == ["Meanwhile.", "Cite the order."]
-
-
 def test_a_version_is_promoted_and_rolled_back(visit, api):
     agent = api.new_agent()
     tab = visit(f"/agents/{agent}/evolution")

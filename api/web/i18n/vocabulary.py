@@ -74,6 +74,7 @@ FIELDS = {
     "change": phrase("Change"),
     "effect": phrase("Expected effect"),
     "evidence": phrase("Evidence"),
+    "text": phrase("Text"),
     "prompt": phrase("Prompt"),
     "reason": phrase("Reason"),
     "note": phrase("Note"),

@@ -112,6 +112,9 @@ def test_a_text_is_erased_from_the_dump_and_every_history_and_totals_stay(stack,
     change = {"description": "Else.", "problem": ADDRESS.lower(), "change": "A rule.", "effect": "Less."}
     start_directly(stack, "ReviewProposal", {"agent_id": agent_id, **change}, "a-review")
     (proposal,) = eventually(lambda: api.every(f"/agents/{agent_id}/proposals", "proposals"))
+    review = f"/agents/{agent_id}/proposals/{proposal['id']}"
+    ok(api.post(f"{review}/comments", json={"text": f"Ask {ADDRESS}."}))
+    ok(api.post(f"{review}/amend", json={"revision": 1, "effect": ADDRESS}))
     ok(
         api.post(
             f"/agents/{agent_id}/feedback", json={"trace_id": "1" * 32, "good": False, "comment": ADDRESS}

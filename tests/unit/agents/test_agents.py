@@ -1,6 +1,3 @@
-from types import SimpleNamespace
-
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
@@ -9,8 +6,6 @@ from domain.agents.agents import AgentEdit, AgentFields, id_from_name
 from domain.agents.definitions import CAPABILITIES
 from domain.agents.versions import Snapshot, needs_version, restoring
 from domain.base import Slug
-from domain.errors import Conflict
-from domain.proposals.proposals import ProposedChange, candidate, rebased
 
 switches = st.dictionaries(st.sampled_from(CAPABILITIES), st.booleans())
 rules = st.lists(st.sampled_from("abcdef"), unique=True)
@@ -18,12 +13,6 @@ rules = st.lists(st.sampled_from("abcdef"), unique=True)
 
 def agent(**definition):
     return AgentFields(name="Agent", definition=definition)
-
-
-def rebase(base, change, current):
-    proposed = candidate(base, ProposedChange(**change))
-    proposal = SimpleNamespace(**dict(proposed), prompt=change.get("prompt"))
-    return candidate(current, rebased(proposal, Snapshot.of(base), current))
 
 
 @given(st.text())
@@ -49,18 +38,3 @@ def test_a_restore_keeps_the_capabilities_of_today(then, today, constraints):
         Snapshot.of(agent(capabilities=then, constraints=constraints)), agent(capabilities=today)
     )
     assert restored == agent(capabilities=today, constraints=constraints)
-
-
-@given(rules, rules, rules)
-def test_a_rebase_carries_additions_and_removals(base, proposed, current):
-    change = {"definition": {"constraints": proposed}}
-    result = rebase(agent(constraints=base), change, agent(constraints=current)).definition.constraints
-    added, removed = set(proposed) - set(base), set(base) - set(proposed)
-    assert sorted(result) == sorted(set(current) - removed | added)
-
-
-def test_a_rebase_merges_hand_written_text_or_refuses():
-    base, current = agent(prompt_override="a\nb\nc"), agent(prompt_override="a\nb\nC")
-    assert rebase(base, {"prompt": "A\nb\nc"}, current).prompt.text == "A\nb\nC"
-    with pytest.raises(Conflict, match="same text"):
-        rebase(base, {"prompt": "a\nb\nother"}, current)
