@@ -17,6 +17,8 @@ _GONE: Any = object()
 _ALIKE = 60
 # Past this, likeness is not looked at, and a changed item is known by its place alone.
 _MOST_PAIRS = 250_000
+# Likeness takes quadratic time, so long items are compared by how they begin.
+_COMPARED_CHARACTERS = 400
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,20 @@ def merge(base: Any, mine: Any, theirs: Any, settle: Settle, path: tuple[str, ..
             return {key: value for key, value in merged.items() if value is not _GONE}
         case list(), list(), list():
             return _without_doubles(_merge_items(base, mine, theirs, settle, path), mine, theirs)
-        case str(), str(), str() if any("\n" in text for text in (base, mine, theirs)):
+        # Texts that were each written from nothing, or one that was cleared, are not to be mixed by line.
+        case str(), str(), str() if base and mine and theirs and "\n" in base + mine + theirs:
             was, ours, other = (text.split("\n") for text in (base, mine, theirs))
             return "\n".join(_merge_items(was, ours, other, settle, path))
     return theirs if settle(Clash(path, "value", *map(_shown, (base, mine, theirs)))) == "theirs" else mine
+
+
+def are_alike(first: str, second: str) -> bool:
+    """Whether one would be taken for a rewording of the other."""
+    return _likeness(first, second) >= _ALIKE
+
+
+def _likeness(first: str, second: str) -> float:
+    return ratio(first[:_COMPARED_CHARACTERS], second[:_COMPARED_CHARACTERS]) if second.strip() else 0
 
 
 class _Side:
@@ -79,7 +91,10 @@ def _merge_items(
 
     def added_before(origin: int | None) -> list[Any]:
         ours, others = mine.added[origin], theirs.added[origin]
-        return others if ours == others else others + ours
+        # A save that is sent again, with a line more or less, meets its own first copy.
+        shorter, longer = sorted((ours, others), key=len)
+        rest = iter(longer)
+        return longer if all(item in rest for item in shorter) else others + ours
 
     def outcome(origin: int) -> list[Any]:
         was, ours, other = base[origin], mine.kept.get(origin, _GONE), theirs.kept.get(origin, _GONE)
@@ -136,6 +151,13 @@ def _origins(base: list[str], items: list[str]) -> dict[int, int]:
         for position, origin in zip(*unpaired(positions, sources), strict=False):
             pair(position, origin)
 
+    def pair_by_likeness(positions: range, sources: range, least: float) -> None:
+        new, old = unpaired(positions, sources)
+        if len(new) * len(old) <= _MOST_PAIRS:
+            scores = [(-_likeness(base[o], items[p]), p, o) for p, o in product(new, old)]
+            for _, position, origin in sorted(each for each in scores if -each[0] >= least):
+                pair(position, origin)
+
     edits = [(tag, range(c, d), range(a, b)) for tag, a, b, c, d in Matcher(base, items).get_opcodes()]
     everything = range(len(items)), range(len(base))
     for tag, positions, sources in edits:
@@ -150,14 +172,12 @@ def _origins(base: list[str], items: list[str]) -> dict[int, int]:
         if items[position].strip() and by_text[items[position]]:
             pair(position, by_text[items[position]].pop())
     # Reworded, wherever it now is.
-    new, old = unpaired(*everything)
-    if len(new) * len(old) <= _MOST_PAIRS:
-        scores = [(-ratio(items[p], base[o], score_cutoff=_ALIKE), p, o) for p, o in product(new, old)]
-        for score, position, origin in sorted(scores):
-            if score and items[position].strip():
-                pair(position, origin)
-    # Rewritten in its place.
+    pair_by_likeness(*everything, _ALIKE)
+    # Rewritten in its place. Where items were also added or removed there, the nearest in wording is taken.
     for _, positions, sources in edits:
+        new, old = unpaired(positions, sources)
+        if len(new) != len(old):
+            pair_by_likeness(positions, sources, 0)
         pair_in_turn(positions, sources)
     return origins
 

@@ -32,6 +32,13 @@ def merged(base, mine, theirs, choice="mine"):
             {"team": "b", "n": "1"},
         ),
         ("a\n\nb", "A\n\nb\n\nmine", "a\n\nB\n\ntheirs", "A\n\nB\n\ntheirs\n\nmine"),
+        ("a", "a\nb\nc", "a\nb", "a\nb\nc"),
+        (
+            [A, C],
+            ["Do not bring up any rival or competitor."],
+            [C],
+            ["Do not bring up any rival or competitor."],
+        ),
         ([{"n": 1}], [{"n": 1}, {"n": 2}], [], [{"n": 2}]),
     ],
 )
@@ -53,6 +60,11 @@ def test_a_rule_that_was_moved_and_reworded_is_still_that_rule():
     assert merged([B, A, C], [A, C, DAYS.format(45)], [A, C])[1] == [
         Clash((), "item", B, DAYS.format(45), None)
     ]
+
+
+@pytest.mark.parametrize("sides", [("", "a\nb", "c\nd"), ("a\nb", "", "a\nb\nc"), ("a\nb", "a\nb\nc", "")])
+def test_texts_that_were_written_from_nothing_or_cleared_clash_whole(sides):
+    assert merged(*sides) == (sides[1], [Clash((), "value", *sides)])
 
 
 def test_two_new_orders_clash():
