@@ -27,6 +27,11 @@ async def get_draft(caller: SignedIn, draft_id: str, wait: Wait = 0) -> Draft:
     return await caller.wait(wait, drafts.get, draft_id)
 
 
+@router.post("/drafts/{draft_id}/cancel")
+async def cancel_draft(caller: SignedIn, draft_id: str) -> Draft:
+    return await caller.write(drafts.cancel, draft_id)
+
+
 @router.post("/{agent_id}/rebuilds/{draft_id}/accept")
 async def accept_rebuild(
     caller: SignedIn, agent_id: str, draft_id: str, choice: Acceptance, response: Response

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, get_args
 
 from pydantic import Field, field_validator
@@ -12,7 +13,7 @@ from domain.agents import own_words
 from domain.agents.agents import MeaningField
 from domain.agents.definitions import CAPABILITIES, Capabilities, Capability, Rules, SandboxProfile
 from domain.agents.draft_examples import ENGLISH, RUSSIAN
-from domain.agents.drafts import MEANING_FIELDS, DraftContent, Provenance, Question, Suggested
+from domain.agents.drafts import MEANING_FIELDS, Answer, DraftContent, Provenance, Question, Suggested
 from domain.base import Note, Record, clip, replace
 from domain.errors import Invalid
 
@@ -36,18 +37,27 @@ _ASK = (
     "up to three {field, question} objects, only where the description leaves something important open. "
     "The field is one of the first five keys."
 )
+_ANSWERED = (
+    "\nThe description is followed by your earlier questions and the user's answers. "
+    "Follow each answer. A question alone states nothing."
+)
 
 
-def messages(brief: str, final: bool) -> list[dict[str, Any]]:
+def messages(brief: str, final: bool, answers: Sequence[Answer] = ()) -> list[dict[str, Any]]:
     """A small model follows examples far better than rules, and answers in the language that they are in."""
     is_russian = 2 * len(re.findall("[а-яё]", brief.lower())) > sum(map(str.isalpha, brief))
-    chat = [("system", _INSTRUCTIONS.format(questions="an empty list." if final else _ASK))]
+    instructions = _INSTRUCTIONS.format(questions="an empty list." if final else _ASK)
+    chat = [("system", instructions + _ANSWERED * bool(answers))]
     for description, draft in RUSSIAN if is_russian else ENGLISH:
         answer = draft | {"questions": []} if final else draft
         # Ollama splits a space from the quote after it. That makes the local models begin values with junk.
         compact = json.dumps(answer, ensure_ascii=False, separators=(",", ":"))
         chat += [("user", description), ("assistant", compact)]
-    return [{"role": role, "content": content} for role, content in [*chat, ("user", brief)]]
+    pair = "Вопрос: {}\nОтвет: {}" if is_russian else "Question: {}\nAnswer: {}"
+    chat.append(
+        ("user", "\n\n".join([brief, *(pair.format(each.question, each.answer) for each in answers)]))
+    )
+    return [{"role": role, "content": content} for role, content in chat]
 
 
 def _object(**properties: object) -> dict[str, object]:
@@ -106,7 +116,12 @@ class DraftReply(Record):
             raise Invalid("say in words what the agent is responsible for")
         return description
 
-    def tidied(self, description: str, final: bool, model: str) -> DraftContent:
+    def tidied(self, brief: str, final: bool, model: str, answers: Sequence[Answer] = ()) -> DraftContent:
+        description = "\n\n".join(
+            [brief, *(own_words.of_answer(each.question, each.answer) for each in answers)]
+        )
+        # A rule may take its words from a question, though a question forbids and asks for nothing.
+        exchange = "\n".join([description, *(each.question for each in answers)])
         asked = [
             each for each in self.questions if each.get("field") in MEANING_FIELDS and each.get("question")
         ]
@@ -115,16 +130,18 @@ class DraftReply(Record):
         wanted = own_words.asked_for(description)
         denied = dict.fromkeys(["delegation", *own_words.ruled_out(description)], False)
         capabilities = Capabilities.model_validate(granted | dict.fromkeys(wanted, True) | denied)
-        purpose = own_words.purpose(self.description, description)
+        purpose = own_words.purpose(self.description, exchange)
         rules = [
-            rule for rule in own_words.rules(self.constraints, description) if not _copied(rule, description)
+            rule
+            for rule in own_words.rules(self.constraints, exchange, wanted)
+            if not _copied(rule, exchange)
         ]
         content = DraftContent(
             name=clip(own_words.name(self.name, purpose), limits.NAME_CHARACTERS),
             description=purpose,
             capabilities=capabilities,
-            constraints=[*rules, *own_words.lost_rules(description, purpose, rules)],
-            completion=own_words.rules(self.completion, description),
+            constraints=[*rules, *own_words.lost_rules(brief, purpose, rules)],
+            completion=own_words.rules(self.completion, exchange, wanted),
             suggested=Suggested(model=model, sandbox=_sandbox(self.sandbox, capabilities, wanted)),
             questions=questions,
             generator_model=model,

@@ -8,7 +8,7 @@ from domain.access.actors import Actor
 from domain.agents.agents import Agent, AgentFields, MeaningField
 from domain.agents.definitions import Capabilities, Definition, SandboxProfile
 from domain.agents.rebuilds import FieldChange, brief
-from domain.base import Model, Name, Note, Record, Slug
+from domain.base import JsonObject, Model, Name, Note, Record, Slug
 from domain.errors import Invalid, NotFound
 from domain.jobs import FEW_QUERIES, MODEL_CALLS, Activity, Ending, Job, WorkflowInput
 
@@ -19,8 +19,15 @@ Provenance = Literal["stated", "inferred", "needs_answer"]
 Filled = Annotated[Note, StringConstraints(min_length=1)]
 
 
+class Answer(Model):
+    question: Filled
+    answer: Filled
+
+
 class NewDraft(Model):
     description: Note = ""
+    answers: Annotated[list[Answer], Field(max_length=20)] = Field(default_factory=list)
+    """To the questions of an earlier draft."""
     agent_id: Slug | None = None
     """The agent to rebuild. Its purpose stands in for a missing description."""
     final: bool = False
@@ -70,11 +77,19 @@ class DraftContent(Record):
         return AgentFields(name=self.name, description=self.description, definition=definition)
 
 
+class HandEdits(Record):
+    """What a person changed in the form of the draft whose questions they answered, valid or not."""
+
+    draft_id: str
+    values: JsonObject
+
+
 class Draft(Job, DraftContent):
     status: Literal["running"] | Ending = "running"
     request: NewDraft
     base: Agent | None = Field(default=None, exclude=True)
     """For a rebuild: the agent when it began."""
+    edits: HandEdits | None = Field(default=None, exclude=True)
 
     @property
     def brief(self) -> str:

@@ -16,10 +16,12 @@ _NEVER = r"(?:\b(?:not|never|cannot)|n['’]t) (?:\w+ )?"
 _OF_ALL = (
     r"(?!,? (?:except|unless|кроме|котор)| (?:that|which|in|inside|outside|under|other|without|в|вне)\b)"
 )
+_UNDENIED = "".join(rf"(?<!{no} )(?<!{no} be )" for no in (r"\bnot", r"n['’]t", r"\bне"))
 _RULED_OUT: dict[Capability, re.Pattern[str]] = {
     "modify_files": _pattern(
-        rf"{_NEVER}(?:change|modify|edit|write)s? (?:any |the )?files{_OF_ALL}|read[- ]only|only reads?\b"
-        rf"|только (?:для |на )?чтени|только читает|\b(?:не|нельзя) (?:\w+ )?(?:из)?меня\w+ файлы{_OF_ALL}"
+        rf"{_NEVER}(?:change|modify|edit|write)s? (?:any |the )?files{_OF_ALL}"
+        rf"|{_UNDENIED}(?:read[- ]only|only reads?\b|только (?:для |на )?чтени|только читает)"
+        rf"|\b(?:не|нельзя) (?:\w+ )?(?:из)?меня\w+ файлы{_OF_ALL}"
     ),
     "run_commands": _pattern(
         rf"{_NEVER}(?:run|execute)s? (?:any )?commands{_OF_ALL}|\bno (?:shell|commands{_OF_ALL})"
@@ -66,6 +68,7 @@ _LENGTH = _pattern(r"\b(?:\d+|one|two|three|single) (word|sentence|line|paragrap
 _SPEECH = _pattern(r"(?:I|hello|hi|sure|я|привет|здравствуйте)[ ,!'’]")
 _MADE_UP = _pattern(r"\[\w+_\w+\]|\{\{[^{}]*\}|\b(?:asks|says): ['\"“]")
 _REQUEST = _pattern(r"^(?:(?:I|we) (?:need|want|would like)|(?:мне |нам )?нуж(?:ен|на)) (?!to )")
+_YES = _pattern(r"(?:yes|yeah|yep|sure|of course|да|конечно)(?:,? please)?[.!]*")
 _FILLER = {
     "a",
     "an",
@@ -85,6 +88,11 @@ _FILLER = {
 }
 _QUOTES = {"'": "'", '"': '"', "‘": "’", "“": "”", "«": "»"}
 _PURPOSE_CHARACTERS, _RULE_CHARACTERS, _RULES = 400, 240, 5
+
+
+def of_answer(question: str, answer: str) -> str:
+    """The user's words in an answer. The question's are the model's, unless a plain yes adopts them."""
+    return question if _YES.fullmatch(answer) else answer
 
 
 def ruled_out(text: str) -> list[Capability]:
@@ -147,20 +155,19 @@ def name(drafted: str, purpose: str) -> str:
     return short[:1].upper() + short[1:]
 
 
-def rules(drafted: Iterable[str], description: str) -> list[str]:
+def rules(drafted: Iterable[str], description: str, wanted: list[Capability]) -> list[str]:
     """Without those that are made up, or that forbid all of what the user asked for."""
-    wanted = set(asked_for(description))
     return [
         rule
         for rule in dict.fromkeys(map(cleaned, drafted))
-        if rule and not _made_up(rule, description) and wanted.isdisjoint(ruled_out(rule))
+        if rule and not _made_up(rule, description) and set(wanted).isdisjoint(ruled_out(rule))
     ]
 
 
 def lost_rules(description: str, purpose: str, constraints: list[str]) -> list[str]:
     """The user's limits that the draft left out, word for word."""
     kept = stems(" ".join([purpose, *constraints]))
-    # Later paragraphs are answers to questions, or a whole hand-written prompt.
+    # Later paragraphs may be a whole hand-written prompt.
     later = _sentences(description.strip().partition("\n\n")[0])[1:]
     lost = [
         sentence

@@ -5,6 +5,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from domain.agents.agents import Agent, AgentFields, MeaningField, changed_meaning
+from domain.agents.definitions import Capabilities
+from domain.agents.overruling import Overruled, overruled
 from domain.base import Model, Record
 from domain.errors import Conflict, Invalid
 
@@ -15,6 +17,8 @@ class FieldChange(Record):
     after: Any
     hand_edited: bool
     """A person chose the present value, so only a person can replace it."""
+    overruled: Overruled = Field(default_factory=dict)
+    """The capabilities that would be on with no effect, and the agent's field that overrules each."""
 
 
 class Acceptance(Model):
@@ -34,14 +38,24 @@ def field_changes(agent: Agent, drafted: AgentFields) -> list[FieldChange]:
     # A draft never changes delegation.
     delegation = {"capabilities": {"delegation": agent.definition.capabilities.delegation}}
     drafted = drafted.edited({"definition": delegation})
+    in_vain = overruled_in(agent, drafted.definition.capabilities)
     changed = changed_meaning(agent, drafted)
     return [
         FieldChange(
-            field=field, before=agent.meaning[field], after=value, hand_edited=field in agent.hand_edited
+            field=field,
+            before=agent.meaning[field],
+            after=value,
+            hand_edited=field in agent.hand_edited,
+            overruled=in_vain if field == "capabilities" else {},
         )
         for field, value in drafted.meaning.items()
         if field in changed
     ]
+
+
+def overruled_in(agent: AgentFields, drafted: Capabilities) -> Overruled:
+    """A rebuild leaves the sandbox profile and the list of tools as they are."""
+    return overruled(agent.edited({"definition": {"capabilities": drafted.model_dump()}}))
 
 
 def accepting(agent: Agent, base: Agent, changes: list[FieldChange], choice: Acceptance) -> AgentFields:

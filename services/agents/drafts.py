@@ -4,15 +4,16 @@ from domain.agents.drafts import (
     DRAFT_AGENT,
     Draft,
     DraftContent,
+    HandEdits,
     NewDraft,
     require_completed,
     require_visible,
 )
 from domain.agents.rebuilds import Acceptance, accepting, brief, field_changes
 from domain.base import replace
-from domain.errors import Invalid, NotFound
+from domain.errors import Conflict, Invalid, NotFound
 from domain.jobs import Origin, OutboxEntry
-from domain.messages import phrase
+from domain.messages import Message, phrase
 from services.agents import agents
 from services.runtime import outbox
 from services.runtime.backend import Tx
@@ -36,7 +37,7 @@ class _Lifecycle(Lifecycle[Draft]):
 lifecycle = _Lifecycle()
 
 
-async def start(tx: Tx, actor: Actor, new: NewDraft, origin: Origin) -> Draft:
+async def start(tx: Tx, actor: Actor, new: NewDraft, origin: Origin, edits: HandEdits | None = None) -> Draft:
     actor.require_role("writer")
     base = await agents.find(tx, actor, new.agent_id) if new.agent_id else None
     if base and not brief(base, new.description):
@@ -51,6 +52,7 @@ async def start(tx: Tx, actor: Actor, new: NewDraft, origin: Origin) -> Draft:
         org_unit_id=actor.org_unit_id,
         request=NewDraft(**new.model_dump(include=set(NewDraft.model_fields))),
         base=base,
+        edits=edits,
     )
     await drafts.table.add(tx, draft, {})
     return await lifecycle.enqueue(tx, await lifecycle.announce(tx, draft_id), origin)
@@ -59,6 +61,14 @@ async def start(tx: Tx, actor: Actor, new: NewDraft, origin: Origin) -> Draft:
 async def get(tx: Tx, actor: Actor, draft_id: str) -> Draft:
     draft = require_visible(await drafts.get(tx, draft_id), actor, draft_id)
     return await lifecycle.with_waiting_on(tx, draft)
+
+
+async def cancel(tx: Tx, actor: Actor, draft_id: str) -> Draft:
+    await get(tx, actor, draft_id)
+    if not await drafts.table.lock(tx, draft_id):
+        raise Conflict(lifecycle.already_ended, code="already_ended")
+    cause = Message("Cancelled by {subject}.", "cancelled", subject=actor.subject)
+    return await lifecycle.stop(tx, draft_id, cause)
 
 
 async def complete(tx: Tx, draft: Draft, content: DraftContent) -> Draft:

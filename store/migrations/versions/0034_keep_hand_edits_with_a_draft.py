@@ -1,0 +1,11 @@
+"""Keep hand edits with a draft"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0034"
+down_revision = "0028"
+
+
+def upgrade() -> None:
+    op.add_column("drafts", sa.Column("edits", sa.JSON, nullable=True))
