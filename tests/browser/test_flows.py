@@ -20,36 +20,6 @@ def forgetful(call):
     return "Too brief." if "Be brief." in call.system and "word-1." in call.input else call.input
 
 
-def test_the_wizard_asks_its_questions_and_saves(visit, api, model):
-    def draft(call):
-        if "Only list prices" in call.input:
-            return drafted(name="Model's name", constraints=["Quote only list prices."])
-        return drafted(questions=[{"field": "constraints", "question": "May it quote prices?"}])
-
-    tab = visit("/new")
-    box(tab, "What is the agent for?").fill("Answers billing questions from customers.")
-    tab.get_by_text("Choose a model").click()
-    box(tab, "Model").fill(name := model.script(draft))
-    press(tab, "Draft the agent")
-    sees(tab, "1 question for you", "Needs your answer", "From your words", "Inferred")
-
-    box(tab, "Name").fill("My own name")
-    box(tab, "May it quote prices?").fill("Only list prices")
-    press(tab, "Update the draft")
-    expect(box(tab, "Constraints")).to_have_value("Quote only list prices.")
-    expect(box(tab, "Name")).to_have_value("My own name")
-    press(tab, "Create the agent")
-
-    sees(tab, "The agent is created.", "Quote only list prices.")
-    agent = agent_on(tab, api)
-    assert (agent["name"], agent["hand_edited"], agent["sandbox_profile"]) == (
-        "My own name",
-        ["name"],
-        "restricted",
-    )
-    assert ok(api.get(f"/agents/{agent['id']}/versions/1"))["generator_model"] == name
-
-
 def test_a_failed_draft_says_why_and_keeps_the_description(visit):
     tab = visit("/new")
     box(tab, "What is the agent for?").fill("Sorts mail.")

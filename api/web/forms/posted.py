@@ -1,4 +1,4 @@
-"""Reads a posted form, and merges it three-way with a record that someone else may have changed."""
+"""Reads a posted form."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 from starlette.datastructures import FormData, UploadFile
 
-from domain.base import clip, digest
+from domain.base import clip
 from domain.errors import Invalid
 
 Values = dict[str, Any]
@@ -106,8 +106,10 @@ def rebuilt(
     read: Callable[[Row], Values],
 ) -> list[Values]:
     """A row that was not edited gives the stored item exactly, with its line ends and its order of keys."""
-    unedited = {_hash(show(item)): item for item in stored}
-    return [item.model_dump() if (item := unedited.get(_hash(row))) else read(row) for row in rows]
+    unedited = {as_json(as_submitted(show(item))): item for item in stored}
+    return [
+        item.model_dump() if (item := unedited.get(as_json(as_submitted(row)))) else read(row) for row in rows
+    ]
 
 
 def split_up(rows: Sequence[str], stored: Sequence[str], separators: str = "\n") -> list[str]:
@@ -116,65 +118,22 @@ def split_up(rows: Sequence[str], stored: Sequence[str], separators: str = "\n")
     A row that was not edited gives the stored item exactly.
     """
     unedited = {plain_lines(item): item for item in stored}
-    parts = ([unedited[row]] if row in unedited else re.split(f"[{separators}]", row) for row in rows)
+    parts = (
+        [unedited[row]] if row in unedited else re.split(f"[{separators}]", row)
+        for row in map(plain_lines, rows)
+    )
     return list(dict.fromkeys(item for items in parts for item in items if item.strip()))
 
 
-@dataclass(frozen=True)
-class Clash:
-    field: str
-    mine: Any
-    theirs: Any
-
-    @property
-    def choice(self) -> str:
-        """The name of its radio buttons. It hashes their value, so a newer edit asks again."""
-        return f"keep.{self.field}.{_hash(self.theirs)}"
-
-
-class Collision(Exception):
-    def __init__(self, clashes: list[Clash]) -> None:
-        self.clashes = clashes
-
-
-def fingerprint(values: Values) -> str:
-    """A form carries this as `seen`, so that a save can tell who changed which field."""
-    return " ".join(f"{field}={_hash(value)}" for field, value in values.items())
-
-
-def touched(form: Form, mine: Values) -> Values:
-    seen = form.text("seen").split()
-    return {field: value for field, value in mine.items() if f"{field}={_hash(value)}" not in seen}
-
-
-def merged(form: Form, mine: Values, theirs: Values) -> Values:
-    """The user's changes. Where someone else changed the same field, the user must have chosen."""
-    changes, their_changes = touched(form, mine), touched(form, theirs)
-    clashes = [
-        Clash(field, value, theirs[field])
-        for field, value in changes.items()
-        if field in their_changes and _hash(value) != _hash(theirs[field])
-    ]
-    if not all(form.text(clash.choice) for clash in clashes):
-        raise Collision(clashes)
-    for clash in clashes:
-        choice = form.text(clash.choice)
-        if choice == "theirs":
-            del changes[clash.field]
-        elif choice == "both" and isinstance(clash.mine, list):
-            known = set(map(_hash, clash.theirs))
-            changes[clash.field] = clash.theirs + [each for each in clash.mine if _hash(each) not in known]
-    return changes
-
-
-def _hash(value: Any) -> str:
-    return digest(_as_submitted(value))[:12]
-
-
-def _as_submitted(value: Any) -> Any:
-    """What the browser submits for an unedited field that holds this value."""
-    if isinstance(value, list | tuple):
-        return [_as_submitted(each) for each in value]
-    if isinstance(value, dict):
-        return _as_submitted(list(value.items()))
+def as_submitted(value: Any) -> Any:
+    """What the browser submits for an unedited field that holds this value, in JSON's types."""
+    match value:
+        case bool():
+            return value
+        case list() | tuple():
+            return [as_submitted(each) for each in value]
+        case dict():
+            return {key: as_submitted(each) for key, each in value.items()}
+        case set():
+            return dict.fromkeys(sorted(value), True)
     return "" if value is None else plain_lines(str(value))

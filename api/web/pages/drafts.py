@@ -1,20 +1,29 @@
 """The wizard, which makes an agent from a description, and Rebuild, which drafts an existing one again."""
 
+from contextlib import suppress
+from functools import partial
+
 from fastapi import APIRouter, Response
 
 from api.web.context import Context, OwnAgent, PageContext
 from api.web.forms import agent_form
-from api.web.forms.posted import Values, fingerprint, touched
+from api.web.forms.edits import as_seen, combined, touched
+from api.web.forms.posted import Values
 from api.web.rendering import agent_url, url
 from domain.agents.agents import AgentFields, NewAgent
-from domain.agents.drafts import Draft, NewDraft
-from domain.agents.rebuilds import Acceptance
-from domain.errors import Invalid
+from domain.agents.drafts import Draft, HandEdits, NewDraft
+from domain.agents.overruling import Overruled, overruled
+from domain.agents.rebuilds import Acceptance, overruled_in
+from domain.errors import Conflict, Invalid
+from domain.merging import Choice, Clash, are_alike
 from domain.messages import phrase
 from domain.suites.generations import topics_of
 from services.agents import agents, drafts
+from services.runtime.repeats import create_once
 
 router = APIRouter()
+
+_BLANK = AgentFields(name="unnamed")
 
 
 @router.get("/new")
@@ -26,82 +35,112 @@ async def describe(ctx: Context) -> Response:
 @router.get("/new/blank")
 async def blank_form(ctx: Context) -> Response:
     ctx.actor.require_role("writer")
-    values = agent_form.shown(AgentFields(name="unnamed")) | {"name": ""}
-    return await ctx.page("agents/review.html", draft=None, values=values, seen="", kept=[])
+    return await _form(ctx, agent_form.shown(_BLANK) | {"name": ""}, {}, draft=None, attempt=None, kept=[])
 
 
 @router.post("/drafts")
 async def start_draft(ctx: Context) -> Response:
     if not ctx.form.text("description").strip():
         raise Invalid("Describe the agent first. One sentence will do.")
-    new = NewDraft.model_validate(ctx.form.given("description", "provider", "model"))
-    return ctx.go(url("drafts", (await ctx.write(drafts.start, new, ctx.origin(new))).id))
+    return await _start(ctx, ctx.form.given("description", "provider", "model"))
+
+
+async def _start(ctx: PageContext, request: Values, edits: HandEdits | None = None) -> Response:
+    new = NewDraft.model_validate(request)
+    return ctx.go(_address(await ctx.write(drafts.start, new, ctx.origin([new, edits]), edits)))
+
+
+def _address(draft: Draft) -> str:
+    return agent_url(draft.base.id, "rebuilds", draft.id) if draft.base else url("drafts", draft.id)
+
+
+@router.post("/drafts/{draft_id}/cancel")
+async def cancel(ctx: Context, draft_id: str) -> Response:
+    with suppress(Conflict):  # It has just ended, and its page says how.
+        await ctx.write(drafts.cancel, draft_id)
+    return ctx.go(_address(await ctx.read(drafts.get, draft_id)))
 
 
 @router.get("/drafts/{draft_id}")
 async def review(ctx: Context, draft_id: str) -> Response:
-    draft = await ctx.read(drafts.get, draft_id)
-    if draft.base:
-        return ctx.go(agent_url(draft.base.id, "rebuilds", draft.id))
-    if draft.status != "completed":
-        return await ctx.page("agents/describe.html", draft=draft)
-    return await _review(ctx, draft, {})
+    attempt = await ctx.read(drafts.get, draft_id)
+    is_complete, edits = attempt.status == "completed", attempt.edits
+    if attempt.base:
+        return ctx.go(_address(attempt))
+    if attempt.status == "running" or not (is_complete or edits):
+        return await ctx.page("agents/describe.html", draft=attempt)
+    # Answers that led to no draft are shown again, in the form of the one that asked for them.
+    asking = await ctx.read(drafts.get, edits.draft_id) if edits else attempt
+    draft, by_hand = attempt if is_complete else asking, edits.values if edits else {}
+    changes = combined(_drafted(asking), by_hand, _drafted(draft), _for_the_user)
+    kept = [field.partition(".")[0] for field in by_hand]
+    return await _form(ctx, _drafted(draft), changes, draft=draft, attempt=attempt, kept=kept)
+
+
+def _drafted(draft: Draft) -> Values:
+    suggested = {"sandbox_profile": draft.suggested.sandbox or "standard", "model": draft.request.model}
+    return agent_form.shown(draft.fields()) | suggested
+
+
+def _for_the_user(clash: Clash) -> Choice:
+    """A hand edit stands. The model's rule may hold an answer, so it stays unless its like was removed."""
+    if clash.kind != "item" or clash.path == ("description",) or clash.theirs is None:
+        return "mine"
+    return "mine" if clash.mine is None and are_alike(clash.base, clash.theirs) else "both"
+
+
+async def _form(ctx: PageContext, base: Values, changes: Values, **about: object) -> Response:
+    values = base | changes
+    return await ctx.page(
+        "agents/review.html", values=values, seen=as_seen(base), overruled=_overruled(values), **about
+    )
+
+
+def _overruled(values: Values) -> Overruled:
+    return overruled(_BLANK.edited(agent_form.as_edit({name: values[name] for name in agent_form.ACCESS})))
+
+
+@router.post("/new/preview")
+async def preview(ctx: Context) -> Response:
+    values = agent_form.typed(ctx.form, agent_form.ACCESS)
+    return ctx.fragment("agents/preview.html", fields=None, overruled=_overruled(values))
 
 
 @router.post("/new")
 async def create(ctx: Context) -> Response:
     form = ctx.form
-    mine = {name: value for name, value in agent_form.typed(form).items() if name in agent_form.DRAFTED}
+    mine = agent_form.typed(form, agent_form.DRAFTED)
     if form.filled("answer"):
         return await _redraft(ctx, touched(form, mine))
     if form.text("action") == "answer":
         raise Invalid("Answer at least one question first.")
     new = NewAgent.model_validate(agent_form.as_edit(mine) | form.given("draft_id", "provider"))
-    agent = await ctx.write(agents.create, new)
+    agent = await ctx.write(create_once, form.text("once"), new, partial(agents.create, new=new))
     # The last step offers to write cases, if the agent has anything to write them for.
     address = agent_url(agent.id, "suggestions") if topics_of(agent) else agent_url(agent.id)
     return ctx.go(address, phrase("The agent is created."))
 
 
 async def _redraft(ctx: PageContext, by_hand: Values) -> Response:
-    """The page reposts its form while this returns 202, so the last request still has the user's edits."""
-    first = await ctx.read(drafts.get, ctx.form.text("draft_id"))
-    answered = zip(first.questions, ctx.form.each("answer"), strict=False)
-    parts = [
-        first.request.description,
-        *(f"{each.question}\n{answer}" for each, answer in answered if answer.strip()),
-    ]
-    new = NewDraft.model_validate(
-        first.request.model_dump() | {"description": "\n\n".join(parts), "final": True}
-    )
-    started = await ctx.write(drafts.start, new, ctx.origin(new))
-    draft = await ctx.wait(1, drafts.get, started.id)
-    if draft.status != "completed":
-        return ctx.fragment("agents/redrafting.html", 202 if draft.status == "running" else 502, draft=draft)
-    return await _review(ctx, draft, by_hand)
-
-
-async def _review(ctx: PageContext, draft: Draft, by_hand: Values) -> Response:
-    suggested = {"sandbox_profile": draft.suggested.sandbox or "standard", "model": draft.request.model}
-    values = agent_form.shown(draft.fields()) | suggested
-    kept = [field.partition(".")[0] for field in by_hand]
-    return await ctx.page(
-        "agents/review.html", draft=draft, values=values | by_hand, seen=fingerprint(values), kept=kept
-    )
+    asking = await ctx.read(drafts.get, ctx.form.text("draft_id"))
+    answered = zip(asking.questions, ctx.form.each("answer"), strict=False)
+    answers = [{"question": each.question, "answer": answer} for each, answer in answered if answer.strip()]
+    request = asking.request.model_dump() | {"answers": [*asking.request.answers, *answers], "final": True}
+    return await _start(ctx, request, HandEdits(draft_id=asking.id, values=by_hand))
 
 
 @router.post("/agents/{agent_id}/rebuilds")
 async def start_rebuild(ctx: Context, agent_id: str) -> Response:
-    new = NewDraft.model_validate(
-        ctx.form.given("description", "provider", "model") | {"agent_id": agent_id, "final": True}
-    )
-    draft = await ctx.write(drafts.start, new, ctx.origin(new))
-    return ctx.go(agent_url(agent_id, "rebuilds", draft.id))
+    given = ctx.form.given("description", "provider", "model")
+    return await _start(ctx, given | {"agent_id": agent_id, "final": True})
 
 
 @router.get("/agents/{agent_id}/rebuilds/{draft_id}")
 async def rebuild(ctx: Context, agent: OwnAgent, draft_id: str) -> Response:
-    return await ctx.page("agents/rebuild.html", agent=agent, draft=await ctx.read(drafts.get, draft_id))
+    draft = await ctx.read(drafts.get, draft_id)
+    return await ctx.page(
+        "agents/rebuild.html", agent=agent, draft=draft, overruled=overruled_in(agent, draft.capabilities)
+    )
 
 
 @router.post("/agents/{agent_id}/rebuilds/{draft_id}")

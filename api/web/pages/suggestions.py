@@ -4,13 +4,17 @@ from fastapi import APIRouter, Response
 
 from api.web.context import Context, OwnAgent, PageContext, TheAgent
 from api.web.forms import suggestion_form
-from api.web.forms.posted import fingerprint, merged
+from api.web.forms.edits import as_seen, merged
+from api.web.forms.posted import Form
 from api.web.rendering import agent_url
+from domain.access.actors import Actor
 from domain.errors import Invalid
 from domain.messages import phrase
 from domain.paging import Cursor
 from domain.suites.generations import MOST_CASES, NewGeneration, find_rules, topics_of
 from domain.suites.suggestions import Decided, Selection, SuggestionQuery
+from services.agents import agents
+from services.runtime.backend import Tx
 from services.suites import generations, suggestions, suites
 
 router = APIRouter(prefix="/agents/{agent_id}")
@@ -88,17 +92,22 @@ async def suggestion_page(ctx: Context, agent: OwnAgent, suggestion_id: str) -> 
     suggestion = await ctx.read(suggestions.get, agent.id, suggestion_id)
     values = suggestion_form.shown(suggestion.case)
     return await ctx.page(
-        "suites/suggestion.html", agent=agent, suggestion=suggestion, values=values, seen=fingerprint(values)
+        "suites/suggestion.html", agent=agent, suggestion=suggestion, values=values, seen=as_seen(values)
     )
 
 
 @router.post("/suggestions/{suggestion_id}")
 async def save(ctx: Context, agent_id: str, suggestion_id: str) -> Response:
-    theirs = await ctx.read(suggestions.get, agent_id, suggestion_id)
-    changes = merged(ctx.form, suggestion_form.typed(ctx.form), suggestion_form.shown(theirs.case))
-    case = suggestion_form.edited(theirs.case, changes)
-    await ctx.write(suggestions.edit, agent_id, suggestion_id, case, str(theirs.revision))
+    await ctx.write(_change, agent_id, suggestion_id, ctx.form)
     if ctx.form.text("action") != "accept":
         return ctx.go(agent_url(agent_id, "suggestions"), phrase("Saved."))
     decided = await ctx.write(suggestions.accept, agent_id, Selection(ids=[suggestion_id]))
     return await _after_accepting(ctx, agent_id, decided)
+
+
+async def _change(tx: Tx, actor: Actor, agent_id: str, suggestion_id: str, form: Form) -> None:
+    """Merges under the agent's lock."""
+    await agents.find_to_change(tx, actor, agent_id)
+    theirs = (await suggestions.get(tx, actor, agent_id, suggestion_id)).case
+    changes = merged(form, suggestion_form.typed(form), suggestion_form.shown(theirs))
+    await suggestions.edit(tx, actor, agent_id, suggestion_id, suggestion_form.edited(theirs, changes))

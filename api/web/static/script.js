@@ -55,18 +55,17 @@ function replaceParts(content) {
 on("submit", "form[method=post]", async (form, event) => {
   event.preventDefault();
   if (form.ariaBusy) return;
+  const edited = stillUnsaved().find((other) => other !== form);
+  if (edited && !confirm(edited.querySelector("[data-unsaved]").dataset.unsaved)) return;
   const outcome = form.querySelector(".outcome") ?? toasts;
   const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  const send = () => post(address, new FormData(form, event.submitter));
   form.ariaBusy = "true";
+  keep(form);
   try {
-    let response = await send();
-    for (; response.status === 202; response = await send()) {
-      show(form, outcome, await markup(response));
-      await pause(300);
-    }
+    const response = await post(address, new FormData(form, event.submitter));
     if (response.headers.has("X-Go")) {
       unsaved.clear();
+      keep(form, { sent: true });
       return location.assign(response.headers.get("X-Go"));
     }
     show(form, outcome, replaceParts(await markup(response)));
@@ -91,21 +90,68 @@ function show(form, outcome, content) {
   outcome.scrollIntoView({ block: "nearest" });
 }
 
-on("input", "form:has(.sticky)", (form) => unsaved.add(form));
-on("click", ".sticky a", () => unsaved.clear());
-addEventListener("beforeunload", (event) => [...unsaved].some((form) => form.isConnected) && event.preventDefault());
-// The Back button may bring a page back as it was left, with a form that has been sent.
-addEventListener("pageshow", (event) => event.persisted && all("[aria-busy]").length && location.reload());
-
 let previews = 0;
-on("input", "[data-previews]", async (area) => {
+async function preview(area) {
   const number = ++previews;
   await pause(200);
   if (number !== previews) return;
   // What cannot be previewed is explained when it is saved.
-  const content = await post(area.dataset.previews, new FormData(area.closest("form"))).then(markup, () => null);
+  const content = await post(area.dataset.previews, new FormData(area.closest("form"))).then(markup).catch(() => null);
   if (content && number === previews) replaceParts(content);
+}
+
+on("input", "[data-previews]", preview);
+
+// Unsaved edits
+
+const stillUnsaved = () => [...unsaved].filter((form) => form.isConnected);
+const keptAs = (form) => `${form.elements.csrf.value} ${location.pathname}`;
+
+function edit(form) {
+  if (form.querySelector("[data-unsaved]")) unsaved.add(form);
+  keep(form);
+}
+
+on("input", "form", edit);
+on("click", "a:not([target], [href^='#'])", (link) => {
+  for (const form of all("[data-keeps]")) unsaved.delete(form);
+  if (!link.closest("[data-unsaved]")) return;
+  unsaved.clear();
+  sessionStorage.removeItem(keptAs(link.closest("form")));
 });
+addEventListener("beforeunload", (event) => stillUnsaved().length && event.preventDefault());
+// The Back button may bring a page back as it was left, with a form that has been sent.
+addEventListener("pageshow", (event) => event.persisted && all("[aria-busy]").length && location.reload());
+
+/** With the hidden fields, so that the values never come back beside another base or idempotency key. */
+function keep(form, { sent = false } = {}) {
+  if (!form.matches("[data-keeps]")) return;
+  sessionStorage.setItem(keptAs(form), JSON.stringify({ sent, fields: [...new FormData(form)] }));
+}
+
+/** A form that was sent comes back only by Back or reload. A link to it means a new one. */
+function restore(form) {
+  const { sent, fields } = JSON.parse(sessionStorage.getItem(keptAs(form))) ?? {};
+  const isNewVisit = performance.getEntriesByType("navigation")[0].type === "navigate";
+  if (!fields || (sent && isNewVisit)) return sessionStorage.removeItem(keptAs(form));
+  const values = new URLSearchParams(fields);
+  for (const template of all(".rows > template", form)) {
+    for (const row of all(".row", template.parentElement)) row.remove();
+    const { name } = template.content.querySelector("[name]");
+    template.before(...values.getAll(name).map(() => template.content.cloneNode(true)));
+  }
+  for (const name of new Set(all("[name]", form).map((control) => control.name))) {
+    const given = values.getAll(name);
+    all(`[name="${name}"]:not(button)`, form).forEach((control, index) => {
+      if (control.matches("[type=checkbox], [type=radio]")) control.checked = given.includes(control.value);
+      else control.value = given[index] ?? control.value;
+    });
+  }
+  if (!sent) edit(form);
+  all("[data-previews]", form).forEach(preview);
+}
+
+all("[data-keeps]").forEach(restore);
 
 // Downloads
 
