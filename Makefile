@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test pytest test-real lint bench chromium translations client-types
+.PHONY: install demo test pytest test-real lint bench browsers translations client-types
 
 install: $(BIN)/evaluable
 
@@ -23,14 +23,17 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The browser tests need it. Nothing else does.
-chromium:
+# The browser tests need them. Nothing else does. One recipe, as apt-get cannot run twice at once.
+browsers:
 	@test -n "$$CHROMIUM" || command -v chromium-headless-shell || command -v chromium || command -v chromium-browser || command -v google-chrome \
+	|| shell=chromium-headless-shell whole=chromium; \
+	test -n "$$FIREFOX" || command -v firefox-esr || command -v firefox || firefox=firefox-esr; \
+	test -z "$$shell$$firefox" \
 	|| { test "$$(id -u)" = 0 || as_root="sudo -n"; \
-	     install="$$as_root apt-get install -qq --no-install-recommends"; \
-	     $$as_root apt-get update -qq && { $$install chromium-headless-shell || $$install chromium; }; } \
-	|| { echo "The browser tests need Chromium, and apt-get could not install it here."; \
-	     echo "Put Chromium or Chrome on PATH, or set CHROMIUM to its program."; exit 1; }
+	     install="$$as_root apt-get install -qq --no-install-recommends $$firefox"; \
+	     $$as_root apt-get update -qq && { $$install $$shell || $$install $$whole; }; } \
+	|| { echo "The browser tests need Chromium and Firefox, and apt-get could not install them here."; \
+	     echo "Put them on PATH, or set CHROMIUM and FIREFOX to their programs."; exit 1; }
 
 translations: install
 	$(BIN)/python -m api.web.i18n.extraction
@@ -45,7 +48,7 @@ test: lint pytest
 # The tests start hundreds of Python processes, which would each compile the source without its bytecode.
 # With several stacks on few cores, further threads of Temporal's, its SDK's or NumPy's would mostly spin.
 # GODEBUG lets Temporal reuse the memory that it frees without new page faults.
-pytest: .venv/dev-installed chromium
+pytest: .venv/dev-installed browsers
 	PYTHONDONTWRITEBYTECODE= GOMAXPROCS=1 TOKIO_WORKER_THREADS=1 OPENBLAS_NUM_THREADS=1 GODEBUG=madvdontneed=0 \
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
