@@ -39,12 +39,16 @@ class DraftActivities(Activities):
                 return await drafts.lifecycle.end_with_workflow(tx, draft_id, "failed", error.message)
         async with self._backend.transaction() as tx:
             return await drafts.complete(
-                tx, draft, reply.tidied(draft.brief, asked.final, str(settings.model))
+                tx, draft, reply.tidied(draft.brief, asked.final, str(settings.model), asked.answers)
             )
 
     async def _ask(self, draft: Draft, settings: ModelSettings) -> DraftReply:
         account = Account("draft", draft.request.agent_id, draft.org_unit_id)
         request = Request(
-            settings, messages(draft.brief, draft.request.final), account, draft.id, schema=SCHEMA
+            settings,
+            messages(draft.brief, draft.request.final, draft.request.answers),
+            account,
+            draft.id,
+            schema=SCHEMA,
         )
         return (await ask_for(DraftReply, self._models, request))[0]

@@ -52,7 +52,7 @@ async def _larger_limit(request: Request) -> int:
     if path == traffic.TRACES_PATH:  # Its route authenticates before it reads.
         return traffic.REQUEST_BYTES
     if not _TAKES_A_SUITE.search(path):
-        return limits.REQUEST_BYTES
+        return limits.FORM_BYTES if path.startswith("/agents/") else limits.REQUEST_BYTES
     # FastAPI reads an API body before authenticating, so authenticate here. Pages already do so first.
     if path.startswith(PREFIX):
         (await authenticate(request, await bearer(request))).actor.require_role("writer")

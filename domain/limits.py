@@ -4,6 +4,8 @@ KIB = 1024
 MIB = 1024 * KIB
 
 REQUEST_BYTES = MIB
+# A page's form holds its record twice: as it was shown, and as it was edited.
+FORM_BYTES = 3 * MIB
 SUITE_BYTES = 128 * MIB
 SUITE_CASES = 100_000
 INPUT_BYTES = 256 * KIB

@@ -89,3 +89,7 @@ async def claim_key(tx: Tx, key: str, request: str, record_id: str) -> tuple[str
     query = query.on_conflict_do_update(index_elements=["key"], set_={"key": key})
     holder = (await tx.execute(query.returning(request_keys))).one()
     return holder.request, holder.record_id
+
+
+async def set_record(tx: Tx, key: str, record_id: str) -> None:
+    await tx.execute(update(request_keys).where(request_keys.c.key == key).values(record_id=record_id))

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.errors import as_refusal
 from api.web.context import Browser
-from api.web.forms.posted import Collision
+from api.web.forms.edits import Collision
 from api.web.i18n.translator import translator
 from api.web.pages import (
     agents,
@@ -27,6 +27,7 @@ from api.web.pages import (
     judges,
     model_comparisons,
     proposals,
+    propose,
     runs,
     sign_in,
     suggestions,
@@ -48,6 +49,7 @@ _PAGES = (
     evaluations,
     comparisons,
     evolution,
+    propose,
     proposals,
     amend,
     improvements,

@@ -14,6 +14,7 @@ from api.web.forms.posted import Form
 from api.web.i18n.languages import choose_language
 from api.web.i18n.translator import translator
 from api.web.rendering import environment
+from domain import limits
 from domain.agents.agents import Agent
 from domain.base import digest
 from domain.errors import Forbidden, Unauthorized
@@ -69,7 +70,7 @@ class Browser:
         """The posted form, after the CSRF checks."""
         if self.request.method != "POST":
             return Form(FormData())
-        form = Form(await self.request.form(max_files=1, max_fields=10_000))
+        form = Form(await self.request.form(max_files=1, max_fields=10_000, max_part_size=limits.FORM_BYTES))
         is_ours = self.request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
         is_signed = compare_digest(form.text("csrf").encode(), csrf_token(self.secret).encode())
         if not (self.secret and is_ours and is_signed):

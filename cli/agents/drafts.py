@@ -23,15 +23,24 @@ def _finished_draft(client: Client, request: Json) -> Json:
 
 @click.command()
 @click.argument("description")
+@click.option(
+    "--answer",
+    "answers",
+    nargs=2,
+    multiple=True,
+    metavar="QUESTION ANSWER",
+    help="To an earlier draft's question.",
+)
 @click.option("--final", is_flag=True, help="Ask no questions.")
 @model_options
 @click.option("--save", is_flag=True, help="Create the agent from the draft.")
 @click.option("--id", "agent_id", help="With --save. Default: made from the name.")
 @json_option
-def draft(save: bool, agent_id: str | None, **request: object) -> None:
+def draft(save: bool, agent_id: str | None, answers: list[tuple[str, str]], **request: object) -> None:
     """Have a model turn a DESCRIPTION into a definition."""
     client = Client()
-    drafted = _finished_draft(client, given(**request))
+    answered = [{"question": question, "answer": answer} for question, answer in answers]
+    drafted = _finished_draft(client, given(**request, answers=answered or None))
     if save:
         definition = {key: drafted[key] for key in ("capabilities", "constraints", "completion")}
         fields = {key: drafted[key] for key in ("name", "description")}
@@ -57,6 +66,9 @@ def _describe(agent_id: str, draft: Json) -> str:
         lines.append(change["field"] + " (edited by hand)" * change["hand_edited"])
         lines += [f"  - {line}" for line in before if line and line not in after]
         lines += [f"  + {line}" for line in after if line not in before]
+        lines += [
+            f"  {name} would have no effect: see {field}" for name, field in change["overruled"].items()
+        ]
     lines += _questions(draft)
     if not draft["changes"]:
         return "\n".join([*lines, "The draft is the same as the agent."])

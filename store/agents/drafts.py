@@ -11,6 +11,7 @@ drafts = Table(
     *job_columns(),
     schema.json("request"),
     schema.json("base", nullable=True),
+    schema.json("edits", nullable=True),
     schema.json("content", nullable=True),
 )
 

@@ -1,25 +1,15 @@
 from fastapi import APIRouter, Response
 
 from api.web.context import Context, PageContext, TheAgent
-from api.web.forms.posted import fingerprint, merged
 from api.web.pages.judges import beside_verdict
 from api.web.rendering import agent_url
 from domain.agents.agents import Agent
-from domain.base import Slug
 from domain.errors import Invalid
 from domain.messages import phrase
 from domain.paging import Cursor, Paging
 from domain.proposals.comments import NewComment
-from domain.proposals.proposals import (
-    NewProposal,
-    ProposalQuery,
-    ProposalStatus,
-    ProposedRules,
-    Reason,
-    Rejection,
-)
+from domain.proposals.proposals import ProposalQuery, ProposalStatus, Reason, Rejection
 from services.proposals import comments, deciding, proposals, revising, views
-from services.runs import runs
 from services.suites import suites
 from services.verdicts import comparisons
 
@@ -52,39 +42,6 @@ async def reject_ticked(ctx: Context) -> Response:
     await ctx.write(deciding.reject_all, agent_id, Rejection(ids=ticked, **ctx.form.given("reason")))
     back = agent_url(agent_id, "proposals") if agent_id else "/proposals"
     return ctx.go(back, phrase("The ticked proposals are rejected."))
-
-
-@router.get(_OF_AGENT + "/new")
-async def proposal_form(ctx: Context, agent: TheAgent, run: Slug | None = None) -> Response:
-    ctx.actor.require_role("writer")
-    # It is shown beside the form and not copied in: more people may read a proposal than a run.
-    cited = await ctx.read(runs.get, agent.id, run) if run else None
-    return await ctx.page(
-        "proposals/propose.html", agent=agent, run=cited, seen=fingerprint(_proposable(agent))
-    )
-
-
-@router.post(_OF_AGENT)
-async def propose(ctx: Context, agent: TheAgent) -> Response:
-    form, theirs = ctx.form, _proposable(agent)
-    mine = {
-        name: form.filled(name) if name in ProposedRules.model_fields else form.text(name) for name in theirs
-    }
-    change = merged(form, mine, theirs)
-    rules = {name: change.pop(name) for name in ProposedRules.model_fields if name in change}
-    summary = form.texts("problem", "change", "effect") | {"evidence": form.filled("evidence") or None}
-    summary["evidence_run_ids"] = form.each("evidence_run_ids")
-    new = NewProposal.model_validate(summary | change | {"definition": rules})
-    proposal = await ctx.write(proposals.file, agent.id, new, ctx.origin(new))
-    return ctx.go(agent_url(agent.id, "proposals", proposal.id), phrase("The proposal is filed."))
-
-
-def _proposable(agent: Agent) -> dict[str, object]:
-    if agent.is_hand_written:
-        return {"description": agent.description, "prompt": agent.prompt.text}
-    return {"description": agent.description} | agent.definition.model_dump(
-        include={*ProposedRules.model_fields}
-    )
 
 
 @router.get(_OF_AGENT + "/{proposal_id}")

@@ -2,8 +2,10 @@ from fastapi import APIRouter, Response
 from starlette.datastructures import FormData
 
 from api.web.context import Context, PageContext, TheAgent
-from api.web.forms.posted import Form, fingerprint, merged
+from api.web.forms.edits import as_seen, merged
+from api.web.forms.posted import Form
 from api.web.rendering import agent_url
+from domain.access.actors import Actor
 from domain.errors import Invalid
 from domain.messages import phrase
 from domain.paging import Paging
@@ -11,7 +13,9 @@ from domain.runs.runs import NewRun, RunQuery
 from domain.runs.saved_runs import SaveRun
 from domain.suites.checks import Check
 from domain.traffic.traffic import TRACES_PATH, NewFeedback
+from services.agents import agents
 from services.runs import runs, saved_runs, workspaces
+from services.runtime.backend import Tx
 from services.traffic import feedback, traces
 from services.verdicts import overview
 
@@ -64,16 +68,20 @@ async def start(ctx: Context, agent_id: str) -> Response:
 @router.get(_OF_AGENT + "/{run_id}")
 async def run_page(ctx: Context, agent: TheAgent, run_id: str) -> Response:
     run = await ctx.read(runs.with_transcript, agent.id, run_id)
-    return await ctx.page("runs/run.html", agent=agent, run=run, seen=fingerprint({"comment": run.comment}))
+    return await ctx.page("runs/run.html", agent=agent, run=run, seen=as_seen({"comment": run.comment}))
 
 
 @router.post(_OF_AGENT + "/{run_id}/feedback")
 async def rate(ctx: Context, agent_id: str, run_id: str) -> Response:
-    # A user's own comment may have come since the page was opened.
-    theirs = {"comment": (await ctx.read(runs.get, agent_id, run_id)).comment}
-    mine = merged(ctx.form, ctx.form.texts("comment"), theirs)
-    new = NewFeedback.model_validate(ctx.form.given("good") | theirs | mine | {"run_id": run_id})
-    await ctx.write(feedback.give, agent_id, new)
+    async def give(tx: Tx, actor: Actor) -> None:
+        await agents.find(tx, actor, agent_id, "writer", lock=True)
+        # A user's own comment may have come since the page was opened.
+        theirs = {"comment": (await runs.get(tx, actor, agent_id, run_id)).comment}
+        mine = merged(ctx.form, ctx.form.texts("comment"), theirs)
+        new = NewFeedback.model_validate(ctx.form.given("good") | theirs | mine | {"run_id": run_id})
+        await feedback.give(tx, actor, agent_id, new)
+
+    await ctx.write(give)
     return ctx.go(agent_url(agent_id, "runs", run_id), phrase("The rating is saved."))
 
 

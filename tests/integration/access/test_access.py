@@ -44,6 +44,7 @@ RULES = {
     "POST /agents": Rule({"name": "New"}),
     "POST /agents/draft": Rule(lambda things: {"description": "New", "model": things.drafter}),
     "GET /agents/drafts/{draft_id}": Rule(private=True),
+    "POST /agents/drafts/{draft_id}/cancel": Rule(private=True),
     f"POST {AGENT}/reset": Rule(human=True),
     f"PUT {AGENT}": Rule({"name": MARK}),
     f"DELETE {AGENT}": Rule(role="operator", human=True),

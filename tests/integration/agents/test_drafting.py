@@ -79,3 +79,10 @@ def test_a_model_that_takes_no_temperature_still_drafts_with_the_schema(api, mod
     first, *_, last = model.calls[name]
     assert (first.body["temperature"], "response_format" in last.body) == (0, True)
     assert draft["name"] == "Answers questions."
+
+
+def test_answers_reach_the_model_beside_the_description(stack, model):
+    name = model.script(lambda call: json.dumps({"description": "Keeps notes."}))
+    done = stack.cli("agent", "draft", "Keeps notes.", "--answer", "Read-only?", "No", "--model", name)
+    assert model.calls[name][0].input == "Keeps notes.\n\nQuestion: Read-only?\nAnswer: No"
+    assert json.loads(done.stdout)["capabilities"]["modify_files"]

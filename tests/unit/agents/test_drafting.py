@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from domain.agents.draft_examples import ENGLISH, RUSSIAN
 from domain.agents.drafting import SCHEMA, DraftReply, messages
+from domain.agents.drafts import Answer
 from domain.agents.lint import lint
 from domain.agents.own_words import asked_for, cleaned, ruled_out
 
@@ -52,6 +53,28 @@ def test_a_plain_prohibition_holds_whatever_the_model_says(description, denied):
     asked = dict.fromkeys(("modify_files", "run_commands", "network", "delegation"), True)
     granted = tidied(description, capabilities=asked).capabilities
     assert [name for name in asked if not granted.allows(name)] == [*denied, "delegation"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "may_write"),
+    [
+        ("No", True),
+        ("No, it should not be read-only.", True),
+        ("Нет, не только чтение", True),
+        ("Yes.", False),
+    ],
+)
+def test_a_question_forbids_nothing_unless_the_user_agrees(answer, may_write):
+    answers = [Answer(question="Should it be read-only?", answer=answer)]
+    reply = DraftReply(description="Keeps notes.", capabilities={"modify_files": True})
+    assert reply.tidied("Keeps notes.", True, "m", answers).capabilities.modify_files == may_write
+    assert messages("Keeps notes.", True, answers)[-1]["content"].endswith(f"read-only?\nAnswer: {answer}")
+
+
+def test_a_rule_may_take_its_words_from_a_question():
+    answers = [Answer(question="How many sentences may a reply have?", answer="3")]
+    reply = DraftReply(description="Keeps notes.", constraints=["Use at most 3 sentences."])
+    assert reply.tidied("Keeps notes.", True, "m", answers).constraints == reply.constraints
 
 
 def test_the_suggested_profile_is_no_wider_than_the_capabilities_need():
