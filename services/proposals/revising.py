@@ -1,5 +1,6 @@
 """What changes a pending proposal: storing its rebase, and amending it. Either measures it again."""
 
+from domain.access import events
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
 from domain.agents.versions import changes_between
@@ -80,7 +81,10 @@ async def amend(tx: Tx, actor: Actor, agent_id: str, proposal_id: str, amendment
         raise Invalid("This amendment would change nothing.", code="no_change")
     comment = await comments.add(tx, new_id(), proposal_id, actor.subject, amendment.comment, changes)
     fields = [each.field for each in changes]
-    await proposals.announce(tx, actor.subject, after, "amended", comment_id=comment.id, fields=fields)
+    values = events.change(_texts(agent, before), _texts(agent, after))
+    await proposals.announce(
+        tx, actor.subject, after, "amended", comment_id=comment.id, fields=fields, **values
+    )
     if stored.is_behind(agent) or {*fields} - {*SUMMARY}:
         await _measure_anew(tx, actor, agent, after, _AMENDED)
     else:

@@ -3,7 +3,7 @@
 from api.web.forms.edits import merged, seen
 from api.web.forms.posted import Form, Values
 from domain.agents.agents import AgentFields
-from domain.proposals.proposals import NewProposal, ProposedRules
+from domain.proposals.proposals import SUMMARY, NewProposal, ProposedRules
 
 _RULES = tuple(ProposedRules.model_fields)
 
@@ -16,7 +16,7 @@ def shown(agent: AgentFields) -> Values:
 
 def typed(form: Form) -> Values:
     """The fields that the form has, though the agent may since have gained or lost a hand-written prompt."""
-    values = form.texts("description", "prompt") | {name: form.filled(name) for name in _RULES}
+    values = form.texts("description", "prompt", *SUMMARY) | {name: form.filled(name) for name in _RULES}
     return {name: values[name] for name in seen(form) if name in values}
 
 
@@ -28,7 +28,7 @@ def as_change(values: Values) -> Values:
 
 def proposal(form: Form, theirs: Values) -> NewProposal:
     """Its change is what the form makes of `theirs`."""
-    summary = form.texts("problem", "change", "effect") | {
+    summary = form.texts(*SUMMARY) | {
         "evidence": form.filled("evidence") or None,
         "evidence_run_ids": form.each("evidence_run_ids"),
     }

@@ -5,12 +5,13 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from api.web.context import Context, TheAgent
-from api.web.forms.posted import fingerprint, merged
+from api.web.forms import proposal_form
+from api.web.forms.edits import as_seen, merged
 from api.web.rendering import agent_url
 from domain.agents.agents import Agent
 from domain.base import digest
 from domain.messages import phrase
-from domain.proposals.proposals import SUMMARY, Amendment, ProposedChange, ProposedRules
+from domain.proposals.proposals import SUMMARY, Amendment, ProposedChange
 from domain.proposals.rebasing import Rebased, parts_of
 from services.proposals import revising, views
 
@@ -22,7 +23,7 @@ async def amendment_form(ctx: Context, agent_id: str, proposal_id: str) -> Respo
     agent, _ = await ctx.write(revising.to_revise, agent_id, proposal_id)
     proposal = await ctx.read(views.get, agent_id, proposal_id)
     values = _amendable(agent, proposal)
-    hidden = {"seen": fingerprint(values), "conflicts": digest(proposal.conflicts)}
+    hidden = {"seen": as_seen(values), "conflicts": digest(proposal.conflicts)}
     return await ctx.page(
         "proposals/amend.html", agent=agent, proposal=proposal, values=values, hidden=hidden
     )
@@ -31,11 +32,7 @@ async def amendment_form(ctx: Context, agent_id: str, proposal_id: str) -> Respo
 @router.post("")
 async def amend(ctx: Context, agent: TheAgent, proposal_id: str) -> Response:
     form, proposal = ctx.form, await ctx.read(views.get, agent.id, proposal_id)
-    theirs = _amendable(agent, proposal)
-    mine = {
-        name: form.filled(name) if name in ProposedRules.model_fields else form.text(name) for name in theirs
-    }
-    edited = merged(form, mine, theirs)
+    edited = merged(form, proposal_form.typed(form), _amendable(agent, proposal))
     texts: dict[str, Any] = {name: edited.get(name) for name in SUMMARY}
     amendment = Amendment(
         **dict(ProposedChange.of(edited)),
@@ -51,5 +48,6 @@ async def amend(ctx: Context, agent: TheAgent, proposal_id: str) -> Response:
 
 def _amendable(agent: Agent, proposal: Rebased) -> dict[str, Any]:
     parts = parts_of(agent) | (proposal.draft or proposal.proposed).parts
-    names = ("description", *(["prompt"] if agent.is_hand_written else ProposedRules.model_fields))
-    return proposal.model_dump(include={*SUMMARY}) | {name: parts[name] for name in names}
+    return proposal.model_dump(include={*SUMMARY}) | {
+        name: parts[name] for name in proposal_form.shown(agent)
+    }
