@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
 from api import errors, metrics
 from api.caller import PREFIX
 from api.limits import RequestLimits
+from api.queries import refuse_unknown_keys
 from api.routes import (
     agents,
     comparisons,
@@ -95,7 +96,9 @@ def create_app() -> FastAPI:
         },
     )
     for router in ROUTERS:
-        app.include_router(router, prefix=PREFIX, responses=errors.RESPONSES)
+        app.include_router(
+            router, prefix=PREFIX, responses=errors.RESPONSES, dependencies=[Depends(refuse_unknown_keys)]
+        )
     app.include_router(traffic.otlp_router)
     app.include_router(health.router)
     app.include_router(metrics.router)
