@@ -74,6 +74,7 @@ def environment(language: str) -> Environment:
     say = translator(language).say
     env.filters |= {
         "cost": translator(language).cost,
+        "worded": translator(language).worded,
         "field": lambda name: say(vocabulary.FIELDS.get(name) or name),
         "term": lambda name: say(vocabulary.TERMS.get(name) or name),
         "capability": lambda name: say(vocabulary.CAPABILITIES[name]),

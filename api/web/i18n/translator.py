@@ -16,8 +16,8 @@ from domain.errors import InvalidFields, Refusal, field_path
 from domain.evaluations.usage import rounded_cost
 from domain.messages import Message
 
-# The API starts a refusal with the field that it is about.
-_ABOUT_A_FIELD = re.compile(r"([a-z_]+): (.+)", re.DOTALL)
+# The API starts a sentence with the field that it is about.
+_ABOUT_A_FIELD = re.compile(r"(?:([a-z_]+)|\{field\}): ")
 
 
 class Translator:
@@ -26,17 +26,15 @@ class Translator:
         self._locale = Locale.parse(language)
 
     def sentence(self, template: str, values: Mapping[str, object]) -> str:
-        return self.say(template).format(**{name: self._value(name, each) for name, each in values.items()})
+        field, said = self._about(template, values)
+        return said if field is None else self._labelled(field, said)
 
     def problems(self, refusal: Refusal) -> list[tuple[str, str]]:
         """Each is the name of a form's field, or nothing, and what to tell the user."""
         if isinstance(refusal, InvalidFields):
             return list(dict.fromkeys(map(self._field_problem, refusal.errors)))
-        said = self.sentence(refusal.template, refusal.values)
-        if about := _ABOUT_A_FIELD.fullmatch(said):
-            label = vocabulary.FIELDS.get(about[1])
-            return [(about[1], f"{self.say(label)}: {about[2]}" if label else _capitalised(about[2]))]
-        return [("", _capitalised(said))]
+        field, said = self._about(refusal.template, refusal.values)
+        return [(field or "", self._labelled(field or "", said))]
 
     def refusal(self, refusal: Refusal) -> str:
         return " ".join(text for _, text in self.problems(refusal))
@@ -44,6 +42,16 @@ class Translator:
     def stored(self, text: str) -> str:
         """What a provider or a model said stays as it is."""
         return self.sentence(text.template, text.values) if isinstance(text, Message) else text
+
+    def worded(self, value: Any, field: str) -> Any:
+        """A form's value, with its choices as the form words them."""
+
+        def word(words: Mapping[str, str], cell: Any) -> Any:
+            return self.say(words[cell]) if isinstance(cell, str) and cell in words else cell
+
+        if by_cell := vocabulary.ROW_CHOICES.get(field):
+            return [[word(by_cell.get(index, {}), cell) for index, cell in enumerate(row)] for row in value]
+        return word(vocabulary.CHOICES.get(field, {}), value)
 
     def number(self, value: float) -> str:
         return numbers.format_decimal(value, locale=self._locale)
@@ -78,6 +86,22 @@ class Translator:
             time.isoformat(timespec="seconds"), self.moment(time), text
         )
 
+    def _about(self, template: str, values: Mapping[str, object]) -> tuple[str | None, str]:
+        """The field that a sentence starts with, if any, and the rest of it."""
+        words = {name: self._value(name, each) for name, each in values.items()}
+        if template in vocabulary.REWORDED:
+            template = vocabulary.REWORDED[template]
+            if check := vocabulary.CHECKS.get(str(values.get("type"))):
+                words["type"] = self.say(check)
+        said = self.say(template)
+        if about := _ABOUT_A_FIELD.match(template):
+            return about[1] or str(values["field"]), said.removeprefix(about[0]).format(**words)
+        return None, said.format(**words)
+
+    def _labelled(self, field: str, said: str) -> str:
+        label = vocabulary.FIELDS.get(field)
+        return f"{self.say(label)}: {said}" if label else said[:1].upper() + said[1:]
+
     def _value(self, name: str, value: object) -> object:
         if isinstance(value, Refusal):
             return self.refusal(value)
@@ -94,17 +118,19 @@ class Translator:
         return self.stored(value)
 
     def _field_problem(self, error: Mapping[str, Any]) -> tuple[str, str]:
-        context = error.get("ctx") or {}
+        context, named = error.get("ctx") or {}, None
         if isinstance(refusal := context.get("error"), Refusal):
-            cause = self.sentence(refusal.template, refusal.values)
+            named, cause = self._about(refusal.template, refusal.values)
         elif template := vocabulary.VALIDATION.get(error["type"]):
             cause = self.sentence(template, context)
         else:
             cause = error["msg"]
-        field = "" if error["type"] == "extra_forbidden" else _form_field(error["loc"])
-        subject = self.say(vocabulary.FIELDS[field]) if field else field_path(error["loc"])
+        field = "" if error["type"] == "extra_forbidden" else _form_field(error["loc"]) or named or ""
         cause = cause.rstrip(".") + "."
-        return field, f"{subject}: {cause}" if subject else _capitalised(cause)
+        # What no form has came from a file, whose writer knows it by this name.
+        return field, f"{field_path(error['loc'])}: {cause}" if error[
+            "loc"
+        ] and not field else self._labelled(field, cause)
 
 
 def _form_field(location: Sequence[int | str]) -> str:
@@ -112,10 +138,6 @@ def _form_field(location: Sequence[int | str]) -> str:
     outer = [str(part) for part in takewhile(lambda part: isinstance(part, str), location)]
     names = ".".join(outer[-2:]), *reversed(outer), *map(str, reversed(location))
     return next((name for name in names if name in vocabulary.FIELDS), "")
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 translator = cache(Translator)

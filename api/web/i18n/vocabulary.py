@@ -105,6 +105,18 @@ FIELDS = {
     "trajectory": phrase("Checks of the run"),
     "trajectory.verify": phrase("Verifying command"),
     "skipped_checks": phrase("Checks left out by the import"),
+    "base": phrase("Base"),
+    "candidate": phrase("Candidate"),
+    "text": phrase("Text"),
+    "traffic_days": phrase("Runs from traffic"),
+    "run_days": phrase("Runs executed here"),
+    "evaluation_days": phrase("Answers in evaluations"),
+    "input_column": phrase("Column with the input"),
+    "expected_column": phrase("Column with the expected answer"),
+    "template": phrase("Or a template for the input"),
+    "rubric": phrase("Rubric"),
+    "sheet": phrase("Sheet"),
+    "encoding": phrase("Encoding"),
 }
 FIELDS |= {f"trajectory.{name}": label for name, label in FIELDS.items() if name.startswith("verify.")}
 CAPABILITIES = FIELDS | {"skills": phrase("Use skills")}
@@ -123,6 +135,9 @@ STATES = {
     "error": (phrase("Error"), "warn"),
     "denied": (phrase("Denied"), "bad"),
     "unknown": (phrase("Outcome unknown"), "warn"),
+    "ok": (phrase("Done"), "good"),
+    "awaited": (phrase("No result yet"), "busy"),
+    "not_made": (phrase("Not made"), ""),
     "pending": (phrase("Pending"), "info"),
     "applied": (phrase("Applied"), "good"),
     "rejected": (phrase("Rejected"), ""),
@@ -181,6 +196,16 @@ TERMS = {
     "provider down": phrase("The provider does not answer. Calls are being tried again."),
 }
 
+EFFORTS = {
+    "none": phrase("No reasoning"),
+    "minimal": phrase("Minimal"),
+    "low": phrase("Low"),
+    "medium": phrase("Medium"),
+    "high": phrase("High"),
+    "xhigh": phrase("Very high"),
+    "max": phrase("Maximum"),
+}
+
 # By what a verdict measured that differs today.
 OUTDATED = {
     "base": phrase("The base has changed since."),
@@ -233,6 +258,63 @@ LINES = {
     "left out": phrase("Lines left out"),
 }
 
+# By a form's field: the words for its choices. For a list of rows, those of each cell that is a choice.
+CHOICES = {"sandbox_profile": TERMS, "reasoning_effort": EFFORTS}
+ROW_CHOICES = {
+    "input": {0: TERMS},
+    "checks": {
+        0: {"must": phrase("must"), "must_not": phrase("must not")},
+        1: CHECKS,
+        3: {"exact": phrase("in the same letter case"), "any": phrase("in any letter case")},
+    },
+}
+
+# The API's sentences name its keys, which a form does not show. These take their place; `type` is a check's.
+REWORDED = {
+    "a case needs at least one of must_contain, must_not_contain, checks and calls": phrase(
+        "a case needs an expected answer, a phrase, a check or an expected call"
+    ),
+    "an expected answer needs a check: reference, equals, contains or number": phrase(
+        "an expected answer needs a check that compares the answer with it"
+    ),
+    'files and trajectory need kind: "trajectory"': phrase(
+        "only a case of a whole run has files and checks of the run"
+    ),
+    "{type} needs a value, or a case with an expected answer": phrase(
+        "“must {type}” needs a value, or a case with an expected answer"
+    ),
+    "number needs a value, or an expected answer that has a number": phrase(
+        "a check of the last number needs a value, or an expected answer that has a number"
+    ),
+    "{type} needs a number as its value": phrase("“must {type}” needs a number"),
+    "{type} needs text as its value": phrase("“must {type}” needs text"),
+    "{type} cannot be below 0": phrase("“must {type}” needs a number that is not below 0"),
+    "contains_any needs a list of texts as its value": phrase(
+        "“must contain any line of” needs at least one line"
+    ),
+    "max_words needs a whole number above 0 as its value": phrase("a word limit is a whole number above 0"),
+    "max_latency_ms cannot be checked: the answer came with no latency.": phrase(
+        "The time limit cannot be checked: the answer came with no latency."
+    ),
+    "max_cost cannot be checked: the model has no price, or the answer came with no cost.": phrase(
+        "The cost limit cannot be checked: the model has no price, or the answer came with no cost."
+    ),
+    "max_tokens cannot be checked: the provider reports no usage.": phrase(
+        "The token limit cannot be checked: the provider reports no usage."
+    ),
+    "{name} is in both expect and never": phrase("{name} is expected, and must also never be called"),
+    "{name} is in both tools_used and tools_not_used": phrase(
+        "{name} must be used, and must also not be asked for"
+    ),
+    "tools_used cannot hold fetch_url: a trajectory case has no network": phrase(
+        "the run cannot use fetch_url, as a case has no network"
+    ),
+    "give either user_id or text": phrase("give either the user's id or a text"),
+    "give input_column or template, not both": phrase(
+        "give the column with the input or a template, not both"
+    ),
+}
+
 # By pydantic's type of error. The values come from the error's context.
 VALIDATION = {
     "missing": phrase("fill this in"),
@@ -242,11 +324,12 @@ VALIDATION = {
     "too_long": phrase("the most items allowed is {max_length}"),
     "string_pattern_mismatch": phrase("this holds characters that are not allowed here"),
     "greater_than_equal": phrase("the least allowed is {ge}"),
+    "greater_than": phrase("this must be above {gt}"),
     "less_than_equal": phrase("the most allowed is {le}"),
     "literal_error": phrase("this is not one of the choices"),
     "extra_forbidden": phrase("this field is unknown, or cannot be set here"),
     **dict.fromkeys(["int_parsing", "int_type", "int_from_float"], phrase("give a whole number")),
-    **dict.fromkeys(["float_parsing", "float_type", "finite_number"], phrase("give a number")),
+    **dict.fromkeys(["float_parsing", "float_type", "finite_number"], phrase("give a number, such as 0.7")),
     **dict.fromkeys(["bool_parsing", "bool_type"], phrase("give true or false")),
     **dict.fromkeys(["dict_type", "model_type"], phrase("give an object with named fields")),
     **dict.fromkeys(
