@@ -20,6 +20,7 @@ from domain.runs.tools import ToolStatus
 
 # `skills`, `knowledge` and `notice` are parts of the system message.
 Role = Literal["system", "skills", "knowledge", "notice", "user", "assistant", "tool"]
+OpenStatus = Literal["awaited", "unknown", "not_made"]
 NO_MOCK = "Nothing is known for this call."
 _ERROR = "Error: "
 _ARGUMENTS = TypeAdapter(JsonObject)
@@ -93,6 +94,18 @@ class NewEntry(Record):
 class Entry(NewEntry):
     position: int
     created_at: datetime
+
+
+class OpenCall(Record):
+    """A tool call that has no result."""
+
+    position: int
+    """Where its result belongs."""
+    tool: str
+    status: OpenStatus
+    """Once the run has ended: `unknown` if it may have taken effect, and `not_made` if it has not."""
+    child_id: str | None = None
+    """The run that a `delegate` call has started."""
 
 
 def as_entries(messages: Sequence[ChatMessage]) -> list[NewEntry]:

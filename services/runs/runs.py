@@ -15,6 +15,7 @@ from domain.runs.resources import HINTS, hints_text
 from domain.runs.runs import (
     REQUEST_CHARACTERS,
     RUN_AGENT,
+    CallSlot,
     NewRun,
     Run,
     RunContext,
@@ -26,7 +27,7 @@ from domain.runs.runs import (
 from domain.runs.search import words
 from domain.runs.skills import skill_texts
 from domain.runs.tools import Grant
-from domain.runs.transcripts import ChatMessage, NewEntry, opening
+from domain.runs.transcripts import ChatMessage, Entry, NewEntry, OpenCall, OpenStatus, opening
 from services.access import users
 from services.agents import agents, variants
 from services.runs import resources, workspaces
@@ -171,12 +172,45 @@ async def with_transcript(
     if run.status == "running":
         # Delegated runs end in any order, so an entry may still be due before one that is written.
         entries = [entry for position, entry in enumerate(entries, start) if entry.position == position]
-    return RunWithTranscript(**dict(run), transcript=entries)
+    return RunWithTranscript(**dict(run), transcript=entries, open_calls=await _open_calls(tx, run, entries))
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, query: RunQuery) -> Page[Run]:
     await agents.find(tx, actor, agent_id)
     return await search.page(tx, actor, agent_id, query)
+
+
+async def _open_calls(tx: Tx, run: RunState, entries: Sequence[Entry]) -> list[OpenCall]:
+    """Only the last turn can have any. Traffic's calls were made elsewhere, and nothing more is known."""
+    turn = next((each for each in reversed(entries) if each.role == "assistant"), None)
+    if turn is None or run.source == "traffic":
+        return []
+    answered, found = {each.position for each in entries}, list[OpenCall]()
+    for index, call in enumerate(turn.tool_calls):
+        slot = CallSlot(run_id=run.id, position=turn.position, index=index)
+        if slot.result_position in answered:
+            continue
+        child = await runs.table.get(tx, slot.child_id) if call.name == "delegate" else None
+        may_have_begun = (
+            child
+            or run.dispatched >= slot.result_position
+            # Filing is safe to repeat, so it leaves no mark. Calls are made in order.
+            or (call.name == "agent_propose" and not found)
+            # The record is older than what the run did.
+            or run.error_code == "restored"
+        )
+        status: OpenStatus = (
+            "awaited" if run.status == "running" else "unknown" if may_have_begun else "not_made"
+        )
+        found.append(
+            OpenCall(
+                position=slot.result_position,
+                tool=call.name,
+                status=status,
+                child_id=child.id if child else None,
+            )
+        )
+    return found
 
 
 def _words(entries: Sequence[NewEntry]) -> list[str]:

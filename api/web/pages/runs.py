@@ -6,6 +6,7 @@ from api.web.forms.edits import as_seen, merged
 from api.web.forms.posted import Form
 from api.web.rendering import agent_url
 from domain.access.actors import Actor
+from domain.agents.compiler import placeholders
 from domain.errors import Invalid
 from domain.messages import phrase
 from domain.paging import Paging
@@ -14,6 +15,7 @@ from domain.runs.saved_runs import SaveRun
 from domain.suites.checks import Check
 from domain.traffic.traffic import TRACES_PATH, NewFeedback
 from services.agents import agents
+from services.agents import variants
 from services.runs import runs, saved_runs, workspaces
 from services.runtime.backend import Tx
 from services.traffic import feedback, traces
@@ -30,8 +32,10 @@ async def run_list(ctx: Context, agent: TheAgent) -> Response:
     address = Form(FormData([*ctx.browser.request.query_params.multi_items()]))
     asked, paging = address.given(*_FILTERS), address.given("cursor")
     query = RunQuery.model_validate(asked | paging | {"limit": 25})
+    live = await ctx.read(variants.served, agent.id)
     return await ctx.page(
         "runs/runs.html",
+        variables=live.variables or sorted(placeholders(live.prompt)),
         agent=agent,
         found=await ctx.read(runs.page, agent.id, query),
         asked=asked,
@@ -59,16 +63,26 @@ async def start(ctx: Context, agent_id: str) -> Response:
     if not form.text("prompt").strip():
         raise Invalid("Give the agent a task first.")
     options = form.given("version", "workspace", "user_id", "session_id")
-    new = NewRun(prompt=form.text("prompt"), vars=form.pairs("vars"), **options)
+    new = NewRun(prompt=form.text("prompt"), vars=_variables(form), **options)
     return ctx.go(
         agent_url(agent_id, "runs", (await ctx.write(runs.start, agent_id, new, ctx.origin(new))).id)
     )
 
 
+def _variables(form: Form) -> dict[str, str]:
+    """An empty box gives no value, so a prompt that needs one is never sent with a gap."""
+    return {name: value for name, value in form.pairs("vars").items() if value}
+
+
 @router.get(_OF_AGENT + "/{run_id}")
 async def run_page(ctx: Context, agent: TheAgent, run_id: str) -> Response:
     run = await ctx.read(runs.with_transcript, agent.id, run_id)
-    return await ctx.page("runs/run.html", agent=agent, run=run, seen=as_seen({"comment": run.comment}))
+    outcomes = {each.position: each for each in run.transcript} | {
+        each.position: each for each in run.open_calls
+    }
+    return await ctx.page(
+        "runs/run.html", agent=agent, run=run, outcomes=outcomes, seen=as_seen({"comment": run.comment})
+    )
 
 
 @router.post(_OF_AGENT + "/{run_id}/feedback")
@@ -111,7 +125,7 @@ async def save_run(ctx: Context, agent_id: str, run_id: str) -> Response:
         expect_tools=confirmed,
         must_contain=phrases,
         checks=checks,
-        vars=ctx.form.pairs("vars"),
+        vars=_variables(ctx.form),
         fit_files=True,
     )
     case = await ctx.write(saved_runs.save, agent_id, run_id, given)
