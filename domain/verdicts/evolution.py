@@ -7,7 +7,7 @@ from operator import attrgetter
 from pydantic import Field, computed_field
 
 from domain.agents.definitions import ModelSettings
-from domain.agents.versions import PromptSource, Version, changes
+from domain.agents.versions import PromptSource, Version, changed_field_names
 from domain.base import Record, replace
 from domain.monitoring.flags import Flag
 from domain.monitoring.totals import NO_VERSION, RunTotals
@@ -154,8 +154,11 @@ def evolution(
     rows = [
         EvolutionRow(
             **vars(found.get(version.version) or Standing(version=version.version)),
-            **version.model_dump(include={"author", "created_at", "prompt_source", "generator_model"}),
-            changed=[change.field for change in changes(before, version)],
+            author=version.author,
+            created_at=version.created_at,
+            prompt_source=version.prompt_source,
+            generator_model=version.generator_model,
+            changed=changed_field_names(before, version),
             runs=runs.get(version.version, no_runs),
             flags=flagged.get(version.version, []),
         )

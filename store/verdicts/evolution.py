@@ -1,6 +1,6 @@
 """Queries across agents' versions, their evaluations and their comparisons."""
 
-from sqlalchemy import select
+from sqlalchemy import func, literal_column, select
 
 from domain.agents.versions import Version
 from domain.verdicts.evolution import Measurement, VersionVerdict
@@ -14,6 +14,14 @@ _e, _c = evaluations.c, comparisons.c
 _is_shown = is_baseline | ((_e.kind == "version") & (_e.status == "running"))
 _measurements = select(
     *(_e[name] if name in _e else _e.variant[name].label(name) for name in Measurement.model_fields)
+)
+# All that `standings` chooses by. The key stands for the model and its settings too.
+_alike = (
+    _e.agent_version,
+    func.coalesce(_e.comparable_key, _e.id),
+    _e.experiment,
+    _e.status,
+    _e.passed + _e.failed > literal_column("0"),
 )
 _base, _candidate = _c.base["version"].as_integer(), _c.candidate["version"].as_integer()
 _has_rates = _c.base["pass_rate"].as_float().is_not(None) & _c.candidate["pass_rate"].as_float().is_not(None)
@@ -31,10 +39,19 @@ async def all_versions(tx: Tx, agent_id: str) -> list[Version]:
 
 
 async def measurements(tx: Tx, agent_id: str, versions: int | None = None) -> list[Measurement]:
-    """Of all versions, or of so many of the last that have any."""
-    found = _e.agent_id == agent_id, _is_shown
-    last = select(_e.agent_version).distinct().where(*found).order_by(_e.agent_version.desc()).limit(versions)
-    query = _measurements.where(*found, *([_e.agent_version.in_(last.correlate(None))] if versions else []))
+    """Of all versions, or of so many of the last that have any. Of those that are alike, only the latest."""
+    found = [_e.agent_id == agent_id, _is_shown]
+    if versions:
+        last = (
+            select(_e.agent_version)
+            .distinct()
+            .where(*found)
+            .order_by(_e.agent_version.desc())
+            .limit(versions)
+        )
+        found.append(_e.agent_version.in_(last.correlate(None)))
+    latest = select(func.max(_e.seq)).where(*found).group_by(*_alike).correlate(None)
+    query = _measurements.where(_e.agent_id == agent_id, _e.seq.in_(latest))
     return await fetch_all(tx, Measurement, query.order_by(_e.seq))
 
 

@@ -27,11 +27,10 @@ _VERSIONS_ON_A_PAGE = 20
 
 @router.get("/evolution")
 async def evolution_page(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
-    whole = await ctx.read(overview.evolution_of, agent.id)
-    steps = [step for step in whole.versions if not cursor or step.version < int(cursor)][
-        :_VERSIONS_ON_A_PAGE
-    ]
+    # One more, for what the page's oldest version changed.
     saved = await ctx.read(versions.page, agent.id, Paging(cursor=cursor, limit=_VERSIONS_ON_A_PAGE + 1))
+    whole = await ctx.read(overview.evolution_of, agent.id, saved.items[::-1])
+    steps = whole.versions[: min(len(saved.items), _VERSIONS_ON_A_PAGE)]
     return await ctx.page(
         "verdicts/evolution.html",
         edits={after.version: changes(before, after) for after, before in pairwise(saved.items)},
