@@ -3,7 +3,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import box, confirm, follow, press, sees
+from tests.browser.steps import box, confirm, follow, more, press, sees
 from tests.runs import playing
 from tests.scripted_model import Crowd, refusal
 from tests.stack import cases, ok
@@ -68,6 +68,7 @@ def test_a_failed_comparison_is_not_measured_and_is_listed_and_can_be_retried(ap
     compare(api, agent, base=1, candidate=2)
     model.script(breakable, name)
     tab = visit(f"/agents/{agent}/evolution")
+    more(tab)
     follow(tab, "All comparisons")
     sees(tab, "Not measured")
     follow(tab, "Version 1 → Version 2")
@@ -126,6 +127,8 @@ def test_a_new_model_is_compared_with_the_live_one_promoted_and_rolled_back(api,
     expect(tab.locator("dl.facts")).to_contain_text(re.compile(rf"Model\s*{old}\s*Not released yet\s*{new}"))
     for opener, submit in (("Compare", "Start"), ("Promote", "Compare with live first")):
         follow(tab, "Evolution")
+        if opener == "Compare":
+            more(tab)
         confirm(tab, opener, submit)
         sees(tab, f"Version 1 · {old} → Version 1 · {new}", "No change in 3 cases")
     follow(tab, "Evolution")
