@@ -49,7 +49,7 @@ def test_a_running_child_opens_and_a_cancelled_run_says_which_calls_took_effect(
     expect(outcomes()).to_have_text(["Done", "Outcome unknown", "Not made"])
     sees(tab, "may have taken effect")
     assert {each.name for each in tmp_path.iterdir()} == {"first", "begun"}
-    printed = stack.cli("agent", "run-show", child, tab.url.rpartition("/")[2]).stdout
+    printed = stack.cli("agent", "run-show", child, tab.url.rpartition("/")[2], "--text").stdout
     assert "[run_command: unknown]\n[write_file: not_made]" in printed
     follow(tab, "The run that delegated it")
     expect(outcomes()).to_have_count(2)
