@@ -113,7 +113,7 @@ class RunActivities(Activities):
         async with self._backend.transaction() as tx:
             result = await tools.child_result(tx, call)
             if asked := await transcripts.unanswered(tx, call):
-                await transcripts.record_result(tx, call, asked, result, tools.child_id(call))
+                await transcripts.record_result(tx, call, asked, result, call.child_id)
         return result.status == "ok"
 
     @implements(STOP_RUN)

@@ -41,6 +41,8 @@ def _follow(client: Client, run: Json) -> None:
             if run["waiting_on"] not in (announced, None):
                 click.echo(f"Waiting: {(announced := run['waiting_on'])}.", err=True)
             run = client.get(f"{route}/transcript", start=seen, wait=3)
+        for call in client.get(route)["open_calls"] if run["status"] in ("cancelled", "failed") else []:
+            click.echo(plain(f"[{call['tool']}: {call['status']}] {call['child_id'] or ''}".strip()))
         for name, label in {"trace_id": "Trace", "user_id": "User", "session_id": "Session"}.items():
             if run[name]:
                 click.echo(plain(f"{label}: {run[name]}"))

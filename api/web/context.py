@@ -12,6 +12,7 @@ from starlette.datastructures import FormData
 from api.caller import Caller
 from api.web.forms.posted import Form
 from api.web.i18n.languages import choose_language
+from api.web.i18n.numbers import with_plain_numbers
 from api.web.i18n.translator import translator
 from api.web.rendering import environment
 from domain import limits
@@ -70,7 +71,8 @@ class Browser:
         """The posted form, after the CSRF checks."""
         if self.request.method != "POST":
             return Form(FormData())
-        form = Form(await self.request.form(max_files=1, max_fields=10_000, max_part_size=limits.FORM_BYTES))
+        posted = await self.request.form(max_files=1, max_fields=10_000, max_part_size=limits.FORM_BYTES)
+        form = Form(with_plain_numbers(posted, self.language))
         is_ours = self.request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
         is_signed = compare_digest(form.text("csrf").encode(), csrf_token(self.secret).encode())
         if not (self.secret and is_ours and is_signed):

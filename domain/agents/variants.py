@@ -6,7 +6,7 @@ from pydantic import Field
 
 from domain.agents.agents import Agent, AgentFields
 from domain.agents.compiler import Source, placeholders, prompt_source
-from domain.agents.definitions import Bindings, Capabilities, effective_capabilities
+from domain.agents.definitions import Bindings, Capabilities
 from domain.agents.versions import Version
 from domain.base import Record, replace
 from domain.evaluations.targets import Target
@@ -41,7 +41,7 @@ class Variant(Bindings, Record):
 
     def acts_like(self, other: "Variant") -> bool:
         """Whether what was measured of one holds for the other. Bindings change without making a version."""
-        return self._behaviour() == other._behaviour()
+        return vars(self) == vars(other) or self._behaviour() == other._behaviour()
 
     def _behaviour(self) -> dict[str, object]:
         used = placeholders(self.prompt) & set(self.variables)
@@ -75,5 +75,6 @@ def version_variant(agent: Agent, version: Version) -> Variant:
         source=prompt_source(version.definition, version.system_prompt),
         prompt=version.compiled_prompt,
         variables=agent.variables if is_latest else sorted({*version.variables, *agent.variables}),
-        capabilities=effective_capabilities(version.definition.capabilities, agent) & agent.allowed,
+        # What the agent is allowed is already cut down by its bindings.
+        capabilities=version.definition.capabilities & agent.allowed,
     )

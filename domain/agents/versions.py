@@ -91,6 +91,11 @@ def aligned(before: list[str], after: list[str]) -> list[tuple[Literal["-", "+",
     return lines
 
 
+def changed_field_names(before: Snapshot | None, after: Snapshot) -> list[str]:
+    old = _fields(before or _EMPTY)
+    return [field for field, value in _fields(after).items() if value != old[field]]
+
+
 def diff(before: Snapshot | None, after: Snapshot) -> Diff:
     text = prompt_diff((before or _EMPTY).compiled_prompt, after.compiled_prompt)
     return Diff(changes=changes(before, after), prompt_diff=text)

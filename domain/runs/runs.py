@@ -9,14 +9,14 @@ from pydantic import Field, model_validator
 from domain.access.actors import Actor
 from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
-from domain.base import Model, Name, Note, Number, Record, Slug, Trimmed, replace
+from domain.base import Model, Name, Note, Number, Record, Slug, Trimmed, digest, replace
 from domain.errors import Invalid
 from domain.evaluations.replies import ToolCall
 from domain.evaluations.usage import Usage
 from domain.jobs import FEW_QUERIES, MODEL_CALLS, TOOL_CALL, Activity, AgentWorkflowInput, Job
 from domain.paging import Paging
 from domain.runs.tools import FILE_TOOLS, Tool, builtin_tools
-from domain.runs.transcripts import ChatMessage, Entry
+from domain.runs.transcripts import ChatMessage, Entry, OpenCall
 from domain.suites.calls import Mock
 from domain.suites.cases import Input, Vars, as_messages
 from domain.suites.users import User
@@ -92,6 +92,8 @@ class Run(Job):
 
 class RunWithTranscript(Run):
     transcript: list[Entry]
+    open_calls: list[OpenCall] = Field(default_factory=list)
+    """The calls in `transcript` that have no result in it."""
 
 
 class RunQuery(Paging):
@@ -262,6 +264,11 @@ class CallSlot(Turn):
     @property
     def result_position(self) -> int:
         return self.position + 1 + self.index
+
+    @property
+    def child_id(self) -> str:
+        """Of the run that it makes, if it delegates."""
+        return digest(self.run_id, self.result_position)[:16]
 
 
 class ToolTask(CallSlot):

@@ -49,7 +49,7 @@ REGEX_INSTRUCTIONS = 20_000
 SCHEMA_PARTS = 10_000
 PYTHON_CHARACTERS = 20_000
 
-_OF_A_NUMBER = ("number", "max_words", *LIMIT_CHECKS)
+OF_A_NUMBER = ("number", "max_words", *LIMIT_CHECKS)
 _PLAIN_MARKS = {
     ord(mark): plain
     for plain, marks in {
@@ -85,7 +85,7 @@ class Check(Model):
                 del fields[option]
         if isinstance(kind := fields.get("type"), str):
             fields["type"] = kind = kind.strip().lower()
-        for name in ("value", "tolerance") if kind in _OF_A_NUMBER else ():
+        for name in ("value", "tolerance") if kind in OF_A_NUMBER else ():
             if isinstance(text := fields.get(name), str) and (number := as_number(text)) is not None:
                 fields[name] = number
         return fields

@@ -1,6 +1,6 @@
 """What a run may do at this moment, and the two tools that act on the service itself."""
 
-from domain.base import digest, replace
+from domain.base import replace
 from domain.errors import Conflict, Forbidden, NotFound
 from domain.jobs import WORKFLOW_LOST, Origin
 from domain.proposals.proposals import NewProposal, Provenance, candidate, require_effect
@@ -40,29 +40,25 @@ async def authorise(tx: Tx, run: RunState, name: str) -> tuple[Tool, Grant]:
     return tool, granted
 
 
-def child_id(call: CallSlot) -> str:
-    return digest(call.run_id, call.result_position)[:16]
-
-
 async def delegate(tx: Tx, call: CallSlot, task: Delegate, granted: Grant) -> RunState:
     """Makes the child's record, once."""
     # With the lock, a parent that is ending either sees this child or stops it from being made.
     parent = await runs.load(tx, call.run_id, lock=True)
-    if child := await run_store.table.get(tx, child_id(call)):
+    if child := await run_store.table.get(tx, call.child_id):
         return child
     if parent.status != "running":
         raise Conflict("The run has already ended.")
     variant = await variants.live(tx, await agents.find(tx, parent.actor, task.agent_id))
     messages = NewRun(prompt=task.prompt).conversation
     identity = runs.lifecycle.identity(
-        replace(parent.actor, subject=parent.author), variant.agent_id, child_id(call)
+        replace(parent.actor, subject=parent.author), variant.agent_id, call.child_id
     )
     setting = replace(parent.setting, staging=Staging())
     return await runs.create(tx, identity, variant, messages, setting, parent=parent, ceiling=granted)
 
 
 async def child_result(tx: Tx, call: CallSlot) -> ToolResult:
-    child = await runs.lifecycle.end_with_workflow(tx, child_id(call), "failed", WORKFLOW_LOST)
+    child = await runs.lifecycle.end_with_workflow(tx, call.child_id, "failed", WORKFLOW_LOST)
     if child.status == "completed":
         return ToolResult(content=child.answer or "")
     return ToolResult(status="error", content=f"The delegated run ended as {child.status}. {child.error}")

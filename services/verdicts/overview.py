@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
+from domain.agents.versions import Version
 from domain.base import replace
 from domain.errors import NotFound
 from domain.verdicts.comparisons import NewSide
@@ -21,12 +22,16 @@ pending_proposals = proposals.pending
 _TREND = 12
 
 
-async def evolution_of(tx: Tx, actor: Actor, agent_id: str) -> Evolution:
+async def evolution_of(tx: Tx, actor: Actor, agent_id: str, only: Sequence[Version] = ()) -> Evolution:
+    """Of all versions, or `only` of some that follow each other, oldest first."""
     agent = await agents.find(tx, actor, agent_id)
-    versions, today = await queries.all_versions(tx, agent_id), await freshness.Today.of(tx, agent)
+    versions, today = only or await queries.all_versions(tx, agent_id), await freshness.Today.of(tx, agent)
     found = await _standings(tx, agent, await queries.measurements(tx, agent_id), today)
-    await today.preload([each for each in versions if each.version in found])
-    marked = {each.version: each for each in await _marked(tx, found.values(), today)}
+    measured = [each for each in versions if each.version in found]
+    await today.preload(measured)
+    marked = {
+        each.version: each for each in await _marked(tx, [found[each.version] for each in measured], today)
+    }
     totalled, flags = await totals.by_version(tx, actor, agent_id), await totals.flags_of(tx, actor, agent_id)
     return evolution(versions, marked, totalled, flags)
 
@@ -69,4 +74,7 @@ async def _standings(
 
 async def _marked(tx: Tx, found: Collection[Standing], today: freshness.Today) -> list[Standing]:
     changed = await freshness.changes(tx, [each.comparison_id for each in found if each.comparison_id], today)
-    return [replace(each, outdated_by=changed.get(each.comparison_id or "", [])) for each in found]
+    return [
+        replace(each, outdated_by=parts) if (parts := changed.get(each.comparison_id or "")) else each
+        for each in found
+    ]

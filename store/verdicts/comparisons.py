@@ -1,7 +1,8 @@
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache, partial
 
-from sqlalchemy import Column, Index, Integer, Table, Text, func, select, true, update
+from sqlalchemy import Column, Index, Integer, Table, Text, cast, func, select, true, update
 
 from domain.access.actors import Actor
 from domain.agents.variants import Variant
@@ -10,7 +11,7 @@ from domain.verdicts.comparisons import SIDES, Basis, Comparison, Pinned, Verdic
 from domain.verdicts.significance import Pair, Tally
 from store import schema
 from store.agents.agents import of_own_agent
-from store.base import Tx, among, fetch_all, fetch_one, fetch_page, visible
+from store.base import Tx, among, fetch_all, fetch_one, fetch_page, from_stored, visible
 from store.evaluations import usage
 from store.evaluations.evaluations import evaluations
 from store.evaluations.results import results
@@ -39,6 +40,7 @@ comparisons = Table(
     Index(None, "agent_id", "seq"),
 )
 
+_VARIANTS = ("base_variant", "candidate_variant")
 _c, _e = comparisons.c, evaluations.c
 _spent = (
     select(
@@ -78,8 +80,15 @@ async def pinned_if_in_force(tx: Tx, comparison_ids: Sequence[str]) -> list[Pinn
     is_pending = select(proposals.c.id).where(
         proposals.c.id == _c.proposal_id, proposals.c.status == "pending"
     )
-    query = _pinned.where(among(_c.id, comparison_ids), _c.status == "completed")
-    return await fetch_all(tx, Pinned, query.where((_c.kind != "proposal") | is_pending.exists()))
+    texts = [cast(each, Text) if each.name in _VARIANTS else each for each in _pinned.selected_columns]
+    query = select(*texts).where(among(_c.id, comparison_ids), _c.status == "completed")
+    rows = await tx.execute(query.where((_c.kind != "proposal") | is_pending.exists()))
+    # Along an evolution, each candidate is the next base.
+    variant = cache(partial(Variant.model_validate_json, extra="ignore"))
+    return [
+        from_stored(Pinned, {**row, **{name: variant(row[name]) for name in _VARIANTS}})
+        for row in rows.mappings()
+    ]
 
 
 async def by_ids(tx: Tx, comparison_ids: Sequence[str]) -> list[Comparison]:

@@ -13,6 +13,11 @@ def follow(place, name):
     press(place, name, "link")
 
 
+def more(tab):
+    """Opens the menu of a page's other actions."""
+    tab.locator("#more > summary").click()
+
+
 def box(place, label):
     return place.get_by_role("textbox", name=label, exact=True)
 

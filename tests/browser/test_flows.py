@@ -6,7 +6,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import box, confirm, drafted, follow, press, sees
+from tests.browser.steps import box, confirm, drafted, follow, more, press, sees
 from tests.scripted_model import refusal, tool_calls
 from tests.stack import cases, ok
 
@@ -162,6 +162,7 @@ def test_a_proposal_is_filed_measured_and_applied(visit, api, model):
 def test_a_version_is_promoted_and_rolled_back(visit, api):
     agent = api.new_agent()
     tab = visit(f"/agents/{agent}/evolution")
+    more(tab)
     confirm(tab, "Protect", "Confirm")
     sees(tab, "v1 is live")
     api.edit(agent, description="Does better.")

@@ -191,7 +191,7 @@ def test_cases_are_searched_edited_added_and_removed(visit, api):
     tab.get_by_label("Kind of check").select_option("max_words")
     box(tab, "Value").fill("many")
     press(tab, "Save")
-    sees(tab, "Checks: max_words needs a whole number")
+    sees(tab, "Checks: a word limit is a whole number")
     box(tab, "Value").fill("12")
     ok(api.put(f"{route}/cases/case-33", json=cases(40)[33] | {"tags": ["theirs"]}))
     press(tab, "Save")

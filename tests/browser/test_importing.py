@@ -1,6 +1,6 @@
 import os
 
-from tests.browser.steps import follow, press, sees
+from tests.browser.steps import follow, more, press, sees
 from tests.stack import cases
 from tests.unit.suites.test_imports import workbook
 
@@ -29,7 +29,7 @@ def test_a_workbook_is_fixed_merged_and_exported(visit, api, tmp_path):
 
     follow(tab, "See the cases")
     sees(tab, "2 cases")
-    tab.get_by_text("Export", exact=True).click()
+    more(tab)
     follow(tab, "Excel")
     sees(tab, "does not fit in an xlsx cell")
     with tab.expect_download() as download:

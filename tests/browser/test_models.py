@@ -24,6 +24,7 @@ def test_from_a_list_of_models_to_the_failures_of_one_tag(api, model, visit):
 
     follow(tab, SMALL)
     sees(tab, "The agent's cost")
+    tab.get_by_text("By tag").click()
     follow(tab, "refunds & more")
     sees(tab, "Cases tagged “refunds & more”")
     expect(tab.locator(".results > details")).to_have_count(2)

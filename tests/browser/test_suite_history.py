@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.steps import follow, press, sees
+from tests.browser.steps import follow, more, press, sees
 from tests.stack import cases, ok
 
 
@@ -9,6 +9,7 @@ def test_a_person_sees_what_changed_and_restores_knowing_what_goes(visit, api):
     edited = cases(1, input="Say hello.", checks=[{"type": "max_words", "value": 5}], metadata={"ids": [1]})
     ok(api.put(route, json={"cases": [*edited, *cases(3)[2:]]}))
     tab = visit(route)
+    more(tab)
     follow(tab, "History")
     sees(tab, "1 added", "1 changed", "1 removed")
     follow(tab, "Revision 2")

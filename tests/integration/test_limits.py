@@ -124,6 +124,10 @@ def test_an_endless_url_or_header_is_cut_off(api, opening):
         assert b"limited to 64 KiB" in connection.recv(KIB)
 
 
+def format_for(route):
+    return {"format": "json"} if route.endswith("/import") else {}
+
+
 @pytest.mark.parametrize(("method", "route"), TAKE_A_SUITE)
 def test_too_many_cases(api, agent, method, route):
     many = [{"input": str(number), "must_contain": ["a"]} for number in range(100_001)]
@@ -131,7 +135,7 @@ def test_too_many_cases(api, agent, method, route):
         "/comparisons": {"suite": many},
         "/evaluation-runs": {"answers": [{"name": case["input"], "answer": ""} for case in many]},
     }.get(route, {"cases": many})
-    response = api.request(method, f"{agent}{route}?format=json", json=body)
+    response = api.request(method, f"{agent}{route}", params=format_for(route), json=body)
     assert response.status_code in (413, 422)
     assert "limited to 100000" in response.text.replace(",", "") or "at most 100000" in response.text
 
@@ -148,5 +152,7 @@ def test_a_workbook_is_measured_unpacked(api, agent):
 def test_json_that_is_nested_without_end(api, agent, method, route):
     content = b'{"cases": ' + b"[" * 200_000
     headers = {"Content-Type": "application/json"}
-    response = api.request(method, f"{agent}{route}?format=json", content=content, headers=headers)
+    response = api.request(
+        method, f"{agent}{route}", params=format_for(route), content=content, headers=headers
+    )
     assert "64" in ok(response, 422)["error"]

@@ -14,7 +14,6 @@ from domain.runs.runs import CallSlot
 from domain.runs.tools import mcp_tool_name
 from domain.suites.cases import Case
 from domain.suites.suites import revision_of, stored_case
-from services.runs.tools import child_id
 
 VARIANT = unsaved_variant("a", AgentFields(name="A", provider="default", model="small", temperature=0))
 JUDGE = ModelSettings(provider="default", model="large")
@@ -53,7 +52,7 @@ def test_the_ids_of_cases_and_revisions():
 def test_tokens_tool_names_and_delegated_runs():
     assert token_hash("evl_x") == "6bd9f71861210ef18a97d51a7096e2d05a0c35dc94b66f9e4ed46691768b1538"
     assert mcp_tool_name("a.b", "c") == "a_b__c_a2189ee6"
-    assert child_id(CallSlot(run_id="run", position=1, index=1)) == "8ceb47165db2cc6b"
+    assert CallSlot(run_id="run", position=1, index=1).child_id == "8ceb47165db2cc6b"
 
 
 def test_a_new_setting_changes_a_key_only_where_it_is_set(monkeypatch):

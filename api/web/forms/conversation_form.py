@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from api.web.forms import function_form
 from api.web.forms.posted import Form, Values, as_json, by_name, read_json, rebuilt
+from api.web.i18n.numbers import undoubted_number
 from domain.agents.functions import Function
 from domain.errors import Invalid
 from domain.suites.calls import CallPattern, Calls, Mock
@@ -151,7 +152,7 @@ def _value(field: str, row: ValueRow, declared: str) -> Any:
     if kind == "json":
         return read_json(field, row.text)
     try:
-        value = read_json(field, row.text.lower())
+        value = read_json(field, undoubted_number(row.text).lower())
     except Invalid:
         value = None
     if _KINDS.get(type(value)) == kind:

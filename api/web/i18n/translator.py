@@ -44,13 +44,16 @@ class Translator:
         return self.sentence(text.template, text.values) if isinstance(text, Message) else text
 
     def worded(self, value: Any, field: str) -> Any:
-        """A form's value, with its choices as the form words them."""
+        """A form's value, or one row of it, with its choices as the form words them."""
 
         def word(words: Mapping[str, str], cell: Any) -> Any:
             return self.say(words[cell]) if isinstance(cell, str) and cell in words else cell
 
         if by_cell := vocabulary.ROW_CHOICES.get(field):
-            return [[word(by_cell.get(index, {}), cell) for index, cell in enumerate(row)] for row in value]
+            return [
+                self.worded(part, field) if isinstance(part, list) else word(by_cell.get(index, {}), part)
+                for index, part in enumerate(value)
+            ]
         return word(vocabulary.CHOICES.get(field, {}), value)
 
     def number(self, value: float) -> str:
