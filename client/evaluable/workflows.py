@@ -341,9 +341,15 @@ class Comparison(TypedDict):
     explanation: str
 
 
+class Answer(TypedDict):
+    question: str
+    answer: str
+
+
 class DraftAgentInput(TypedDict):
     actor: NotRequired[str | None]
     description: NotRequired[str]
+    answers: NotRequired[list[Answer]]
     agent_id: NotRequired[str | None]
     final: NotRequired[bool]
     provider: NotRequired[str | None]
@@ -376,10 +382,12 @@ class FieldChange(TypedDict):
     before: Any
     after: Any
     hand_edited: bool
+    overruled: dict[str, Literal["tools", "sandbox_profile"]]
 
 
 class NewDraft(TypedDict):
     description: str
+    answers: list[Answer]
     agent_id: str | None
     final: bool
     provider: str | None
@@ -765,4 +773,5 @@ class Scoring(TypedDict):
 class Decision(TypedDict):
     reason: NotRequired[str | None]
     comparison_id: NotRequired[str | None]
+    revision: NotRequired[int | None]
     decided_by: str

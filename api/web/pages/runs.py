@@ -14,8 +14,7 @@ from domain.runs.runs import NewRun, RunQuery
 from domain.runs.saved_runs import SaveRun
 from domain.suites.checks import Check
 from domain.traffic.traffic import TRACES_PATH, NewFeedback
-from services.agents import agents
-from services.agents import variants
+from services.agents import agents, variants
 from services.runs import runs, saved_runs, workspaces
 from services.runtime.backend import Tx
 from services.traffic import feedback, traces
