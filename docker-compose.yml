@@ -12,7 +12,7 @@ x-settings: &settings
   TEMPORAL_ADDRESS: temporal:7233
   TEMPORAL_NAMESPACE: default
   EVALUABLE_TEMPORAL_UI: ${EVALUABLE_TEMPORAL_UI:-http://127.0.0.1:${TEMPORAL_UI_PORT:-8233}}
-  EVALUABLE_URL: ${EVALUABLE_URL:-} # For the links in Slack messages.
+  EVALUABLE_URL: ${EVALUABLE_URL:-} # For single sign-on, and the links in Slack messages.
   EVALUABLE_LOG_LEVEL: ${EVALUABLE_LOG_LEVEL:-info}
   OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
 
@@ -45,6 +45,14 @@ services:
   api:
     <<: *server
     command: [api, --host, 0.0.0.0, --port, "8700"]
+    environment:
+      <<: *settings
+      EVALUABLE_OIDC_ISSUER: ${EVALUABLE_OIDC_ISSUER:-}
+      EVALUABLE_OIDC_CLIENT_ID: ${EVALUABLE_OIDC_CLIENT_ID:-}
+      EVALUABLE_OIDC_CLIENT_SECRET: ${EVALUABLE_OIDC_CLIENT_SECRET:-}
+      EVALUABLE_OIDC_SCOPES: ${EVALUABLE_OIDC_SCOPES:-}
+      EVALUABLE_OIDC_ROLES: ${EVALUABLE_OIDC_ROLES:-}
+      EVALUABLE_OIDC_UNITS: ${EVALUABLE_OIDC_UNITS:-}
     ports: ["127.0.0.1:${API_PORT:-8700}:8700"]
     volumes: ["workspaces:/workspaces:ro"]
     healthcheck:
@@ -64,6 +72,7 @@ services:
       OPENAI_BASE_URL: ${OPENAI_BASE_URL:-}
       OPENAI_API_KEY: ${OPENAI_API_KEY:-}
       EVALUABLE_PROVIDERS: /etc/evaluable/providers.toml
+      EVALUABLE_OIDC_CLIENT_SECRET: "" # It is in .env, but only the API needs it.
       # Agents are kept from these addresses, even where their range is allowed.
       EVALUABLE_NETWORK_DENY: api:8700 temporal:7243 temporal-ui:8080 ${EVALUABLE_NETWORK_DENY:-}
     volumes:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 from fastapi import Depends, Header, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from domain.access.actors import Actor
+from domain.access.tokens import Authenticated
 from domain.agents.agents import Agent
 from domain.errors import Unauthorized
 from domain.jobs import Job, Origin
@@ -26,7 +26,7 @@ Outcome = TypeVar("Outcome")
 JobT = TypeVar("JobT", bound=Job)
 New = TypeVar("New")
 Revised = TypeVar("Revised", Agent, SuiteSummary, ImportReport, Suggestion)
-Service = Callable[Concatenate[Tx, Actor, Arguments], Awaitable[Outcome]]
+Service = Callable[Concatenate[Tx, Authenticated, Arguments], Awaitable[Outcome]]
 
 PREFIX = "/v1/workspace"
 LONGEST_WAIT = 600
@@ -38,7 +38,7 @@ bearer = HTTPBearer(auto_error=False)
 @dataclass(frozen=True)
 class Caller:
     backend: Backend
-    actor: Actor
+    actor: Authenticated
     request: Request
 
     async def read(

@@ -22,6 +22,7 @@ from domain.errors import Forbidden, Unauthorized
 from domain.jobs import Origin
 from services.access import sign_in
 from services.agents import agents
+from services.runtime.backend import Backend
 from services.verdicts import overview
 
 LANGUAGE_COOKIE = "evaluable_language"
@@ -32,6 +33,16 @@ _YEAR = 365 * 24 * 3600
 @dataclass(frozen=True)
 class Browser:
     request: Request
+
+    @property
+    def backend(self) -> Backend:
+        backend: Backend = self.request.app.state.backend
+        return backend
+
+    @property
+    def home(self) -> str:
+        """The service's public address."""
+        return (self.backend.settings.url or str(self.request.base_url)).rstrip("/")
 
     @property
     def language(self) -> str:
@@ -99,10 +110,14 @@ class Browser:
             )
         return response
 
-    def with_cookie(self, response: Response, cookie: str, value: str) -> Response:
-        # Behind a proxy that ends TLS, only the browser's own Origin tells the scheme.
-        secure = self.request.headers.get("origin", str(self.request.url)).startswith("https:")
-        response.set_cookie(cookie, value, _YEAR, httponly=True, samesite="lax", secure=secure)
+    def with_cookie(
+        self, response: Response, cookie: str, value: str, seconds: int = _YEAR, path: str = "/"
+    ) -> Response:
+        # Behind a proxy that ends TLS, only the browser's Origin tells the scheme. The identity provider's
+        # pages get none, but are always reached at the public address.
+        address = self.home if self.request.url.path.startswith("/sign-in/") else str(self.request.url)
+        secure = self.request.headers.get("origin", address).startswith("https:")
+        response.set_cookie(cookie, value, seconds, path=path, httponly=True, samesite="lax", secure=secure)
         return response
 
 
@@ -131,12 +146,13 @@ def csrf_token(secret: str) -> str:
 
 
 async def signed_in(request: Request) -> PageContext:
-    browser, backend = Browser(request), request.app.state.backend
-    async with backend.reading() as tx:
-        actor = await sign_in.holder(tx, "session", browser.secret)
+    browser = Browser(request)
+    async with browser.backend.reading() as tx:
+        actor = await sign_in.signed_in(tx, browser.secret)
     if actor is None:
         raise Unauthorized("You are signed out.", code="signed_out")
-    request.state.ctx = PageContext(backend, actor, request, browser, await browser.form())
+    request.state.subject = actor.subject
+    request.state.ctx = PageContext(browser.backend, actor, request, browser, await browser.form())
     ctx: PageContext = request.state.ctx
     return ctx
 

@@ -1,7 +1,8 @@
-"""Users, their tokens and the org tree."""
+"""Users, the secrets of their tokens, and the org tree."""
 
 import hashlib
 import secrets
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from pydantic import StringConstraints
 from domain.access.actors import Kind, Role
 from domain.base import Model, Name, Record, Slug
 from domain.edits import ignoring
+from domain.errors import Conflict
 
 Subject = Annotated[str, StringConstraints(pattern=r"^\w[\w.@+|:-]{0,199}$")]
 TOKEN_PATTERN = r"evl_[A-Za-z0-9_-]{16,}"
@@ -23,7 +25,17 @@ class NewUser(Model):
 
 
 class User(NewUser, Record):
+    active: bool
+    issuer: str | None
+    """The identity provider that they sign in with. It sets their role and org unit."""
     created_at: datetime
+
+    def differing(self, values: Mapping[str, object]) -> dict[str, object]:
+        return {field: value for field, value in values.items() if getattr(self, field) != value}
+
+    def require_active(self) -> None:
+        if not self.active:
+            raise Conflict("The user “{subject}” is deactivated.", subject=self.subject, code="deactivated")
 
 
 class UserEdit(Model):
@@ -31,13 +43,10 @@ class UserEdit(Model):
 
     role: Role = "reader"
     org_unit_id: Slug | None = None
+    active: bool = True
+    """Deactivating revokes all their tokens."""
 
-    _read_only = ignoring("subject", "kind", "created_at")
-
-
-class UserWithToken(User):
-    token: str
-    """Shown this once: only its hash is stored."""
+    _read_only = ignoring("subject", "kind", "issuer", "created_at")
 
 
 class NewOrgUnit(Model):
