@@ -63,9 +63,9 @@ tokens = Table(
     schema.time("expires_at"),
 )
 
-_actors = select(
-    users.c["subject", "kind", "role", "org_unit_id"], func.coalesce(org_units.c.lineage, []).label("lineage")
-).outerjoin_from(users, org_units)
+_actors = select(users, func.coalesce(org_units.c.lineage, []).label("lineage")).outerjoin_from(
+    users, org_units
+)
 is_unexpired = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > func.now())
 holders = (
     _actors.join(tokens)
