@@ -3,28 +3,11 @@
 import re
 
 import asyncpg
-import httpx2
 import pytest
 
 from domain.access.users import token_hash
 from tests.stack import ok
-
-
-class Visitor(httpx2.Client):
-    """A browser without script."""
-
-    def __init__(self, api):
-        super().__init__(base_url=api.url, trust_env=False, timeout=60)
-
-    def hidden(self, page):
-        return dict(re.findall(r'type="hidden" name="(csrf|code|next)" value="([^"]*)"', self.get(page).text))
-
-    def sign_in(self, link, **typed):
-        return self.post("/sign-in", data=self.hidden(link) | typed)
-
-
-def new_link(user, **options):
-    return ok(user.post("/sign-in-links", json=options), 201)["path"]
+from tests.visitor import Visitor, new_link
 
 
 def test_a_link_survives_being_fetched_and_signs_in_once(api):
