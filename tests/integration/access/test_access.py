@@ -1,28 +1,45 @@
-"""Walks every route of the OpenAPI document as every kind of caller.
+"""Walks every route and every page as every kind of caller. One that has no rule here fails.
 
-Unless RULES says otherwise, a GET is for whoever sees the thing in its path, and any other method is for
-writers of that thing's own unit. A route that needs a body, or a new parameter, fails until it is given one.
+By `Rule()`, a GET is for whoever sees the thing in its path, and any other method is for writers of that
+thing's own unit. A page has the rule of the route with its method and path, unless PAGE_RULES gives another.
 """
 
+import html
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, cached_property, partial
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
 from api.app import create_app
 from api.caller import PREFIX
+from api.web.app import create_pages
+from api.web.context import csrf_token
 from domain.access.actors import ROLES
 from tests.stack import Api, ok
 from tests.things import CASE, DRAFT, MARK, Things, fresh_name
+from tests.visitor import Visitor as Browser
+from tests.visitor import new_link
 
-ROUTES = [
-    f"{method.upper()} {path.removeprefix(PREFIX)}"
-    for path, operations in create_app().openapi()["paths"].items()
-    for method in operations
-]
+
+def served_by(app):
+    found = iter_route_contexts(app.routes)
+    return [
+        f"{method} {each.path_format}" for each in found for method in each.methods or () if method != "HEAD"
+    ]
+
+
+OPEN = {
+    *(f"GET /{path}" for path in ("healthz", "readyz", "openapi.json", "language")),
+    *("GET /sign-in", "POST /sign-in", "GET /sign-in/provider", "GET /sign-in/callback"),
+}
+"""They need no sign-in."""
+UNPREFIXED = {"GET /metrics", "POST /v1/traces"}
+ROUTES = [each.replace(PREFIX, "") for each in served_by(create_app()) if each not in OPEN]
+PAGES = [each for each in served_by(create_pages()) if each not in OPEN]
 
 
 @dataclass
@@ -34,13 +51,60 @@ class Rule:
     """It leaves the thing in its path as it is, so seeing that is enough."""
     private: bool = False
     """Only the writers of its own unit see it."""
+    owners_only: bool = False
+    """A page that is no use to those who may not change the thing."""
+    for_no_unit: bool = False
+    """It covers every unit, so it is for admins and for users of none."""
 
 
 AGENT = "/agents/{agent_id}"
 SUITE = f"{AGENT}/evaluation-suite"
-LABEL = f"{AGENT}/evaluations/{{evaluation_id}}/cases/{{sample}}/labels/{{check}}"
+EVALUATION = f"{AGENT}/evaluations/{{evaluation_id}}"
+LABEL = f"{EVALUATION}/cases/{{sample}}/labels/{{check}}"
 WHY = {"problem": "Long.", "change": "A rule.", "effect": "Short."}
+
+
+def plain(method, under, paths):
+    return {f"{method} {under}{path.rstrip('.')}": Rule() for path in paths.split()}
+
+
+def job(collection, parameter):
+    one = f"{AGENT}/{collection}/{{{parameter}}}"
+    return plain("GET", "", f"{AGENT}/{collection} {one}") | plain("POST", one, "/cancel")
+
+
 RULES = {
+    **plain("GET", "", "/me /org-units /tokens /events /events/stream /usage /traffic /proposals"),
+    **plain("GET", "", "/agents /agents/builtins /skills /skills/{name} /knowledge /knowledge/{note_id}"),
+    **plain("GET", "", "/mcp-servers /mcp-servers/{name} /workspaces /workspaces/{name}"),
+    **plain("GET", AGENT, ". /prompt /lint /releases /evolution /monitoring /labels /judges"),
+    **plain("GET", AGENT, "/versions /versions/{number} /versions/{number}/diff /runs/{run_id}/transcript"),
+    **plain("GET", AGENT, "/proposals /proposals/{proposal_id} /suggestions /suggestions/{suggestion_id}"),
+    **plain("GET", AGENT, "/comparisons/{comparison_id}/agreement"),
+    **plain("GET", AGENT, "/model-comparisons/{model_comparison_id}/agreement"),
+    **plain("GET", EVALUATION, "/cases /cases/{sample}/labels /tags /report /unlabelled /agreement"),
+    **plain("GET", SUITE, ". /cases /cases/{name} /export /revisions"),
+    **plain("GET", f"{SUITE}/revisions/{{revision}}", ". /cases /export /diff"),
+    **plain("POST", "", "/agents/builtins/{slug}"),
+    **plain("POST", AGENT, "/versions/{number}/restore /proposals/{proposal_id}/rebase"),
+    **plain("POST", AGENT, "/runs/{run_id}/case /runs/{run_id}/case/preview"),
+    **plain("POST", SUITE, "/revisions/{revision}/restore"),
+    **plain("DELETE", "", f"/skills/{{name}} /knowledge/{{note_id}} {SUITE}/cases/{{name}}"),
+    **job("evaluations", "evaluation_id"),
+    **job("comparisons", "comparison_id"),
+    **job("model-comparisons", "model_comparison_id"),
+    **job("improvements", "improvement_id"),
+    **job("coverage", "coverage_id"),
+    **job("scorings", "scoring_id"),
+    **job("generations", "generation_id"),
+    **job("runs", "run_id"),
+    "GET /metrics": Rule(for_no_unit=True),
+    "POST /v1/traces": Rule({"resourceSpans": []}),
+    "POST /tokens": Rule(role="reader"),
+    "DELETE /tokens/{token_id}": Rule(role="reader"),
+    "GET /users/{subject}": Rule(role="admin"),
+    "GET /users/{subject}/tokens": Rule(role="admin"),
+    "DELETE /users/{subject}/tokens/{token_id}": Rule(role="admin"),
     "POST /agents": Rule({"name": "New"}),
     "POST /agents/draft": Rule(lambda things: {"description": "New", "model": things.drafter}),
     "GET /agents/drafts/{draft_id}": Rule(private=True),
@@ -111,15 +175,74 @@ RULES = {
     f"DELETE {AGENT}/evaluations/{{evaluation_id}}": Rule(role="operator"),
     "POST /org-units": Rule({"name": "New"}, role="admin"),
 }
+ADMINS = Rule(role="admin")
+FOR_A_CHANGE = Rule(role="writer", owners_only=True)
+PAGE_RULES = {
+    **plain("GET", "", "/ /templates /runs/{run_id}"),
+    **plain("GET", AGENT, "/coverage/{coverage_id}/rules/{number}"),
+    **plain("POST", "", "/templates/{slug} /new /drafts"),
+    **plain("POST", AGENT, "/edit /rebuilds/{draft_id} /suggestions/{suggestion_id} /monitoring"),
+    **plain("POST", SUITE, "/case /case/remove"),
+    "POST /sign-out": Rule(role="reader"),
+    "POST /tokens/{token_id}/revoke": Rule(role="reader"),
+    "GET /new": Rule(role="writer"),
+    "GET /new/blank": Rule(role="writer"),
+    "GET /drafts/{draft_id}": Rule(private=True),
+    f"GET {AGENT}/proposals/new": Rule(role="writer"),
+    f"GET {SUITE}/case": Rule(),
+    f"GET {AGENT}/edit": FOR_A_CHANGE,
+    f"GET {AGENT}/rebuilds/{{draft_id}}": FOR_A_CHANGE,
+    f"GET {AGENT}/runs/{{run_id}}/case": FOR_A_CHANGE,
+    f"GET {AGENT}/suggestions/{{suggestion_id}}": FOR_A_CHANGE,
+    f"GET {SUITE}/import": FOR_A_CHANGE,
+    f"GET {EVALUATION}/labelling": Rule(role="writer", owners_only=True, human=True),
+    f"POST {LABEL}": Rule(human=True),
+    f"POST {LABEL}/withdraw": Rule(human=True),
+    f"POST {AGENT}/rebuilds": Rule(only_uses=True),
+    f"POST {AGENT}/delete": Rule(role="operator", human=True),
+    f"POST {AGENT}/protection": Rule(role="operator", human=True),
+    f"POST {AGENT}/proposals/{{proposal_id}}/{{action}}": Rule(human=True),
+    f"POST {AGENT}/runs/{{run_id}}/feedback": Rule(),
+    f"POST {AGENT}/runs/{{run_id}}/delete": Rule(role="operator"),
+    f"POST {EVALUATION}/delete": Rule(role="operator"),
+    **{page: ADMINS for page in PAGES if re.search(" /(users|org-units|webhooks|forgetting)", page)},
+}
+# A page may read its form before it checks access. This one has what any of them needs to get that far.
+FORM = WHY | {"name": MARK, "description": MARK, "prompt": MARK, "reason": MARK, "comment": MARK}
+FORM |= {
+    "input.role": "user",
+    "input": MARK,
+    "must_contain": MARK,
+    "sandbox_profile": "standard",
+    "max_turns": 1,
+}
+FORM |= {"base": 1, "candidate": 2, "version": 3, "models": f"echo\n{MARK}", "count": 1}
+FORM |= {"share": 0, "daily_budget": 5, "protected": "false", "good": "true", "meets": "yes"}
+FORM |= {"fields": "constraints"}
+# These forms carry what their page showed, so that a save can be merged.
+SHOWN_AT = {
+    f"{AGENT}/edit": f"{AGENT}/edit",
+    f"{AGENT}/proposals": f"{AGENT}/proposals/new",
+    f"{AGENT}/runs/{{run_id}}/feedback": f"{AGENT}/runs/{{run_id}}",
+    f"{AGENT}/suggestions/{{suggestion_id}}": f"{AGENT}/suggestions/{{suggestion_id}}",
+}
 
 
-@dataclass
+@dataclass(eq=False)
 class Visitor:
     api: Api
     role: str | None = None
     kind: str = "human"
     sees: bool = False
     owns: bool = False
+    has_unit: bool = True
+
+    @cached_property
+    def browser(self):
+        browser = Browser(self.api)
+        if self.api.token:
+            browser.sign_in(new_link(self.api))
+        return browser
 
 
 @pytest.fixture(scope="module")
@@ -134,18 +257,19 @@ def visitors(api, units):
     def user(role, unit, kind="human", **standing):
         return Visitor(api.new_user(role, kind, units.get(unit)), role, kind, **standing)
 
-    revoked = api.new_user("admin")
-    ok(api.delete(f"/users/{revoked.subject}/tokens"))
+    deactivated = Visitor(api.new_user("admin"))
+    assert deactivated.browser.subject
+    ok(api.put(f"/users/{deactivated.api.subject}", json={"active": False}))
     return {
         "anonymous": Visitor(Api(api.url, None)),
-        "revoked": Visitor(revoked),
+        "deactivated": deactivated,
         **{role: user(role, "own", sees=True, owns=True) for role in ("reader", "writer", "operator")},
         "service": user("operator", "own", "service", sees=True, owns=True),
         "admin": user("admin", "sibling", sees=True, owns=True),
         "child": user("operator", "child", sees=True),
         "sibling": user("operator", "sibling"),
         "parent": user("operator", "parent"),
-        "no unit": user("operator", None),
+        "no unit": user("operator", None, has_unit=False),
     }
 
 
@@ -164,36 +288,84 @@ def lasting(new_things):
     return things
 
 
-def address(path, things):
+@pytest.fixture(scope="module")
+def spare(new_things):
+    """For the forms that are let through. They are replaced only when one is used up."""
+    return [new_things()]
+
+
+def address(path, things, visitor=None):
+    if path.startswith("/tokens/") and visitor and visitor.role:
+        return path.format(token_id=ok(visitor.api.post("/tokens"))["token_id"])
+    path = path.replace("model-comparisons/{comparison_id}", "model-comparisons/{model_comparison_id}")
+    path = path.replace("{action}", "reject")
     return re.sub(r"{(\w+)}", lambda found: str(things.value(path, found[1])), path)
 
 
-def refusal_due(route, visitor):
+def rule_of_page(page):
+    return PAGE_RULES.get(page) or RULES[page.replace("model-comparisons/{", "model-comparisons/{model_")]
+
+
+def refusal_due(route, rule, visitor):
     method, path = route.split()
-    rule = RULES.get(route, Rule())
-    is_bound = bool(
-        set(re.findall(r"{(\w+)}", path)) - {"slug", "subject", "webhook_id", "delivery_id", "erasure_id"}
-    )
+    unbound = {"slug", "subject", "token_id", "webhook_id", "delivery_id", "erasure_id"}
+    is_bound = bool(set(re.findall(r"{(\w+)}", path)) - unbound)
     if visitor.role is None:
         return 401
     if (is_bound and not visitor.sees) or (rule.private and (visitor.role == "reader" or not visitor.owns)):
         return 404
-    lacks_role = ROLES.index(visitor.role) < ROLES.index(
-        rule.role or ("reader" if method == "GET" else "writer")
-    )
-    changes_anothers = is_bound and method != "GET" and not rule.only_uses and not visitor.owns
-    return 403 if lacks_role or changes_anothers or (rule.human and visitor.kind != "human") else None
+    if rule.for_no_unit and visitor.has_unit and visitor.role != "admin":
+        return 403
+    needed = rule.role or ("reader" if method == "GET" else "writer")
+    lacks_role = ROLES.index(visitor.role) < ROLES.index(needed)
+    changes = rule.owners_only or (is_bound and method != "GET" and not rule.only_uses)
+    is_forbidden = lacks_role or (changes and not visitor.owns) or (rule.human and visitor.kind != "human")
+    return 403 if is_forbidden else None
 
 
 def send(route, visitor, things):
     method, path = route.split()
-    body = RULES.get(route, Rule()).body
+    body = RULES[route].body
     query = {"format": "json"} if path.endswith("/import") else None
+    where = visitor.api.url + path if route in UNPREFIXED else address(path, things, visitor)
     with visitor.api.stream(
-        method, address(path, things), json=body(things) if callable(body) else body, params=query
+        method, where, json=body(things) if callable(body) else body, params=query
     ) as response:
         is_endless = response.headers.get("content-type", "").startswith("text/event-stream")
         return response.status_code, "" if is_endless else response.read().decode()
+
+
+@cache
+def filled_in(path, things, owner):
+    if path in SHOWN_AT:
+        shown = owner.browser.get(address(SHOWN_AT[path], things)).text
+        return FORM | {"seen": html.unescape(re.search('name="seen" value="([^"]*)"', shown)[1])}
+    return FORM | ({"ids": things.suggestion_id} if path.endswith(("/accept", "/drop")) else {})
+
+
+def visit(page, visitor, things, owner):
+    method, path = page.split()
+    browser, where = visitor.browser, address(path, things, visitor)
+    query = {"format": "json"} if path.endswith(("/export", "/report")) else {}
+    query |= {"name": MARK} if page in (f"GET {SUITE}/case", f"POST {SUITE}/case/remove") else {}
+    if method == "GET":
+        response = browser.get(where, params=query)
+    else:
+        secret = next((value for name, value in browser.cookies.items() if "session" in name), "")
+        form = filled_in(path, things, owner) | {"csrf": csrf_token(secret), "once": page}
+        files = {"file": ("cases.json", json.dumps({"cases": [CASE]}))} if path.endswith("/import") else None
+        response = browser.post(where, params=query, data=form, files=files)
+    if page == "POST /sign-out" and visitor.role:
+        del visitor.browser
+    is_sent_away = method == "GET" and response.headers.get("location", "").startswith("/sign-in")
+    return 401 if is_sent_away else response.status_code, response.text
+
+
+def assert_hidden(route, text, things):
+    """A refusal may repeat the name that was asked for, and nothing else."""
+    asked = address(route.split()[1], things).split("/")
+    asked += [MARK] * (route in (f"GET {SUITE}/case", f"POST {SUITE}/case/remove"))
+    assert all(word in asked for word in re.findall(rf"{MARK}[\w-]*", text)), text
 
 
 def is_admitted(status, text):
@@ -205,7 +377,7 @@ def is_admitted(status, text):
 def test_a_route_admits_exactly_whom_it_should(route, visitors, lasting, new_things):
     used = new_things()
     for name, visitor in visitors.items():
-        due = refusal_due(route, visitor)
+        due = refusal_due(route, RULES[route], visitor)
         status, text = send(route, visitor, lasting if due or route.startswith("GET") else used)
         if due:
             assert status == due, (name, text)
@@ -216,13 +388,32 @@ def test_a_route_admits_exactly_whom_it_should(route, visitors, lasting, new_thi
             )
             assert is_admitted(status, text), (name, text)
         if not visitor.sees and (due or route.startswith("GET")):
-            # A refusal may repeat the name that was asked for, and nothing else.
-            asked = address(route.split()[1], lasting).split("/")
-            assert all(word in asked for word in re.findall(rf"{MARK}[\w-]*", text)), (name, text)
+            assert_hidden(route, text, lasting)
 
 
-def test_every_rule_is_for_a_route_that_exists():
-    assert set(RULES) <= set(ROUTES)
+@pytest.mark.parametrize("page", PAGES)
+def test_a_page_admits_exactly_whom_it_should(page, visitors, lasting, spare, new_things):
+    wrong, is_read, owner = {}, page.startswith("GET"), visitors["operator"]
+    for name, visitor in visitors.items():
+        due = refusal_due(page, rule_of_page(page), visitor)
+        status, text = visit(page, visitor, lasting if due or is_read else spare[0], owner)
+        if not (due or is_read) and status == 404:
+            spare[0] = new_things()
+            status, text = visit(page, visitor, spare[0], owner)
+        # Whether a form is then saved is for the page's own tests.
+        if status not in ([due] if due else [200, 303] if is_read else [200, 303, 409, 412, 422]):
+            wrong[name] = due, status, re.findall("<p>([^<]+)</p>", text)[-1:]
+        if not visitor.sees and (due or is_read):
+            assert_hidden(page, text, lasting)
+    if page.startswith(f"POST {AGENT}/suggestions"):
+        spare[0] = new_things()  # Its one generation or its one suggestion is used up.
+    assert not wrong
+
+
+def test_every_route_and_page_has_a_rule_and_every_rule_is_used():
+    assert set(RULES) == set(ROUTES)
+    assert set(PAGE_RULES) <= set(PAGES)
+    assert all(map(rule_of_page, PAGES))
 
 
 @pytest.mark.parametrize("path", ["/agents", "/proposals", "/skills", "/knowledge", "/events", "/usage"])
