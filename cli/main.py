@@ -54,6 +54,7 @@ evaluable.add_topics(
             traffic.traffic,
         ],
         "Access and accounting": [
+            users.token,
             users.user,
             users.org_unit,
             events.events,

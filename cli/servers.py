@@ -63,7 +63,7 @@ def create_admin(subject: str) -> None:
     from pydantic import ValidationError
 
     from domain.errors import invalid_fields
-    from services.access import users
+    from services.access import tokens
     from services.runtime import readiness
     from services.runtime.backend import Backend
 
@@ -71,7 +71,7 @@ def create_admin(subject: str) -> None:
         async with Backend.connect() as backend:
             await readiness.check_database(backend)
             async with backend.transaction() as tx:
-                return await users.ensure_admin(tx, subject)
+                return await tokens.ensure_admin(tx, subject)
 
     try:
         click.echo(asyncio.run(issue()))

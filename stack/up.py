@@ -130,7 +130,8 @@ class Stack:
     async def _make_ready(self) -> None:
         # Imported late, so that these imports overlap with the children's start-up.
         from services.access.sign_in import create_link
-        from services.access.users import ensure_admin
+        from services.access.tokens import ensure_admin
+        from services.access.users import authenticate
         from services.runtime.backend import Backend
         from store.migrate import migrate
 
@@ -142,7 +143,7 @@ class Stack:
             backend.transaction() as tx,
         ):
             self._state.token = await ensure_admin(tx, subject=ADMIN, token=self._state.token)
-            link = await create_link(tx, self._state.token)
+            link = await create_link(tx, await authenticate(tx, self._state.token))
         write_private(self._state_file, json.dumps(asdict(self._state), indent=2))
 
         await self._api.until(lambda: self._api.listens(self._port))

@@ -3,6 +3,7 @@ import gc
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.identity_provider import IdentityProvider
 from tests.receiver import Receiver
 from tests.scripted_model import DEFAULT_MODEL, ScriptedModel
 from tests.stack import Stack
@@ -101,9 +102,15 @@ def stack_env(model, receiver, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def stack(stack_env, tmp_path_factory):
+def identity_provider():
+    with IdentityProvider() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def stack(stack_env, identity_provider, tmp_path_factory):
     """Shared by most tests. One that kills or counts things starts a `Stack` of its own."""
-    with Stack(tmp_path_factory.mktemp("stack"), stack_env) as running:
+    with Stack(tmp_path_factory.mktemp("stack"), stack_env | identity_provider.settings) as running:
         yield running
 
 

@@ -109,6 +109,10 @@ class Things:
         return ok(self.admin.post("/users", json=new))["subject"]
 
     @cached_property
+    def token_id(self):
+        return ok(self.admin.post(f"/users/{self.subject}/tokens", json={"name": MARK}))["token_id"]
+
+    @cached_property
     def skill(self):
         return ok(self.owner.post("/skills", json={"name": fresh_name(), "content": MARK}))["name"]
 

@@ -9,6 +9,7 @@ from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from api.caller import Bearer, SignedIn
 from api.errors import ErrorBody
 from domain.access.events import Event, EventFilter, EventQuery
+from domain.access.tokens import Authenticated
 from domain.base import replace
 from domain.errors import Invalid, Refusal
 from domain.paging import Cursor, Listing
@@ -47,16 +48,20 @@ async def stream_events(
         raise Invalid("after: the journal has no event {cursor}. Was a backup restored?", cursor=after)
     batches = events.follow(caller.backend, credentials.credentials, replace(wanted, after=after))
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return EventSourceResponse(_messages(after, batches), headers=headers)
+    return EventSourceResponse(_messages(caller.actor, after, batches), headers=headers)
 
 
-async def _messages(after: str, batches: AsyncIterator[list[Event]]) -> AsyncIterator[bytes]:
+async def _messages(
+    actor: Authenticated, after: str, batches: AsyncIterator[list[Event]]
+) -> AsyncIterator[bytes]:
     """Formats the events by hand: FastAPI's own SSE support fails if the client disconnects mid-send."""
     # A reader that is cut off before the first event can resume from this.
     yield format_sse_event(id=after, retry=1000)
     last_sent = time.monotonic()
     try:
         async for batch in batches:
+            # An expiry is no event, so nothing else would end a quiet stream.
+            actor.require_unexpired()
             if batch or time.monotonic() - last_sent > _KEEPALIVE_SECONDS:
                 messages = (
                     format_sse_event(id=each.cursor, data_str=each.model_dump_json()) for each in batch

@@ -33,6 +33,7 @@ from api.web.pages import (
     suggestions,
     suite_history,
     suites,
+    users,
     webhooks,
 )
 from api.web.rendering import STATIC, url
@@ -57,6 +58,7 @@ _PAGES = (
     model_comparisons,
     runs,
     judges,
+    users,
     webhooks,
     forgetting,
     journal,
@@ -70,18 +72,23 @@ _HEADERS = {
 }
 
 
-def create_app(state: State) -> ASGIApp:
+def create_pages() -> FastAPI:
     # A span would hold the query string, and with it a sign-in code.
     app = FastAPI(
         openapi_url=None,
         telemetry={"auto_configure": False, "metrics": False, "logs": False, "tracing": False},
     )
-    app.state = state
     for pages in _PAGES:
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     for kind in (Refusal, Collision, RequestValidationError, ValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _error_page)
+    return app
+
+
+def create_app(state: State) -> ASGIApp:
+    app = create_pages()
+    app.state = state
     return _with_headers(app)
 
 

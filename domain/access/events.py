@@ -37,7 +37,7 @@ _FAMILIES = {
     "note": _OF_A_RESOURCE,
     "mcp_server": "created deleted",
     "workspace": "created deleted",
-    "user": "created updated token_issued tokens_revoked",
+    "user": "created updated signed_in token_issued token_revoked tokens_revoked",
     "org_unit": "created",
     "webhook": "created updated deleted secret_rotated tested resent",
     "erasure": _OF_A_JOB,

@@ -116,4 +116,4 @@ async def _with_agreement(tx: Tx, actor: Actor, scoring: Scoring) -> Scoring:
 
 
 async def _author(tx: Tx, scoring: Scoring) -> Actor:
-    return await users.actor_named(tx, scoring.author)
+    return await users.author_named(tx, scoring.author)

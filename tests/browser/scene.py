@@ -118,6 +118,7 @@ def build(api, model, extra=""):
         "webhook": webhook,
         "forgetting": "/forgetting",
         "journal": f"/journal?agent_id={agent}",
+        **_people(api, extra),
         **_judged(api, model, extra),
         **_complained_of(api, extra),
         "suggestion": f"{home}/suggestions/{suggested(api, agent)[0]['id']}",
@@ -141,6 +142,13 @@ def build(api, model, extra=""):
         "save-run": f"{home}/runs/{run['id']}/case",
         "missing": "/agents/nobody",
     }
+
+
+def _people(api, extra):
+    unit = ok(api.post("/org-units", json={"name": "Payments" + extra, "parent_id": api.new_unit()}))
+    user = f"/users/{api.new_user(org_unit_id=unit['id']).subject}"
+    ok(api.post(f"{user}/tokens", json={"name": "Laptop" + extra, "expires_in_days": 30}))
+    return {"tokens": "/tokens", "users": "/users", "user": user, "org-units": "/org-units"}
 
 
 def _complained_of(api, extra):
