@@ -32,55 +32,68 @@ from domain.errors import Refusal
 from evaluable.errors import EvaluableError
 
 
-@click.group(cls=Topics, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=Topics,
+    epilog="Commands reach the service that `up` started, or the one at EVALUABLE_URL with "
+    "EVALUABLE_TOKEN. Exit status: 0 good, 1 a gate failed, 2 usage or connection, 3 incomplete.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="evaluable")
 def evaluable() -> None:
-    """Define LLM agents by meaning, evaluate each version, and decide on proposed changes.
+    """Define LLM agents by meaning, evaluate each version, and tell whether a change made one worse.
 
-    Client commands read EVALUABLE_URL and EVALUABLE_TOKEN, or else find the stack that `up` started.
-    Exit status: 0 good, 1 a gate failed, 2 usage or connection, 3 incomplete.
+    \b
+    Start the service, and then, in a second terminal:
+      evaluable agent draft "Answers a bookshop's customers." --save --id shop
+      evaluable suite import shop cases.csv
+      evaluable agent eval-run shop
     """
 
 
-evaluable.add_topics(
+evaluable.arrange(
     {
-        "On this machine": [local.up, users.login, local.backup, local.restore],
-        "Agents and their evaluation": [agents.agent, suites.suite, proposals.proposal],
-        "For runs": [
-            resources.workspace,
-            resources.skill,
-            resources.knowledge,
-            resources.mcp_server,
-            traffic.traffic,
+        "Agents": [agents.agent, suites.suite, proposals.proposal, traffic.traffic, evaluations.usage],
+        "For runs": [resources.workspace, resources.skill, resources.knowledge, resources.mcp_server],
+        "People": [users.login, users.token, users.user, users.org_unit],
+        "Journal": [events.events, webhooks.webhook],
+        "Data": [local.backup, local.restore, forgetting.retention, forgetting.erasure],
+        "Servers": [
+            local.up,
+            servers.doctor,
+            servers.migrate,
+            servers.create_admin,
+            servers.api,
+            servers.worker,
         ],
-        "Access and accounting": [
-            users.token,
-            users.user,
-            users.org_unit,
-            events.events,
-            webhooks.webhook,
-            evaluations.usage,
-        ],
-        "Forgetting": [forgetting.retention, forgetting.erasure],
-        "On servers": [servers.migrate, servers.create_admin, servers.api, servers.worker, servers.doctor],
-    }
+    },
+    usual="up login agent suite proposal doctor",
 )
 
-agents.agent.add_topics(
+agents.agent.arrange(
     {
         "Create": [agents.create, drafts.draft, *starters.COMMANDS],
         "Read and change": [*agents.COMMANDS, *drafts.COMMANDS],
         "Versions": [*versions.COMMANDS, verdicts.evolution],
-        "Evaluate": [*evaluations.COMMANDS, forgetting.eval_delete, *coverage.COMMANDS],
+        "Evaluate": [*evaluations.COMMANDS, forgetting.eval_delete],
+        "Compare": verdicts.COMMANDS,
+        "Improve": improvements.COMMANDS,
+        "Test the suite": coverage.COMMANDS,
         "Check the judge": judges.COMMANDS,
-        "Compare and improve": [*verdicts.COMMANDS, *models.COMMANDS, *improvements.COMMANDS],
-        "Run with tools": [*runs.COMMANDS, forgetting.run_delete, traffic.give_feedback, monitoring.monitor],
+        "Choose a model": models.COMMANDS,
+        "Runs": [*runs.COMMANDS, forgetting.run_delete, traffic.give_feedback, monitoring.monitor],
         "Files and releases": [*files.COMMANDS, *releases.COMMANDS],
-    }
+    },
+    usual="draft create list show edit eval-run eval-cases evolution check runs",
 )
 
-for command in *suite_history.COMMANDS, *suggestions.COMMANDS:
-    suites.suite.add_command(command)
+suites.suite.arrange(
+    {
+        "Cases": list(suites.suite.commands.values()),
+        "Suggested cases": suggestions.COMMANDS,
+        "History": suite_history.COMMANDS,
+    },
+    usual="show add import export generate",
+)
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from cli.client import Client, Json, given, path
 from cli.options import combined, json_option, limit_option, output_option
 from cli.output import Columns, ExitStatus, download, show, show_list
 from cli.suite_history import named, revision_option, suite_path
+from cli.topics import Topics
 from domain import limits
 from domain.errors import TooLarge
 
@@ -31,7 +32,7 @@ _grade_option = click.option(
 )
 
 
-@click.group()
+@click.group(cls=Topics)
 def suite() -> None:
     """An agent's evaluation cases."""
 

@@ -1,6 +1,7 @@
-"""Help that lists a group's commands by topic."""
+"""Help that describes the commands that most people need, and names the others by topic."""
 
 from collections.abc import Mapping
+from textwrap import TextWrapper
 from typing import Any
 
 import click
@@ -9,18 +10,23 @@ import click
 class Topics(click.Group):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._topics: dict[str, list[click.Command]] = {}
+        self._usual: list[str] = []
+        self._topics: dict[str, list[str]] = {}
 
-    def add_topics(self, topics: Mapping[str, list[click.Command]]) -> None:
-        self._topics |= topics
-        for commands in topics.values():
+    def arrange(self, topics: Mapping[str, list[click.Command]], usual: str) -> None:
+        self._usual = usual.split()
+        for topic, commands in topics.items():
+            self._topics[topic] = [str(each.name) for each in commands if each.name not in self._usual]
             for command in commands:
                 self.add_command(command)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, self.commands))
-        for topic, commands in self._topics.items():
+        with formatter.section("Commands"):
             # Wrap long summaries; click would truncate them.
-            rows = [(f"{each.name:{width}}", each.get_short_help_str(200)) for each in commands]
-            with formatter.section(topic):
-                formatter.write_dl(rows)
+            formatter.write_dl([(name, self.commands[name].get_short_help_str(200)) for name in self._usual])
+        with formatter.section("More commands, each with its own --help"):
+            for topic, names in self._topics.items():
+                line, indent = f"{topic}: {', '.join(names)}", " " * formatter.current_indent
+                # click would break a line at the hyphen in a name.
+                wrapper = TextWrapper(formatter.width, indent, indent * 3, break_on_hyphens=False)
+                formatter.write(wrapper.fill(line) + "\n")

@@ -77,10 +77,13 @@ def test_a_wrong_example_would_be_noticed(wrong):
         parse(wrong.split())
 
 
-@pytest.mark.parametrize("group", [evaluable, evaluable.commands["agent"]], ids=lambda group: group.name)
+@pytest.mark.parametrize(
+    "group", [evaluable, *map(evaluable.commands.get, ("agent", "suite"))], ids=lambda group: group.name
+)
 def test_help_lists_every_command_under_a_topic(group):
-    listed = re.findall(r"^  ([a-z-]+)  ", group.get_help(click.Context(group)), re.M)
-    assert sorted(name for name in listed if not name.startswith("-")) == sorted(group.commands)
+    usual, _, more = group.get_help(click.Context(group)).partition("Commands:")[2].partition("--help:")
+    named = re.findall(r"[a-z-]+", re.sub(r"^  [A-Z].*?:", "", more.partition("\n\n")[0], flags=re.M))
+    assert sorted(re.findall(r"^  ([a-z-]+)  ", usual, re.M) + named) == sorted(group.commands)
 
 
 @each_page

@@ -53,6 +53,8 @@ class Rule:
     """Only the writers of its own unit see it."""
     owners_only: bool = False
     """A page that is no use to those who may not change the thing."""
+    is_bound: bool = False
+    """Its form names something of a unit, though its path does not."""
     for_no_unit: bool = False
     """It covers every unit, so it is for admins and for users of none."""
 
@@ -80,7 +82,7 @@ RULES = {
     **plain("GET", AGENT, ". /prompt /lint /releases /evolution /monitoring /labels /judges"),
     **plain("GET", AGENT, "/versions /versions/{number} /versions/{number}/diff /runs/{run_id}/transcript"),
     **plain("GET", AGENT, "/proposals /proposals/{proposal_id} /suggestions /suggestions/{suggestion_id}"),
-    **plain("GET", AGENT, "/comparisons/{comparison_id}/agreement"),
+    **plain("GET", AGENT, "/comparisons/{comparison_id}/agreement /proposals/{proposal_id}/comments"),
     **plain("GET", AGENT, "/model-comparisons/{model_comparison_id}/agreement"),
     **plain("GET", EVALUATION, "/cases /cases/{sample}/labels /tags /report /unlabelled /agreement"),
     **plain("GET", SUITE, ". /cases /cases/{name} /export /revisions"),
@@ -178,7 +180,7 @@ RULES = {
 ADMINS = Rule(role="admin")
 FOR_A_CHANGE = Rule(role="writer", owners_only=True)
 PAGE_RULES = {
-    **plain("GET", "", "/ /templates /runs/{run_id}"),
+    **plain("GET", "", "/ /templates /runs/{run_id} /journal"),
     **plain("GET", AGENT, "/coverage/{coverage_id}/rules/{number}"),
     **plain("POST", "", "/templates/{slug} /new /drafts"),
     **plain("POST", AGENT, "/edit /rebuilds/{draft_id} /suggestions/{suggestion_id} /monitoring"),
@@ -187,7 +189,9 @@ PAGE_RULES = {
     "POST /tokens/{token_id}/revoke": Rule(role="reader"),
     "GET /new": Rule(role="writer"),
     "GET /new/blank": Rule(role="writer"),
+    "POST /new/preview": Rule(role="reader"),
     "GET /drafts/{draft_id}": Rule(private=True),
+    "POST /drafts/{draft_id}/cancel": Rule(private=True),
     f"GET {AGENT}/proposals/new": Rule(role="writer"),
     f"GET {SUITE}/case": Rule(),
     f"GET {AGENT}/edit": FOR_A_CHANGE,
@@ -201,7 +205,8 @@ PAGE_RULES = {
     f"POST {AGENT}/rebuilds": Rule(only_uses=True),
     f"POST {AGENT}/delete": Rule(role="operator", human=True),
     f"POST {AGENT}/protection": Rule(role="operator", human=True),
-    f"POST {AGENT}/proposals/{{proposal_id}}/{{action}}": Rule(human=True),
+    f"GET {AGENT}/proposals/{{proposal_id}}/amend": FOR_A_CHANGE,
+    "POST /proposals/reject": Rule(human=True, is_bound=True),
     f"POST {AGENT}/runs/{{run_id}}/feedback": Rule(),
     f"POST {AGENT}/runs/{{run_id}}/delete": Rule(role="operator"),
     f"POST {EVALUATION}/delete": Rule(role="operator"),
@@ -218,11 +223,12 @@ FORM |= {
 }
 FORM |= {"base": 1, "candidate": 2, "version": 3, "models": f"echo\n{MARK}", "count": 1}
 FORM |= {"share": 0, "daily_budget": 5, "protected": "false", "good": "true", "meets": "yes"}
-FORM |= {"fields": "constraints"}
+FORM |= {"fields": "constraints", "text": MARK}
 # These forms carry what their page showed, so that a save can be merged.
 SHOWN_AT = {
     f"{AGENT}/edit": f"{AGENT}/edit",
     f"{AGENT}/proposals": f"{AGENT}/proposals/new",
+    f"{AGENT}/proposals/{{proposal_id}}/amend": f"{AGENT}/proposals/{{proposal_id}}/amend",
     f"{AGENT}/runs/{{run_id}}/feedback": f"{AGENT}/runs/{{run_id}}",
     f"{AGENT}/suggestions/{{suggestion_id}}": f"{AGENT}/suggestions/{{suggestion_id}}",
 }
@@ -298,7 +304,6 @@ def address(path, things, visitor=None):
     if path.startswith("/tokens/") and visitor and visitor.role:
         return path.format(token_id=ok(visitor.api.post("/tokens"))["token_id"])
     path = path.replace("model-comparisons/{comparison_id}", "model-comparisons/{model_comparison_id}")
-    path = path.replace("{action}", "reject")
     return re.sub(r"{(\w+)}", lambda found: str(things.value(path, found[1])), path)
 
 
@@ -309,7 +314,7 @@ def rule_of_page(page):
 def refusal_due(route, rule, visitor):
     method, path = route.split()
     unbound = {"slug", "subject", "token_id", "webhook_id", "delivery_id", "erasure_id"}
-    is_bound = bool(set(re.findall(r"{(\w+)}", path)) - unbound)
+    is_bound = rule.is_bound or bool(set(re.findall(r"{(\w+)}", path)) - unbound)
     if visitor.role is None:
         return 401
     if (is_bound and not visitor.sees) or (rule.private and (visitor.role == "reader" or not visitor.owns)):
@@ -340,6 +345,8 @@ def filled_in(path, things, owner):
     if path in SHOWN_AT:
         shown = owner.browser.get(address(SHOWN_AT[path], things)).text
         return FORM | {"seen": html.unescape(re.search('name="seen" value="([^"]*)"', shown)[1])}
+    if path == "/proposals/reject":
+        return FORM | {"ticked": things.proposal_id}
     return FORM | ({"ids": things.suggestion_id} if path.endswith(("/accept", "/drop")) else {})
 
 
