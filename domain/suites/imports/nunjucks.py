@@ -56,6 +56,8 @@ class Renderer:
         self._written, self._answers, self._context = written, answers, context
         self._done: dict[str, Any] = {}
         self._open: list[str] = []
+        self.used: set[str] = set()
+        """The variables that went into a prompt, or into another variable."""
         self.values = {name: self._variable(name) for name in written}
 
     def _variable(self, name: str) -> Any:
@@ -67,21 +69,22 @@ class Renderer:
             if len(self._open) > limits.NESTING:
                 raise too_deep()
             self._open.append(name)
-            self._done[name] = self._render(value.removesuffix("\n"), self._kept)
+            self._done[name] = self._render(value.removesuffix("\n"), self._kept, self.used)
             self._open.pop()
         return self._done[name]
 
     def prompt(self, template: str) -> str:
-        return self._render(template, self._empty)
+        return self._render(template, self._empty, self.used)
 
     def value(self, template: str) -> str:
         """For a check, which would mean something else with a part missing."""
-        return self._render(template, self._refused)
+        return self._render(template, self._refused, set())
 
-    def _render(self, template: str, missing: Callable[[str], str]) -> str:
+    def _render(self, template: str, missing: Callable[[str], str], used: set[str]) -> str:
         def replace(match: re.Match[str]) -> str:
             tag = match[0]
             if found := _VALUE.fullmatch(tag):
+                used.update((found[1], _root(found[1])))
                 text = self._output(found[1], re.findall(r"\w+", found[2]), tag)
                 self._context.budget.spend(len(text or ""))
                 return missing(tag) if text is None else text

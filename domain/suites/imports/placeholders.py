@@ -10,6 +10,7 @@ from domain.messages import Message
 from domain.suites.imports.context import Context
 from domain.suites.imports.conversations import messages_in
 from domain.suites.imports.names import INPUTS, key_of
+from domain.suites.imports.options import Unsupported
 from domain.suites.imports.values import Budget, as_data, as_text, plain_name
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}|\{%[^{}]*%\}")
@@ -34,6 +35,8 @@ class Variables:
         self._written = values
         self.values = {name: variable_text(value) for name, value in values.items()}
         self._budget = budget
+        self.used: set[str] = set()
+        """Those that went into a template."""
 
     def find(self, name: str) -> str | None:
         if name in self.values:
@@ -45,13 +48,14 @@ class Variables:
             path = (found[1] or found[0]).strip()
             name = self.find(path)
             if name is None and not (_STEP.search(path) and field_at(self._written, path) is not None):
-                raise Invalid(
-                    "{placeholder} is not the name of a variable ({names}); filters and logic are not run.",
+                raise Unsupported(
+                    "{placeholder} is none of this case's variables ({names}). Nothing else is put in.",
                     placeholder=clip(found[0], 60),
                     names=self.names(),
                 )
             text = variable_text(field_at(self._written, path)) if name is None else self.values[name]
             self._budget.spend(len(text))
+            self.used.add(name or _STEP.findall(path)[0])
             return text
 
         return _PLACEHOLDER.sub(replace, template)

@@ -10,12 +10,12 @@ from typing import Any
 from domain import limits
 from domain.base import clip, digest
 from domain.errors import Invalid
-from domain.messages import Message
+from domain.messages import Message, phrase
 from domain.suites.cases import Case
 from domain.suites.checks import Check, json_pointer
 from domain.suites.imports import settings
 from domain.suites.imports.assertions import checks_of, describe, members
-from domain.suites.imports.context import Context
+from domain.suites.imports.context import Context, listing
 from domain.suites.imports.named_files import OUTSIDE, contents, only_content, texts
 from domain.suites.imports.nunjucks import Renderer
 from domain.suites.imports.options import Unsupported, not_with
@@ -49,6 +49,9 @@ _OPTIONS = {
     *("transform", "postprocess", "transformVars", "rubricPrompt", "factuality", "storeOutputAs"),
 }
 _NODE_BYTES = 32
+_NOT_SENT = phrase(
+    "These variables are not in the input, so the agent gets them only if its own prompt names them: {names}."
+)
 
 
 def is_promptfoo_test(fields: Fields) -> bool:
@@ -184,16 +187,18 @@ class Promptfoo:
             fields["expected"] = variables.values.pop(variables.require(self._options.expected_column))
         affixes = [str(test["options"].get(key, "")) for key in ("prefix", "suffix")]
         if prompt is None:
-            given = with_affixes(self.prompts.input_without(allowed, variables), renderer, *affixes)
-            return fields | {"input": given}
-        fields["input"] = prompt.input(renderer, *affixes)
-        if not prompt.adds_words:
-            if len(prompt.names) == 1:
+            fields["input"] = with_affixes(self.prompts.input_without(allowed, variables), renderer, *affixes)
+        else:
+            fields["input"] = prompt.input(renderer, *affixes)
+            if prompt.adds_words:
+                sent = [text for name, text in variables.values.items() if name in renderer.used]
+                fields["name"] = _name_by(sent, fields["input"])
+            elif len(prompt.names) == 1:
                 variables.values.pop(next(iter(prompt.names)), None)
-        elif words := " ".join(", ".join(each[:400] for each in variables.values.values()).split()):
-            # Every input begins with the prompt's words, which would name them all alike.
-            # The digest keeps a merge from replacing a case of another prompt.
-            fields["name"] = f"{clip(words, 60)} #{digest(ascii(fields['input']))[:4]}"
+        # In promptfoo, a provider that is code gets them all.
+        for name in variables.values:
+            if name not in renderer.used and name not in variables.used:
+                self._context.mention(_NOT_SENT, name)
         return fields
 
     def _tags(self, metadata: Fields) -> list[str]:
@@ -212,7 +217,8 @@ class Promptfoo:
                 fields["checks"] = [self._context.rubric]
             elif skipped := fields["skipped_checks"]:
                 raise Unsupported(
-                    "No check of this test is supported: {checks}.", checks=clip("; ".join(skipped), 400)
+                    "No check of this test is supported: {checks}. A rubric could grade it instead.",
+                    checks=listing([" ".join(each.split()) for each in skipped]),
                 )
             else:
                 raise Unsupported("The test has no assertion. Add one, or give a rubric.")
@@ -332,6 +338,13 @@ class Promptfoo:
         self._size += size
         self._context.budget.spend(size)
         return target
+
+
+def _name_by(values: list[str], given: Any) -> str:
+    """Every input begins with the prompt's words, which would name them all alike."""
+    words = " ".join(", ".join(each[:400] for each in sorted(values, key=len, reverse=True)).split())
+    # The digest keeps a merge from replacing a case of another prompt.
+    return words and f"{clip(words, 60)} #{digest(ascii(given))[:4]}"
 
 
 def _is_reference(value: Any) -> bool:

@@ -118,7 +118,10 @@ class Prompts:
                     cause=fault.message,
                 )
             self._context.note(
-                Message("Where no prompt could be used, the input is a test's variable alone.", "input")
+                Message(
+                    "Where a test's variables are in no readable prompt, one of them is its input.",
+                    "input",
+                )
             )
         return variables.take_input(self._context)
 
@@ -127,7 +130,12 @@ class Prompts:
         if any(each.is_used and each.adds_words for each in self._all):
             note(Message("The file's prompt is the template of each input.", "template"))
         if self._all[1:] and any(each.is_used for each in self._all):
-            note(Message("A test has only the first prompt that uses its variables.", "not_read"))
+            note(
+                Message(
+                    "Each test became a case only with the first prompt that uses its variables.",
+                    "not_read",
+                )
+            )
         if unused := [each for each in self._all if not each.is_used]:
             note(
                 Message(

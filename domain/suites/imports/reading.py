@@ -232,7 +232,7 @@ class _Reader:
                 )
             else:
                 problems.append(refusal)
-        for problem in problems:
+        for problem in {str(each): each for each in problems}.values():
             self.add_problem(place, problem)
 
     def count_entry(self) -> None:

@@ -77,7 +77,10 @@ def replace_providers(written: Any, where: str, context: Context) -> bool:
         if len(provider) == 1 and key != "config" and isinstance(inner, dict):
             provider = {"id": key} | inner
         if where == "provider" and provider.get("id") in _PLAY_THE_USER:
-            raise unsupported(f"provider: {provider['id']}")
+            raise Unsupported(
+                "The provider {name} plays the user, which is not imported. Write such a case with a “user”.",
+                name=provider["id"],
+            )
         if provider.get("transform"):
             context.note(
                 Message("A provider's transform was not read, so checks see the whole answer.", "not_read")

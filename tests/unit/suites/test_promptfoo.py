@@ -39,7 +39,7 @@ def test_the_prompt_is_the_template_unless_the_input_is_chosen():
     assert (case.name[:-4], case.input) == ("German, Hi #", "Put into German: Hi")
     assert one(config.replace("Put", "Translate")).name != case.name
     assert "Prompts not used, 1 of 2: “b”." in reading.notes
-    assert "A test has only the first prompt that uses its variables." in reading.notes
+    assert any("with the first prompt that uses its variables" in each for each in reading.notes)
     assert one(config, input_column="text").input == "Hi"
 
 
@@ -307,7 +307,7 @@ def test_only_a_prompt_with_history_makes_conversations():
 
 def test_a_simulated_user_is_not_taken_for_a_plain_test():
     config = ANY + "tests: [{vars: {instructions: a}, provider: {id: 'promptfoo:simulated-user'}}]"
-    assert "simulated-user is not supported" in problems(config, "yaml")[0]
+    assert "simulated-user plays the user" in problems(config, "yaml")[0]
 
 
 def test_a_file_of_tests_finds_its_variables_beside_it_and_a_sheet_by_name(beside, tmp_path):
@@ -322,3 +322,21 @@ def test_a_check_of_a_tool_calls_json_is_not_kept_as_a_check_of_the_answer():
     assert [each.type for each in one(tests).checks] == ["json", "contains"]
     case = one(tests + "providers: [{id: a, config: {tools: [weather]}}]", skip_unsupported=True)
     assert ([each.type for each in case.checks], case.skipped_checks) == (["contains"], ["is-json"])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "options", "unsent"),
+    [
+        ("{{task}}", {}, "steps, answer"),
+        ("Do {{task}} by {{steps.first}}", {}, "answer"),
+        ("{{task}}", {"template": "{{steps.first}} {{Answer}}"}, "task"),
+        ("{{task}}", {"input_column": "answer"}, "task, steps"),
+    ],
+)
+def test_variables_that_are_in_no_input_are_named(prompt, options, unsent):
+    config = f"prompts: ['{prompt}']\nproviders: [file://agent.py]\n" + (
+        "tests: [{vars: {task: 'Help {{who}}', who: me, steps: {first: asking}, answer: x},"
+        " assert: [{type: contains, value: '{{answer}}'}]}]"
+    )
+    [note] = [each for each in read(config, "yaml", **options).notes if "not in the input" in each]
+    assert note.endswith(f"names them: {unsent}.")
