@@ -25,6 +25,8 @@ from domain.suites.cases import Case
 from services.evaluations import evaluations, samples
 from services.runtime.backend import Backend
 
+_WATCH_SECONDS = 2
+
 
 async def stop_evaluation(
     backend: Backend, evaluation_id: str, error: ProviderRefused | ProviderGone
@@ -47,6 +49,7 @@ class Sampler:
         self._loads = Batcher(self._load, LINGER_SECONDS)
         self._under_way: set[asyncio.Timeout] = set()
         self._has_ended = self.evaluation.status != "running"
+        self._watcher: asyncio.Task[None] | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -56,6 +59,8 @@ class Sampler:
         """The stored result, or the run that must come first. Raises `EvaluationEnded`."""
         if self._has_ended:
             raise EvaluationEnded
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
         try:
             async with asyncio.timeout(None) as interruption:
                 self._under_way.add(interruption)
@@ -103,8 +108,18 @@ class Sampler:
         await self._saves.submit(result)
         return result
 
+    async def _watch(self) -> None:
+        """Temporal tells of a stop at the next heartbeat, and very many waiting samples can swamp it."""
+        await asyncio.sleep(_WATCH_SECONDS)
+        while self._under_way:
+            with suppress(DatabaseUnavailable):
+                async with self._backend.reading() as tx:
+                    if (await evaluations.load(tx, self.evaluation.id)).status != "running":
+                        self._end()
+            await asyncio.sleep(_WATCH_SECONDS)
+
     def _end(self) -> None:
-        """Interrupts the samples under way, which Temporal would cancel only at their next heartbeat."""
+        """Interrupts the samples under way."""
         self._has_ended = True
         while self._under_way:
             self._under_way.pop().reschedule(0)

@@ -15,6 +15,7 @@ def test_an_admin_deletes_a_run_and_an_evaluation_and_sets_the_retention(visit, 
     tab.goto(evaluation)
     sees(tab, "This evaluation was deleted.")
 
+    follow(tab, "Settings")
     follow(tab, "Forgetting")
     box(tab, "Or a text").fill("Ann")
     press(tab, "Start")

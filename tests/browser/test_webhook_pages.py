@@ -6,6 +6,7 @@ from tests.browser.steps import box, confirm, follow, press, sees
 
 def test_an_admin_adds_a_webhook_tests_it_and_deletes_it(visit, receiver):
     inbox, tab = receiver.inbox(500), visit("/")
+    follow(tab, "Settings")
     follow(tab, "Webhooks")
     box(tab, "Address").fill(inbox.url)
     box(tab, "Name").fill("<b>Alerts</b>")

@@ -345,6 +345,8 @@ def filled_in(path, things, owner):
     if path in SHOWN_AT:
         shown = owner.browser.get(address(SHOWN_AT[path], things)).text
         return FORM | {"seen": html.unescape(re.search('name="seen" value="([^"]*)"', shown)[1])}
+    if path in ("/new", "/drafts"):
+        return FORM | {"name": "New", "description": "New"}  # Everyone sees what a user of no unit makes.
     if path == "/proposals/reject":
         return FORM | {"ticked": things.proposal_id}
     return FORM | ({"ids": things.suggestion_id} if path.endswith(("/accept", "/drop")) else {})
@@ -412,8 +414,8 @@ def test_a_page_admits_exactly_whom_it_should(page, visitors, lasting, spare, ne
             wrong[name] = due, status, re.findall("<p>([^<]+)</p>", text)[-1:]
         if not visitor.sees and (due or is_read):
             assert_hidden(page, text, lasting)
-    if page.startswith(f"POST {AGENT}/suggestions"):
-        spare[0] = new_things()  # Its one generation or its one suggestion is used up.
+    if page.startswith(f"POST {AGENT}/suggestions") or page.endswith(("/apply", "/reject")):
+        spare[0] = new_things()  # Its one generation, suggestion or proposal is used up.
     assert not wrong
 
 
