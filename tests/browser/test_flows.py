@@ -125,7 +125,7 @@ def test_a_regression_is_highlighted_with_both_answers(visit, api, model):
     api.evaluate(agent)
 
     tab = visit(f"/agents/{agent}/evolution")
-    expect(tab.locator("tr.regressed")).to_contain_text(re.compile("v2.*Drop.*1 case broken", re.DOTALL))
+    expect(tab.locator("tr.regressed")).to_contain_text(re.compile("v2.*Lower.*1 case broken", re.DOTALL))
     expect(tab.locator(".chart g.bad")).to_contain_text("67%")
     follow(tab, "Regressed")
 

@@ -12,7 +12,7 @@ from domain.suites.checks import OF_A_NUMBER
 FIELDS = frozenset(
     {
         *("temperature", "max_tokens", "max_turns", "checks.tolerance", "share"),
-        *("traffic_days", "run_days", "evaluation_days"),
+        *("traffic_days", "run_days", "evaluation_days", "hours"),
     }
 )
 """Text boxes that take a number. The browser itself reads an input of the type `number`."""

@@ -51,7 +51,9 @@ class Translator:
 
         if by_cell := vocabulary.ROW_CHOICES.get(field):
             return [
-                self.worded(part, field) if isinstance(part, list) else word(by_cell.get(index, {}), part)
+                self.worded(part, field)
+                if isinstance(part, list | tuple)
+                else word(by_cell.get(index, {}), part)
                 for index, part in enumerate(value)
             ]
         return word(vocabulary.CHOICES.get(field, {}), value)
