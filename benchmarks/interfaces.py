@@ -1,9 +1,10 @@
 """Times the features that no other benchmark covers, on a small input and on one at the limits.
 
     python -m benchmarks.interfaces [prompts] [rules] [history] [suites] [checks] [transcripts]
+        [reviews] [jobs] [team]
 
 Each step is timed once, so the table shows gaps and not small differences. A step in backticks is the whole
-command; the others are one HTTP request. Meanwhile another client asks for an unrelated agent's prompt
+command; the others are one request or page. Meanwhile another client asks for an unrelated agent's prompt
 every 20 ms, and its longest wait shows whether the step stalls the API. The model answers at once.
 """
 
@@ -13,7 +14,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import httpx2
@@ -21,6 +22,8 @@ import httpx2
 from benchmarks.imports import Step, measure, suite_json
 from tests.scripted_model import DEFAULT_MODEL, Call, ScriptedModel, tool_calls
 from tests.stack import Api, Stack, cases, ok
+from tests.suggestions import playing_every_part
+from tests.visitor import Visitor, new_link
 
 WORDS = ["order", "refund", "parcel", "book", "price", "answer", "never", "check", "the", "a", "of", "to"]
 
@@ -46,6 +49,16 @@ class Bench:
             return response
 
         return name, send
+
+    @cached_property
+    def browser(self) -> Visitor:
+        browser = Visitor(self.api)
+        browser.sign_in(new_link(self.api))
+        return browser
+
+    def page(self, name: str, path: str) -> Step:
+        browser = self.browser
+        return f"page: {name}", lambda: browser.get(path).raise_for_status()
 
     def command(self, name: str, *arguments: object) -> Step:
         def run() -> None:
@@ -83,6 +96,8 @@ def prompts(bench: Bench, characters: int) -> Iterator[Step]:
         yield bench.request(f"diff, {shape}", f"{home}/versions/2/diff")
         yield bench.request(f"rebase, {shape}", f"{home}/proposals/{proposal}/rebase", method="POST")
     yield bench.request("lint", f"{home}/lint")
+    yield bench.page("edit", f"{home}/edit")
+    yield bench.page("version", f"{home}/versions/2")
     yield bench.command("agent diff", agent, 2, "--text")
     yield bench.command("agent export", agent, "-o", "agent.yaml")
     yield bench.command("agent apply", agent, "--file", "agent.yaml")
@@ -161,8 +176,59 @@ def transcripts(bench: Bench, turns: int) -> Iterator[Step]:
     yield bench.request("the run", f"/agents/{agent}/runs?wait=600", {"prompt": "Write."})
     run = bench.newest(f"/agents/{agent}/runs", "runs")
     yield bench.request("its transcript", f"/agents/{agent}/runs/{run}")
+    yield bench.page("run", f"/agents/{agent}/runs/{run}")
     yield bench.command("agent run-show", agent, run, "--text")
     yield bench.command("agent run-save", agent, run)
+
+
+def reviews(bench: Bench, pending: int) -> Iterator[Step]:
+    """pending proposals for an agent of 50 rules, all behind it"""
+    texts = [prose(200, seed).replace("\n", " ").strip() for seed in range(50 + pending)]
+    agent = bench.api.new_agent(cases(20), definition={"constraints": texts[:50]})
+    home = f"/agents/{agent}/proposals"
+    ids = [
+        bench.api.propose(agent, definition={"constraints": [*texts[:50], new]})["id"] for new in texts[50:]
+    ]
+    newest = ok(bench.api.get(f"{home}/{ids[-1]}"))["comparison_id"]
+    ok(bench.api.get(f"/agents/{agent}/comparisons/{newest}?wait=600"))
+    yield bench.request("edit the agent", f"/agents/{agent}", {"description": "Another purpose."}, "PUT")
+    yield bench.request("list all", f"{home}?limit=1000")
+    yield bench.page("inbox", "/proposals")
+    yield bench.command("proposal list", agent, "--text")
+    yield bench.page("open one", f"{home}/{ids[0]}")
+    yield bench.request("comment", f"{home}/{ids[0]}/comments", {"text": "Agreed."})
+    yield bench.command("proposal show", agent, ids[0], "--text")
+    seen = {"revision": ok(bench.api.get(f"{home}/{ids[0]}"))["revision"]}
+    yield bench.request("apply", f"{home}/{ids[0]}/apply", seen)
+    yield bench.request("reject the others", f"{home}/reject", {"ids": ids[1:]})
+
+
+def jobs(bench: Bench, size: int) -> Iterator[Step]:
+    """cases"""
+    rules = {"constraints": [f"Keep to rule {number}." for number in range(5)]}
+    agent = bench.api.new_agent(cases(size), definition=rules)
+    models = [bench.model.script(lambda call: call.input) for _ in range(3)]
+    yield bench.command("agent eval-run", agent)
+    yield bench.command("agent coverage", agent)
+    yield bench.command("agent models", agent, *models)
+    writer = bench.model.script(playing_every_part(""))
+    yield bench.command("suite generate", agent, "--count", size, "--model", writer)
+    yield bench.page("suggestions", f"/agents/{agent}/suggestions")
+    yield bench.command("suite accept", agent, "--all")
+    yield bench.command("suite history", agent, "--text")
+
+
+def team(bench: Bench, users: int) -> Iterator[Step]:
+    """more users, in a tenth as many units"""
+    units = [bench.api.new_unit() for _ in range(users // 10)]
+    for number in range(users):
+        bench.api.new_user(org_unit_id=units[number % len(units)]).close()
+    yield bench.request("list 1,000", "/users?limit=1000")
+    yield bench.command("user list", "--text")
+    yield bench.command("token create", f"laptop {users}")
+    for page in "users", "org-units", "tokens", "journal":
+        yield bench.page(page, f"/{page}")
+    yield bench.command("erasure start", "--text", "nobody@example.com", "--dry-run")
 
 
 SIZES: dict[Callable[[Bench, int], Iterator[Step]], tuple[int, int]] = {
@@ -172,6 +238,9 @@ SIZES: dict[Callable[[Bench, int], Iterator[Step]], tuple[int, int]] = {
     suites: (20, 100_000),
     checks: (20, 1000),
     transcripts: (3, 100),
+    reviews: (3, 100),
+    jobs: (20, 500),
+    team: (10, 2000),
 }
 
 

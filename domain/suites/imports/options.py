@@ -97,6 +97,14 @@ class Problem(Model):
         return f"{self.place}: {self.cause}" if self.place else self.cause
 
 
+def by_cause(problems: list[Problem]) -> str:
+    """Each cause once, after all its places."""
+    places: dict[str, list[str]] = {}
+    for problem in problems:
+        places.setdefault(problem.cause, []).append(problem.place)
+    return " ".join(f"{'; '.join(each)}: {cause}" if any(each) else cause for cause, each in places.items())
+
+
 class ImportReport(Model):
     agent_id: str
     saved: bool

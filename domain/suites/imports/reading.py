@@ -18,7 +18,15 @@ from domain.suites.imports.documents import Located, decode, json_documents, yam
 from domain.suites.imports.merging import named_for_merge
 from domain.suites.imports.named_files import content, read_files
 from domain.suites.imports.names import INPUTS, key_of
-from domain.suites.imports.options import EXTENSIONS, ImportOptions, LeftOut, Problem, Unsupported, format_of
+from domain.suites.imports.options import (
+    EXTENSIONS,
+    ImportOptions,
+    LeftOut,
+    Problem,
+    Unsupported,
+    by_cause,
+    format_of,
+)
 from domain.suites.imports.promptfoo import TEST_KEYS, Promptfoo, is_promptfoo_config, is_promptfoo_test
 from domain.suites.imports.tables import Row, Table, csv_rows
 from domain.suites.imports.values import Budget, as_list
@@ -49,7 +57,7 @@ def read_suite(data: bytes, options: ImportOptions, opener: Opener | None = None
     if not reading.problems or options.dry_run:
         return reading
     problems = reading.problems
-    listed = " ".join(map(str, problems[:_PROBLEMS_IN_A_REFUSAL]))
+    listed = by_cause(problems[:_PROBLEMS_IN_A_REFUSAL])
     if len(problems) > _PROBLEMS_IN_A_REFUSAL:
         listed += " A dry run lists every problem."
     if any(problem.code != Unsupported.code for problem in problems):

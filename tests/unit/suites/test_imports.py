@@ -178,7 +178,7 @@ def test_a_dry_run_lists_every_problem_and_a_refusal_the_first_few():
     assert [problem.split(":")[0] for problem in problems(data, "csv")] == [
         f"row {row}" for row in range(2, 22) for _ in range(2)
     ]
-    with pytest.raises(Invalid, match=r"row 4: [^:]* A dry run lists every problem"):
+    with pytest.raises(Invalid, match=r"row 2; row 3; row 4: .* row 2; row 3: [^:]* A dry run lists every"):
         read(data, "csv")
 
 
