@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import sys
 import time
@@ -24,6 +25,7 @@ KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 START_SECONDS = 180
 STOP_SECONDS = 20
 LOG_BYTES = 16 * 2**20
+LOG_CHECK_SECONDS = 5
 
 
 class ChildProcess:
@@ -51,11 +53,13 @@ class ChildProcess:
             await self._end_leftovers()
             raise
         self._restarter = asyncio.create_task(self._keep_running())
+        self._rotator = asyncio.create_task(self._keep_log_short())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._restarter.cancel()
-        await asyncio.gather(self._restarter, return_exceptions=True)
+        self._rotator.cancel()
+        await asyncio.gather(self._restarter, self._rotator, return_exceptions=True)
         try:
             with suppress(ProcessLookupError, TimeoutError):
                 if self._process.returncode is None:
@@ -101,8 +105,6 @@ class ChildProcess:
     async def _start(self) -> None:
         await self._end_leftovers()
         self.prepare()
-        if self.log.exists() and self.log.stat().st_size > LOG_BYTES:
-            self.log.replace(self.log.with_suffix(".log.1"))
         with self.log.open("ab") as log:
             # In a session of its own, so that Ctrl-C reaches only us and we choose the order of stopping.
             self._process = await asyncio.create_subprocess_exec(
@@ -132,6 +134,13 @@ class ChildProcess:
             await asyncio.sleep(0.2 * quick_deaths)
             await self._start()
 
+    async def _keep_log_short(self) -> None:
+        while True:
+            with suppress(OSError):  # The log may have been deleted, or the disk be full.
+                if self.log.stat().st_size > LOG_BYTES:
+                    await asyncio.to_thread(_rotate, self.log)
+            await asyncio.sleep(LOG_CHECK_SECONDS)
+
     async def _end_leftovers(self) -> None:
         await _kill_all(self.owns)
         self._pid_file.unlink(missing_ok=True)
@@ -139,6 +148,13 @@ class ChildProcess:
     def _log_tail(self) -> dict[str, Any]:
         lines = self.log.read_text(errors="replace").splitlines()
         return {"name": self.name, "log": str(self.log), "tail": "\n".join(lines[-20:])}
+
+
+def _rotate(log: Path) -> None:
+    """Copies and truncates, because the child keeps the file open. It appends, so it goes on at the start."""
+    with log.open("r+b") as current, log.with_suffix(".log.1").open("wb") as earlier:
+        shutil.copyfileobj(current, earlier)
+        current.truncate(0)
 
 
 async def first_child(wrapper: asyncio.subprocess.Process) -> int:

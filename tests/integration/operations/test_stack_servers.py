@@ -15,6 +15,7 @@ from stack.ports import reserved_port
 from stack.postgres import answers, running_postgres
 from stack.supervisor import ChildProcess
 from tests.deployment import running_temporal
+from tests.stack import eventually
 
 
 async def query(url, sql):
@@ -71,6 +72,16 @@ async def test_a_child_that_keeps_dying_is_given_up_with_its_last_words(tmp_path
     ) as child:
         with pytest.raises(Unavailable, match=r"(?s)frail keeps stopping.*no such setting"):
             await child.watch()
+
+
+async def test_a_log_is_rotated_while_its_process_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("stack.supervisor.LOG_BYTES", 10)
+    monkeypatch.setattr("stack.supervisor.LOG_CHECK_SECONDS", 0.01)
+    script = 'echo a long first line; while [ -s "$0" ]; do sleep 0.01; done; echo next; sleep 300'
+    log = tmp_path / "logs/talker.log"
+    async with ChildProcess("talker", tmp_path, ["sh", "-c", script, log], os.environ):
+        await asyncio.to_thread(eventually, lambda: log.read_text() == "next\n")
+    assert log.with_suffix(".log.1").read_text() == "a long first line\n"
 
 
 async def test_a_cache_folder_is_built_once_and_anew_after_an_interruption(tmp_path):
