@@ -77,6 +77,8 @@ class Sampler:
             self._end()
             raise EvaluationEnded from None
         except TimeoutError:
+            if not interruption.expired():
+                raise
             raise EvaluationEnded from None
 
     async def _evaluate(self, sample: int, has_run: bool) -> Result | ChildRun:
@@ -114,7 +116,7 @@ class Sampler:
         while self._under_way:
             with suppress(DatabaseUnavailable):
                 async with self._backend.reading() as tx:
-                    if (await evaluations.load(tx, self.evaluation.id)).status != "running":
+                    if not await samples.are_wanted(tx, self.evaluation.id):
                         self._end()
             await asyncio.sleep(_WATCH_SECONDS)
 

@@ -2,6 +2,8 @@
 
 import json
 
+import asyncpg
+
 from tests.runs import start
 from tests.scripted_model import Crowd, refusal
 from tests.stack import cases, eventually, ok
@@ -49,6 +51,17 @@ async def test_a_wide_evaluation_on_a_hanging_provider_holds_up_nothing(api, sta
     parent = (await stack.temporal()).get_workflow_handle(ok(api.get(route))["workflow_id"])
     assert len((await parent.describe()).raw_description.pending_children) == 1
     ok(api.post(f"{route}/cancel"))
+
+
+async def test_waiting_calls_stop_by_the_record_if_temporal_does_not_tell_them(api, stack, model):
+    route = api.start_evaluation(api.new_agent(cases(2), model=model.script(crowd := Crowd(600))))
+    eventually(lambda: crowd.inside == 2)
+    database = await asyncpg.connect(stack.client["database_url"])
+    await database.execute(
+        "UPDATE evaluations SET status = 'cancelled' WHERE id = $1", ok(api.get(route))["id"]
+    )
+    await database.close()
+    eventually(lambda: crowd.inside == 0, seconds=30)
 
 
 def test_a_retry_asks_only_for_what_was_not_graded(api, stack, model):
