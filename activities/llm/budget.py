@@ -27,10 +27,11 @@ class Budget:
         self._keeper.stir()
         try:
             if not await turn:
+                budget = f"{self._daily:g}"
                 raise ProviderRefused(
                     "The daily budget of “{name}”, {budget}, is spent.",
                     name=self._provider,
-                    budget=f"{self._daily:g}",
+                    budget=budget,
                 )
             yield
         finally:

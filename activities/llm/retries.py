@@ -51,8 +51,9 @@ def retry_or_give_up(fault: Transient, gate: Gate, patience: float, ticket: Tick
     # Calls in flight may take longer than `patience`, and be the very reason for a refusal.
     is_silent = now - max(tries.since, gate.answered_at) > patience and not (is_limit and gate.in_flight)
     if is_silent:
+        seconds = f"{patience:g}"
         return ProviderGone(
-            "No call got through for {seconds} s. {cause}", seconds=f"{patience:g}", cause=fault.reason
+            "No call got through for {seconds} s. {cause}", seconds=seconds, cause=fault.reason
         )
     if tries.faults >= _ATTEMPTS or (
         earlier.failures and now - tries.since > _PATIENCES * max(patience, 120)

@@ -56,7 +56,7 @@ class Resources(Generic[ResourceT]):
         return [found[key] for key in dict.fromkeys(keys)]
 
     def unknown(self, key: str) -> Invalid:
-        return Invalid(self.missing, name=key, code=f"unknown_{self.kind}")
+        return Invalid(self.missing, name=key, code="unknown_" + self.kind)
 
     async def page(self, tx: Tx, actor: Actor, paging: Paging) -> Page[ResourceT]:
         return await self.table.page(tx, actor, paging)
