@@ -9,8 +9,6 @@ from domain.base import Model, Name, Record, Slug, Translatable
 from domain.messages import Message
 
 TASK_QUEUE = "evaluable"
-AGENT_ID_ATTRIBUTE = "AgentId"
-AGENT_VERSION_ATTRIBUTE = "AgentVersion"
 
 # How long one attempt of an activity may take. A dead worker is noticed sooner, by its missing heartbeat.
 FEW_QUERIES = timedelta(minutes=2)

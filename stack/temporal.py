@@ -12,14 +12,14 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE
+from domain.search_attributes import AGENT_ID, AGENT_VERSION
 from stack.doors.guarded import GuardedProcess, open_door, why_not_private
 from stack.doors.keeper import Door
 from stack.ports import HOST
 from stack.programs import program
 from stack.supervisor import environment_without
 
-SEARCH_ATTRIBUTES = {AGENT_ID_ATTRIBUTE: "Keyword", AGENT_VERSION_ATTRIBUTE: "Int"}
+SEARCH_ATTRIBUTES = {AGENT_ID.name: "Keyword", AGENT_VERSION.name: "Int"}
 PRAGMAS = {"journal_mode": "WAL", "synchronous": "NORMAL"}
 UNLIMITED = 100_000
 DYNAMIC_CONFIG = {

@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
-from typing import Any
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy, SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
+from temporalio.common import RetryPolicy
 from temporalio.exceptions import (
     ActivityError,
     ChildWorkflowError,
@@ -16,11 +15,10 @@ from temporalio.exceptions import (
 )
 from temporalio.exceptions import TimeoutError as ActivityTimeout
 
-from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, Activity, InputT, OutboxEntry, OutputT
+from domain.jobs import Activity, InputT, OutboxEntry, OutputT
 from domain.runs.runs import RUN_AGENT, ChildRun, RunAgentInput
+from domain.search_attributes import AGENT_ID, AGENT_VERSION, attributes_of
 
-_AGENT_ID = SearchAttributeKey.for_keyword(AGENT_ID_ATTRIBUTE)
-_AGENT_VERSION = SearchAttributeKey.for_int(AGENT_VERSION_ATTRIBUTE)
 # Attempts are unlimited: an activity knows best when to give up, and says so by a non-retryable error.
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=5))
 # Temporal does not retry an activity that nobody has started in this time.
@@ -65,7 +63,7 @@ async def run_children(entries: Sequence[OutboxEntry]) -> None:
             entry.input,
             id=entry.workflow_id,
             static_summary=entry.summary,
-            search_attributes=_labels(entry.agent_id, entry.agent_version),
+            search_attributes=attributes_of(entry.agent_id, entry.agent_version),
         )
         for entry in entries
     )
@@ -78,19 +76,11 @@ async def run_agent(run: ChildRun, summary: str) -> None:
         await workflow.execute_child_workflow(
             RUN_AGENT,
             RunAgentInput(agent_id=run.agent_id, run_id=run.id, plan=run.plan),
-            search_attributes=_labels(run.agent_id, run.plan.agent_version if run.plan else None),
+            search_attributes=attributes_of(run.agent_id, run.plan.agent_version if run.plan else None),
             id=run.workflow_id,
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
             static_summary=summary,
         )
-
-
-def _labels(agent_id: str | None, version: int | None) -> TypedSearchAttributes:
-    """Given at the start, they save a child a write to Temporal's index."""
-    pairs: list[SearchAttributePair[Any]] = [SearchAttributePair(_AGENT_ID, agent_id)] if agent_id else []
-    if version:
-        pairs.append(SearchAttributePair(_AGENT_VERSION, version))
-    return TypedSearchAttributes(pairs)
 
 
 @asynccontextmanager
@@ -106,6 +96,6 @@ async def recording_cancellation(cancel: Activity[InputT, OutputT], argument: In
 def label(agent_id: str, version: int | None) -> None:
     """Sets the search attributes, unless whoever started the workflow did."""
     known = workflow.info().typed_search_attributes
-    if (known.get(_AGENT_ID), known.get(_AGENT_VERSION)) != (agent_id, version):
-        version_update = _AGENT_VERSION.value_set(version) if version else _AGENT_VERSION.value_unset()
-        workflow.upsert_search_attributes([_AGENT_ID.value_set(agent_id), version_update])
+    if (known.get(AGENT_ID), known.get(AGENT_VERSION)) != (agent_id, version):
+        version_update = AGENT_VERSION.value_set(version) if version else AGENT_VERSION.value_unset()
+        workflow.upsert_search_attributes([AGENT_ID.value_set(agent_id), version_update])

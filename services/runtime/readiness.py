@@ -12,7 +12,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from domain.errors import TemporalRefused, Unavailable
-from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE
+from domain.search_attributes import AGENT_ID, AGENT_VERSION
 from services.runtime.backend import Backend
 from services.runtime.temporal import RPC_TIMEOUT, naming_temporal_errors
 from store import workers
@@ -48,7 +48,7 @@ async def wait_until_ready(backend: Backend) -> Client:
 
 async def check_search_attributes(backend: Backend) -> None:
     try:
-        query = f"{AGENT_ID_ATTRIBUTE} = '' AND {AGENT_VERSION_ATTRIBUTE} = 0"
+        query = f"{AGENT_ID.name} = '' AND {AGENT_VERSION.name} = 0"
         await backend.temporal.count_workflows(query, rpc_timeout=RPC_TIMEOUT)
     except RPCError:
         raise Unavailable(
@@ -58,8 +58,8 @@ async def check_search_attributes(backend: Backend) -> None:
 
 async def _provide_search_attributes(backend: Backend) -> None:
     wanted = {
-        AGENT_ID_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
-        AGENT_VERSION_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_INT,
+        AGENT_ID.name: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
+        AGENT_VERSION.name: IndexedValueType.INDEXED_VALUE_TYPE_INT,
     }
     try:
         await check_search_attributes(backend)

@@ -7,13 +7,7 @@ from typing import Any
 
 from temporalio.api.common.v1 import Payload
 from temporalio.client import Client
-from temporalio.common import (
-    SearchAttributeKey,
-    SearchAttributePair,
-    TypedSearchAttributes,
-    WorkflowIDConflictPolicy,
-    WorkflowIDReusePolicy,
-)
+from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
 from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import DataConverter
 from temporalio.exceptions import WorkflowAlreadyStartedError
@@ -22,7 +16,8 @@ from temporalio.service import RPCStatusCode as Code
 
 from domain.base import Record
 from domain.errors import TemporalRefused, Unavailable
-from domain.jobs import AGENT_ID_ATTRIBUTE, AGENT_VERSION_ATTRIBUTE, OutboxEntry
+from domain.jobs import OutboxEntry
+from domain.search_attributes import attributes_of
 
 RPC_TIMEOUT = timedelta(seconds=4)
 _NOT_ALLOWED = (Code.PERMISSION_DENIED, Code.UNAUTHENTICATED)
@@ -49,10 +44,6 @@ async def dispatch(client: Client, task_queue: str, entry: OutboxEntry) -> None:
 
 
 async def _start(client: Client, task_queue: str, entry: OutboxEntry) -> None:
-    attributes: list[SearchAttributePair[Any]] = [
-        SearchAttributePair(SearchAttributeKey.for_keyword(AGENT_ID_ATTRIBUTE), entry.agent_id or ""),
-        SearchAttributePair(SearchAttributeKey.for_int(AGENT_VERSION_ATTRIBUTE), entry.agent_version or 0),
-    ]
     with suppress(WorkflowAlreadyStartedError):
         await client.start_workflow(
             entry.workflow,
@@ -61,7 +52,7 @@ async def _start(client: Client, task_queue: str, entry: OutboxEntry) -> None:
             task_queue=task_queue,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-            search_attributes=TypedSearchAttributes([each for each in attributes if each.value]),
+            search_attributes=attributes_of(entry.agent_id, entry.agent_version),
             static_summary=entry.summary,
             rpc_timeout=RPC_TIMEOUT,
         )
