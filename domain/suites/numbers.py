@@ -41,6 +41,15 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
+_SCALES = {
+    10**3: "thousand|тыс|тысяч(?:а|и|у|ей|ами|ах)?",
+    10**6: "million|млн|миллион(?:а|у|е|ов|ом|ами|ах)?",
+    10**9: "billion|млрд|миллиард(?:а|у|е|ов|ом|ами|ах)?",
+    10**12: "trillion|трлн|триллион(?:а|у|е|ов|ом|ами|ах)?",
+}
+_SCALE_WORDS = {
+    scale: re.compile(rf"[^\S\n]?(?:{words})\b", re.IGNORECASE) for scale, words in _SCALES.items()
+}
 
 
 def last_number(text: str) -> Amount | None:
@@ -50,7 +59,8 @@ def last_number(text: str) -> Amount | None:
         return None
     start = max(0, last.end() - _WINDOW)
     *_, found = _NUMBER.finditer(text, start, last.end())
-    return None if found.start() == start > 0 else _amount(found)
+    scale = next((scale for scale, word in _SCALE_WORDS.items() if word.match(text, last.end())), 1)
+    return None if found.start() == start > 0 else _amount(found, scale)
 
 
 def as_number(text: str) -> Amount | None:
@@ -64,12 +74,14 @@ def is_within(tolerance: float, one: Amount, other: Amount) -> bool:
     return abs(Decimal(str(one)) - Decimal(str(other))) <= Decimal(str(tolerance))
 
 
-def _amount(found: re.Match[str]) -> Amount:
+def _amount(found: re.Match[str], scale: int = 1) -> Amount:
     if found["over"]:
         size = Decimal(found["whole"] or 0) + Decimal(found["over"]) / Decimal(found["under"])
     else:
         group_mark = "," if found["commas"] else "." if found["decimal_comma"] else ""
         written = (found["commas"] or found["decimal_comma"] or found["plain"]).replace(group_mark, "")
         size = Decimal(re.sub(r"[^\d.]", "", written.replace(",", ".")) + (found["exponent"] or ""))
+    if scale > 1:  # Multiplying rounds to 28 digits.
+        size *= scale
     amount = int(size) if size == int(size) else float(size)
     return -amount if found["minus"] else amount

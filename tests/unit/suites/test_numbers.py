@@ -5,6 +5,11 @@ from hypothesis import strategies as st
 from domain.suites.numbers import as_number, is_within, last_number
 
 WRITTEN = {
+    "It made $2.5 Million.": 2_500_000,
+    "-1.1 billion": -1_100_000_000,
+    "около 3,2 тыс. рублей": 3200,
+    "5 миллионов": 5_000_000,
+    "3 millionaires": 3,
     "The total is 711.": 711,
     "6*7=42\n#### 42": 42,
     "You owe -$1,234.50.": -1234.5,
