@@ -14,13 +14,14 @@ from domain.base import Model, Name, Record, Translatable, clip, replace
 from domain.errors import Invalid, invalid_fields
 from domain.messages import Message
 from domain.runs.runs import RunState
+from domain.runs.saved_arguments import without_own_wording
 from domain.runs.saved_checks import is_unexplained, rubrics
 from domain.runs.saved_files import FilesRead, fitting, listed
 from domain.runs.saved_functions import undeclared
 from domain.runs.transcripts import NO_MOCK, ChatMessage, Entry, as_chat_messages
 from domain.suites.calls import CallPattern, Calls, Mock, ToolNames
 from domain.suites.cases import Case, Phrases, Vars
-from domain.suites.checks import Check
+from domain.suites.checks import Check, fold
 from domain.suites.trajectories import Action, Files, Trajectory, actions
 
 _SPARE_TURNS = 2
@@ -63,7 +64,8 @@ def case_from(
     # An application's tools are all its own, even one with the name of a built-in tool.
     replayable = {each.call.name for each in done} if is_traffic else _replayable(run, agent)
     real = [each for each in done if each.call.name not in replayable or each.result.status == "denied"]
-    mocks, gaps = _mocks([each for each in done if each.call.name in replayable])
+    told = [*run.opening(entries), *(each for each in steps if each.role == "user")]
+    mocks, gaps = _mocks([each for each in done if each.call.name in replayable], told)
     calls = given.calls or _expected_calls(run, mocks, given.expect_tools)
     if calls and not given.calls and len(calls.expect) == limits.EXPECTED_CALLS:
         gaps.append(Message("At most {count} calls are expected.", "calls_cut", count=len(calls.expect)))
@@ -134,9 +136,10 @@ def _own_functions(run: RunState, agent: Bindings) -> list[dict[str, Any]]:
     return [tool.as_offered()["function"] for tool in own]
 
 
-def _mocks(done: Sequence[Action]) -> tuple[list[Mock], list[Message]]:
+def _mocks(done: Sequence[Action], told: Sequence[Entry]) -> tuple[list[Mock], list[Message]]:
     """In the order of the calls, so that a repeated call gets each of its results in turn."""
-    mocks, lost = list[Mock](), set[str]()
+    mocks, lost, loose = list[Mock](), set[str](), set[str]()
+    known = [fold(each.content) for each in told]
     for each in done:
         status, text = each.result.status, each.result.content
         # These are answered in the same way with no mock.
@@ -145,16 +148,25 @@ def _mocks(done: Sequence[Action]) -> tuple[list[Mock], list[Message]]:
         if status != "unknown" and len(mocks) < limits.MOCKS:
             answer = {"result" if status == "ok" else "error": text}
             with suppress(ValidationError, Invalid):
-                mocks.append(Mock(tool=each.call.name, arguments=each.arguments, **answer))
+                whole = Mock(tool=each.call.name, arguments=each.arguments, **answer)
+                mocks.append(replace(whole, arguments=without_own_wording(whole.arguments, known)))
+                if mocks[-1] != whole:
+                    loose.add(whole.tool)
+                known.append(fold(text))
                 continue
         lost.add(each.call.name)
-    gap = Message(
+    missing = Message(
         "Some calls of {tools} have no mock: they were interrupted, cannot be stored, or are past {count}.",
         "mocks_missing",
         tools=listed(lost),
         count=limits.MOCKS,
     )
-    return mocks, [gap] if lost else []
+    worded = Message(
+        "Arguments of {tools} that the model worded itself are left out, so any wording matches.",
+        "arguments_left_out",
+        tools=listed(loose),
+    )
+    return mocks, [gap for gap, tools in ((missing, lost), (worded, loose)) if tools]
 
 
 def _expected_calls(run: RunState, mocks: Sequence[Mock], tools: Collection[str] | None) -> Calls | None:

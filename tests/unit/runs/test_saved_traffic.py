@@ -45,6 +45,18 @@ def test_traffic_replays_its_tools_and_declares_those_that_the_agent_lacks():
     assert (case.functions, gaps) == ([], set())
 
 
+def test_arguments_that_the_model_worded_itself_are_left_out():
+    exact = {"number": 7, "name": "Ann Lee", "state": "open", "at": "2027-01-04 10:00"}
+    free = {"query": "late parcel refund", "also": ["где посылка"], "items": [{"id": 1, "note": "be quick"}]}
+    asked = [said("user", "I am ann lee. Where is it?")]
+    call = ASK | {"arguments": exact | free}
+    result = said("tool", {"type": "tool_call_response", "id": ASK["id"], "response": "late parcel refund"})
+    later = [*asked, said("assistant", call), result]
+    case, gaps = saved([span(ID, 2, chat(SYSTEM, asked, call)), span(ID, 3, chat(SYSTEM, later, "Monday."))])
+    assert case.mocks[0].arguments == case.calls.expect[0].arguments == exact | {"items": [{"id": 1}]}
+    assert "arguments_left_out" in gaps
+
+
 @pytest.mark.parametrize(
     ("fault", "asked"),
     [
