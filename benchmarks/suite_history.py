@@ -16,7 +16,7 @@ from domain.suites.history import DiffQuery
 from domain.suites.suites import prepare
 from services.runtime.backend import Backend, Tx
 from services.suites import applying, history, suites
-from store import suites as suite_store
+from store.suites import suites as suite_store
 from tests.stack import Stack, cases
 
 EDITS = 20

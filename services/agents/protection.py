@@ -9,8 +9,8 @@ from domain.agents.variants import Variant, latest_variant
 from services.access import events
 from services.agents import pinning
 from services.runtime.backend import Tx
-from store import suites
 from store.agents import releases
+from store.suites import suites
 
 # The version stands for its text.
 _RELEASED = {"version", "capabilities", "variables", *Bindings.model_fields}

@@ -30,9 +30,9 @@ from services.evaluations import relay, samples, trajectories
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.suites import suites
-from store import suites as suite_store
 from store.agents import agents as agent_store
 from store.evaluations import evaluations, results, tags
+from store.suites import suites as suite_store
 
 
 class _Lifecycle(Lifecycle[Evaluation]):

@@ -18,8 +18,8 @@ from domain.suites.effort import is_quick
 from services.agents import variants
 from services.evaluations import evaluations, samples
 from services.runtime.backend import Tx
-from store import suites
 from store.evaluations import evaluations as evaluation_store
+from store.suites import suites
 
 
 @evaluations.lifecycle.starts

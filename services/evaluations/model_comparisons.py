@@ -31,10 +31,10 @@ from services.evaluations import evaluations
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.suites import suites
-from store import suites as suite_store
 from store import workers
 from store.evaluations import evaluations as evaluation_store
 from store.evaluations import model_comparisons, results
+from store.suites import suites as suite_store
 
 
 class _Lifecycle(Lifecycle[ModelComparison]):

@@ -9,11 +9,11 @@ from domain.jobs import JobT, Origin
 from services.agents import agents
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle, NewT, Start
-from store import suites
 from store.base import lock
 from store.evaluations import relay
 from store.evaluations.relay import Answered as Answered
 from store.evaluations.relay import Posted as Posted
+from store.suites import suites
 
 close, exchange, withdraw, absences = relay.remove, relay.exchange, relay.withdraw, relay.absences
 

@@ -12,9 +12,9 @@ from domain.evaluations.judge import judge_digest
 from domain.evaluations.results import Result
 from domain.suites.cases import Case
 from services.runtime.backend import Tx
-from store import suites
 from store.evaluations import evaluations, results
 from store.proposals import improvements
+from store.suites import suites
 
 variant_of = evaluations.variant_of
 latest_answers = results.latest_answers

@@ -34,10 +34,10 @@ from services.runs import runs
 from services.runtime import outbox
 from services.runtime.backend import Backend, Tx
 from services.suites import suites
-from store import suites as suite_store
 from store.agents import agents
 from store.forgetting import deleting, erasures, scan
 from store.forgetting.histories import with_workflows
+from store.suites import suites as suite_store
 
 Item = TypeVar("Item")
 

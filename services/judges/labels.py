@@ -24,9 +24,9 @@ from services.access import events
 from services.agents import agents
 from services.evaluations import evaluations
 from services.runtime.backend import Tx
-from store import suites
 from store.evaluations import results
 from store.judges import labels
+from store.suites import suites
 
 Answered = tuple[str, Case, Result]
 """A result, after its evaluation's id and its case."""

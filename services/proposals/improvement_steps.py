@@ -32,9 +32,9 @@ from services.proposals import improvements, proposals
 from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.verdicts import comparisons
-from store import suites
 from store.evaluations import results
 from store.proposals import improvements as improvement_store
+from store.suites import suites
 from store.verdicts import baselines
 
 _save = improvement_store.table.save

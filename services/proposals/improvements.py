@@ -26,8 +26,8 @@ from services.evaluations import evaluations
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.verdicts import comparisons
-from store import suites
 from store.proposals import improvements
+from store.suites import suites
 
 spend = improvements.spend
 

@@ -5,7 +5,7 @@ from domain.suites.applying import AppliedSuite, Merge, merge
 from domain.suites.suites import MOST_NAMES, StoredCase, SuiteSummary, check_size
 from services.runtime.backend import Tx
 from services.suites import suites
-from store import suites as suite_store
+from store.suites import suites as suite_store
 
 
 async def apply_file(

@@ -28,7 +28,7 @@ from services.agents import agents
 from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
-from store import suggestions, suites
+from store.suites import suggestions, suites
 
 _SHOWN = 6
 _CASES_TO_SHOW_FROM = 100

@@ -16,8 +16,8 @@ from services.agents import agents
 from services.runtime.backend import Backend, Tx
 from services.runtime.processes import in_process
 from services.suites import suites
-from store import suite_history
-from store import suites as suite_store
+from store.suites import history
+from store.suites import suites as suite_store
 
 # A revision has 16 characters, which may all be digits.
 _NUMBER = re.compile("[0-9]{1,9}")
@@ -26,14 +26,14 @@ _CHUNK = 500
 
 async def page(tx: Tx, actor: Actor, agent_id: str, paging: Paging) -> Page[Revision]:
     await agents.find(tx, actor, agent_id)
-    return await suite_history.page(tx, agent_id, paging)
+    return await history.page(tx, agent_id, paging)
 
 
 async def get(tx: Tx, actor: Actor, agent_id: str, reference: str) -> Revision:
     """By its number, by its `revision` (the last save with that content), or as "current"."""
     await agents.find(tx, actor, agent_id)
     wanted = {"number": int(reference)} if _NUMBER.fullmatch(reference) else {"revision": reference}
-    if found := await suite_history.latest(tx, agent_id, **({} if reference == CURRENT else wanted)):
+    if found := await history.latest(tx, agent_id, **({} if reference == CURRENT else wanted)):
         return found
     raise NotFound("The suite's history has no revision “{revision}”.", revision=clip(reference, 40))
 
@@ -54,7 +54,7 @@ async def diff(tx: Tx, actor: Actor, agent_id: str, reference: str, query: DiffQ
     before = await (
         get(tx, actor, agent_id, query.earlier)
         if query.earlier
-        else suite_history.latest(tx, agent_id, number=after.number - 1)
+        else history.latest(tx, agent_id, number=after.number - 1)
     )
     ids = await suite_store.case_ids(tx, agent_id, after.revision)
     found = await suites.difference(tx, before.suite if before else SuiteSummary(agent_id=agent_id), ids)

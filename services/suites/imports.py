@@ -10,7 +10,7 @@ from services.agents import agents
 from services.runtime.backend import Backend, Tx
 from services.runtime.processes import in_process
 from services.suites import suites
-from store import suites as suite_store
+from store.suites import suites as suite_store
 
 
 async def import_suite(

@@ -5,7 +5,7 @@ from domain.errors import NotFound
 from domain.suites.cases import Case
 from services.runtime.backend import Tx
 from services.suites import suites
-from store import suites as store
+from store.suites import suites as store
 
 _MOST_NEW_NAMES = 500
 

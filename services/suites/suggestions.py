@@ -17,8 +17,8 @@ from services.access import events
 from services.agents import agents
 from services.runtime.backend import Tx
 from services.suites import generations, suites
-from store import suggestions
-from store import suites as suite_store
+from store.suites import suggestions
+from store.suites import suites as suite_store
 
 
 async def page(tx: Tx, actor: Actor, agent_id: str, query: SuggestionQuery) -> Page[Suggestion]:

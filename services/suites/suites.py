@@ -23,7 +23,7 @@ from services.access import events
 from services.agents import agents
 from services.runtime.backend import Backend, Tx
 from services.runtime.processes import in_process
-from store import suite_history, suites
+from store.suites import history, suites
 
 in_chunks = suites.in_chunks
 
@@ -185,7 +185,7 @@ async def save(
     found = await difference(tx, suite, ids, rows)
     await suites.make_current(tx, agent_id, saved.revision)
     facts: dict[str, object] = {"revision": saved.revision, "action": action, **found.counts}
-    number = await suite_history.add(
+    number = await history.add(
         tx, agent_id, facts | {"author": actor.subject, "restored_from": restored_from}
     )
     facts |= change({"cases": suite.size}, {"cases": saved.size})

@@ -35,7 +35,7 @@ from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.suites import applying
 from services.verdicts import freshness
-from store import suites as suite_store
+from store.suites import suites as suite_store
 from store.verdicts import comparisons
 
 

@@ -8,9 +8,10 @@ from domain.verdicts.comparisons import Basis, ComparisonOptions, NewSide
 from services.evaluations import evaluations
 from services.runtime.backend import Tx
 from services.verdicts import comparisons
-from store import suites, workers
+from store import workers
 from store.base import lock
 from store.evaluations import evaluations as evaluation_store
+from store.suites import suites
 from store.verdicts import baselines
 
 

@@ -28,7 +28,7 @@ from services.evaluations import evaluations
 from services.runtime.backend import Tx
 from services.runtime.lifecycle import Lifecycle
 from services.verdicts.freshness import Today
-from store import suggestions, suites
+from store.suites import suggestions, suites
 from store.verdicts import coverage
 
 

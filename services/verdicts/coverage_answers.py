@@ -12,8 +12,8 @@ from domain.verdicts.significance import Pair
 from services.agents import agents
 from services.runtime.backend import Tx
 from services.verdicts import coverage_rounds
-from store import suites
 from store.evaluations import results
+from store.suites import suites
 
 
 class Shown(NamedTuple):

@@ -25,8 +25,8 @@ from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.verdicts import coverage
 from services.verdicts.track_record import tallies
-from store import suites
 from store.evaluations import evaluations as evaluation_store
+from store.suites import suites
 from store.verdicts import baselines
 from store.verdicts import coverage as coverage_store
 

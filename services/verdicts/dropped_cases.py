@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 from domain.agents.releases import Release
 from domain.agents.variants import Variant
 from services.runtime.backend import Tx
-from store import suites, workers
+from store import workers
 from store.agents import releases
 from store.evaluations import evaluations, results
+from store.suites import suites
 from store.verdicts import comparisons
 
 

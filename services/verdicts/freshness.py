@@ -12,8 +12,9 @@ from domain.verdicts.comparisons import Comparison, NewSide, Part, Pinned
 from services.agents import variants
 from services.agents.pinning import with_skills
 from services.runtime.backend import Tx
-from store import suites, workers
+from store import workers
 from store.agents import agents
+from store.suites import suites
 from store.verdicts import comparisons
 
 

@@ -14,8 +14,8 @@ from domain.verdicts.significance import Pair, summed
 from services.agents import agents
 from services.runtime.backend import Tx
 from services.verdicts import resampling
-from store import suites
 from store.evaluations import results
+from store.suites import suites
 
 
 class Shown(NamedTuple):

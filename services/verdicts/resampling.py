@@ -17,9 +17,9 @@ from services.evaluations import evaluations
 from services.runtime import outbox
 from services.runtime.backend import Tx
 from services.verdicts import comparisons, track_record
-from store import suites
 from store.agents import agents
 from store.evaluations import evaluations as evaluation_store
+from store.suites import suites
 from store.verdicts import baselines
 from store.verdicts import comparisons as comparison_store
 

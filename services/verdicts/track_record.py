@@ -8,7 +8,7 @@ from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant
 from domain.verdicts.significance import Tally
 from services.runtime.backend import Tx
-from store import suites
+from store.suites import suites
 from store.verdicts import baselines, comparisons
 
 _MOST_EVALUATIONS = 10

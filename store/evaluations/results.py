@@ -11,7 +11,7 @@ from domain.paging import Page
 from store import schema
 from store.base import Tx, among, fetch_all, fetch_page
 from store.evaluations.evaluations import evaluations
-from store.suites import cases
+from store.suites.suites import cases
 
 results = sa.Table(
     "results",

@@ -18,7 +18,7 @@ from store.outbox import outbox
 from store.proposals.improvements import improvements
 from store.runs.runs import runs
 from store.runs.transcripts import entries
-from store.suites import cases
+from store.suites.suites import cases
 from store.traffic.traces import traces
 from store.verdicts.coverage import coverages
 

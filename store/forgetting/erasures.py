@@ -21,7 +21,7 @@ from store.jobs import JobTable, job_columns
 from store.proposals.improvements import improvements
 from store.proposals.proposals import proposals
 from store.runs.runs import runs
-from store.suites import cases
+from store.suites.suites import cases
 from store.verdicts.comparisons import comparisons
 from store.verdicts.coverage import coverages
 

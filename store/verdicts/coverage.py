@@ -10,7 +10,7 @@ from store.base import Tx, fetch_first, fetch_page
 from store.evaluations import usage
 from store.evaluations.evaluations import evaluations
 from store.jobs import JobTable, job_columns
-from store.suites import cases
+from store.suites.suites import cases
 
 coverages = Table(
     "coverages",

@@ -14,7 +14,7 @@ from store import schema
 from store.base import Tx, among, fetch_all, fetch_first, fetch_page
 from store.evaluations import usage
 from store.jobs import JobTable, job_columns
-from store.suites import cases
+from store.suites.suites import cases
 
 generations = sa.Table(
     "generations",

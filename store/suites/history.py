@@ -9,7 +9,7 @@ from domain.paging import Page, Paging
 from domain.suites.history import Revision
 from store import schema
 from store.base import Tx, fetch_first, fetch_page
-from store.suites import revisions
+from store.suites.suites import revisions
 
 history = sa.Table(
     "suite_history",

@@ -1,0 +1,1 @@
+"""Suites: their cases and revisions, their history, and suggested cases."""
