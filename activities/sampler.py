@@ -116,7 +116,7 @@ class Sampler:
         while self._under_way:
             with suppress(DatabaseUnavailable):
                 async with self._backend.reading() as tx:
-                    if not await samples.are_wanted(tx, self.evaluation.id):
+                    if (await evaluations.load(tx, self.evaluation.id)).status != "running":
                         self._end()
             await asyncio.sleep(_WATCH_SECONDS)
 

@@ -63,12 +63,6 @@ async def load(tx: Tx, plan: Plan, samples: Sequence[int]) -> list[tuple[Case, R
     return [(case, stored.get(sample) or plan.blank_result(sample, case)) for sample, case in paired]
 
 
-async def are_wanted(tx: Tx, evaluation_id: str) -> bool:
-    """False once the evaluation has ended, or was deleted with its agent."""
-    evaluation = await evaluations.table.get(tx, evaluation_id)
-    return evaluation is not None and evaluation.status == "running"
-
-
 async def save(tx: Tx, evaluation_id: str, batch: Sequence[Result]) -> bool:
     """False, and nothing is stored, once the evaluation has ended."""
     if not await evaluations.table.lock(tx, evaluation_id):
