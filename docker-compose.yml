@@ -11,7 +11,7 @@ x-settings: &settings
   PGPASSWORD: *password
   TEMPORAL_ADDRESS: temporal:7233
   TEMPORAL_NAMESPACE: default
-  EVALUABLE_TEMPORAL_UI: ${EVALUABLE_TEMPORAL_UI:-http://127.0.0.1:${TEMPORAL_UI_PORT:-8233}}
+  EVALUABLE_TEMPORAL_UI: ${EVALUABLE_TEMPORAL_UI:-}
   EVALUABLE_URL: ${EVALUABLE_URL:-} # For single sign-on, and the links in Slack messages.
   EVALUABLE_LOG_LEVEL: ${EVALUABLE_LOG_LEVEL:-info}
   OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
@@ -31,6 +31,7 @@ x-server: &server
   <<: *evaluable
   restart: unless-stopped
   stop_grace_period: 30s
+  networks: [default, temporal]
   depends_on:
     migrate: {condition: service_completed_successfully}
     temporal-namespace: {condition: service_completed_successfully}
@@ -94,6 +95,7 @@ services:
     command: [postgres, -c, max_connections=400]
     restart: unless-stopped
     shm_size: 256m
+    networks: [default, temporal]
     logging: *logging
     environment:
       POSTGRES_USER: evaluable
@@ -141,7 +143,7 @@ services:
       TEMPORAL_VERSION_CHECK_DISABLED: "1"
     configs:
       - {source: temporal, target: /etc/temporal/evaluable.yaml}
-    ports: ["127.0.0.1:${TEMPORAL_PORT:-7233}:7233"]
+    networks: [temporal]
     healthcheck:
       <<: *patient
       test: [CMD, nc, -z, 127.0.0.1, "7233"]
@@ -150,6 +152,7 @@ services:
     image: temporalio/admin-tools:1.31.0
     depends_on:
       temporal: {condition: service_healthy}
+    networks: [temporal]
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_NAMESPACE: default
@@ -171,7 +174,14 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_NOTIFY_ON_NEW_VERSION: "false"
-    ports: ["127.0.0.1:${TEMPORAL_UI_PORT:-8233}:8080"]
+    networks: [temporal]
+
+networks:
+  # Temporal has no sign-in. A Linux host reaches even unpublished ports, unless it has no address on the bridge.
+  temporal:
+    internal: true
+    driver_opts:
+      com.docker.network.bridge.inhibit_ipv4: "true"
 
 configs:
   temporal:
