@@ -21,7 +21,7 @@ from stack.programs import program
 EVALUABLE = [sys.executable, "-P", "-m", "cli"]
 _numbers = count(1)
 # Stacks speak plain HTTP, and each client would take 20 ms to load the system's certificates.
-_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def eventually(probe, seconds=60):
@@ -81,7 +81,7 @@ class Api(httpx2.Client):
     def __init__(self, url, token, subject=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         super().__init__(
-            base_url=f"{url}/v1/workspace", headers=headers, timeout=200, trust_env=False, verify=_TLS
+            base_url=f"{url}/v1/workspace", headers=headers, timeout=200, trust_env=False, verify=TLS
         )
         self.url, self.token, self.subject = url, token, subject
 

@@ -4,17 +4,19 @@ import re
 
 import httpx2
 
-from tests.stack import ok
+from tests.stack import TLS, ok
 
 
 class Visitor(httpx2.Client):
     """A browser without script."""
 
     def __init__(self, api):
-        super().__init__(base_url=api.url, trust_env=False, timeout=60)
+        super().__init__(base_url=api.url, trust_env=False, timeout=60, verify=TLS)
 
     def hidden(self, page):
-        return dict(re.findall(r'type="hidden" name="(csrf|code|next)" value="([^"]*)"', self.get(page).text))
+        return dict(
+            re.findall(r'type="hidden" name="(csrf|code|next|once)" value="([^"]*)"', self.get(page).text)
+        )
 
     def sign_in(self, link, **typed):
         return self.post("/sign-in", data=self.hidden(link) | typed)

@@ -19,6 +19,7 @@ from api.caller import PREFIX
 from api.web.app import create_pages
 from api.web.context import csrf_token
 from domain.access.actors import ROLES
+from tests.rehearsal import rehearsal
 from tests.stack import Api, ok
 from tests.things import CASE, DRAFT, MARK, Things, fresh_name
 from tests.visitor import Visitor as Browser
@@ -295,9 +296,10 @@ def lasting(new_things):
 
 
 @pytest.fixture(scope="module")
-def spare(new_things):
-    """For the forms that are let through. They are replaced only when one is used up."""
-    return [new_things()]
+def rehearsed(stack):
+    """For the forms that are let through. The work that they would start costs more than the whole walk."""
+    with rehearsal(stack) as client:
+        yield client
 
 
 def address(path, things, visitor=None):
@@ -345,14 +347,12 @@ def filled_in(path, things, owner):
     if path in SHOWN_AT:
         shown = owner.browser.get(address(SHOWN_AT[path], things)).text
         return FORM | {"seen": html.unescape(re.search('name="seen" value="([^"]*)"', shown)[1])}
-    if path in ("/new", "/drafts"):
-        return FORM | {"name": "New", "description": "New"}  # Everyone sees what a user of no unit makes.
     if path == "/proposals/reject":
         return FORM | {"ticked": things.proposal_id}
     return FORM | ({"ids": things.suggestion_id} if path.endswith(("/accept", "/drop")) else {})
 
 
-def visit(page, visitor, things, owner):
+def visit(page, visitor, things, owner, client=None):
     method, path = page.split()
     browser, where = visitor.browser, address(path, things, visitor)
     query = {"format": "json"} if path.endswith(("/export", "/report")) else {}
@@ -363,9 +363,9 @@ def visit(page, visitor, things, owner):
         secret = next((value for name, value in browser.cookies.items() if "session" in name), "")
         form = filled_in(path, things, owner) | {"csrf": csrf_token(secret), "once": page}
         files = {"file": ("cases.json", json.dumps({"cases": [CASE]}))} if path.endswith("/import") else None
-        response = browser.post(where, params=query, data=form, files=files)
-    if page == "POST /sign-out" and visitor.role:
-        del visitor.browser
+        if client:
+            client.cookies = browser.cookies
+        response = (client or browser).post(where, params=query, data=form, files=files)
     is_sent_away = method == "GET" and response.headers.get("location", "").startswith("/sign-in")
     return 401 if is_sent_away else response.status_code, response.text
 
@@ -401,21 +401,16 @@ def test_a_route_admits_exactly_whom_it_should(route, visitors, lasting, new_thi
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_a_page_admits_exactly_whom_it_should(page, visitors, lasting, spare, new_things):
+def test_a_page_admits_exactly_whom_it_should(page, visitors, lasting, rehearsed):
     wrong, is_read, owner = {}, page.startswith("GET"), visitors["operator"]
     for name, visitor in visitors.items():
         due = refusal_due(page, rule_of_page(page), visitor)
-        status, text = visit(page, visitor, lasting if due or is_read else spare[0], owner)
-        if not (due or is_read) and status == 404:
-            spare[0] = new_things()
-            status, text = visit(page, visitor, spare[0], owner)
+        status, text = visit(page, visitor, lasting, owner, None if due else rehearsed)
         # Whether a form is then saved is for the page's own tests.
         if status not in ([due] if due else [200, 303] if is_read else [200, 303, 409, 412, 422]):
             wrong[name] = due, status, re.findall("<p>([^<]+)</p>", text)[-1:]
         if not visitor.sees and (due or is_read):
             assert_hidden(page, text, lasting)
-    if page.startswith(f"POST {AGENT}/suggestions") or page.endswith(("/apply", "/reject")):
-        spare[0] = new_things()  # Its one generation, suggestion or proposal is used up.
     assert not wrong
 
 
