@@ -38,8 +38,9 @@ class Claims:
     @property
     def subjects(self) -> tuple[str, str]:
         """What to call a new user, and what to call them if that is taken."""
-        names = (name for claim in ("email", "preferred_username", "sub") for name in self._values(claim))
-        name = next(filter(_USABLE_NAME.fullmatch, names), "user")
+        # Only a verified address is kept whole, or anyone could go by that of someone who has yet to sign in.
+        others = (name.partition("@")[0] for name in self._values("preferred_username") + self._values("sub"))
+        name = next(filter(_USABLE_NAME.fullmatch, [*self._values("email"), *others]), "user")
         return name, f"{name}-{self.identity[:8]}"
 
     def grant(self, roles: Mapping[Role, Condition], units: Mapping[str, Condition]) -> tuple[Role, str]:

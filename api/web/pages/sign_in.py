@@ -21,8 +21,8 @@ async def sign_in_page(request: Request, code: str = "", next: str = "/") -> Res
     browser, page = Browser(request), own_page_or_home(next)
     async with browser.backend.reading() as tx:
         invited = await sign_in.invited(tx, code)
-        if not invited and await sign_in.signed_in(tx, browser.secret):
-            return browser.go(page)
+    if not invited and await _is_signed_in(browser):
+        return browser.go(page)
     return _form(browser, page, code=code, invited=invited)
 
 
@@ -41,6 +41,9 @@ async def sign_in_browser(request: Request) -> Response:
 @router.get("/sign-in/provider")
 async def go_to_provider(request: Request, next: str = "/") -> Response:
     browser, attempt = _require_provider(request), Attempt(new_secret(), own_page_or_home(next))
+    # Another tab has signed in since. A new session would spoil the forms that are open there.
+    if await _is_signed_in(browser):
+        return browser.go(attempt.page)
     from api.web import identity_provider
 
     try:
@@ -56,10 +59,9 @@ async def back_from_provider(request: Request, state: str = "", code: str = "", 
     browser = _require_provider(request)
     attempt = Attempt.unpacked(request.cookies.get(_ATTEMPT_COOKIE + state, ""))
     if not attempt.secret or attempt.state != state:
-        async with browser.backend.reading() as tx:
-            # The Back button leads here after a sign-in that went well.
-            if await sign_in.signed_in(tx, browser.secret):
-                return browser.go("/")
+        # The Back button leads here after a sign-in that went well.
+        if await _is_signed_in(browser):
+            return browser.go("/")
         stray = Unauthorized("This sign-in took too long, or was begun in another browser. Try again.")
         return _form(browser, "/", stray)
     from api.web import identity_provider
@@ -94,6 +96,11 @@ def _require_provider(request: Request) -> Browser:
     if not browser.backend.settings.oidc_issuer:
         raise NotFound("There is no such page.")
     return browser
+
+
+async def _is_signed_in(browser: Browser) -> bool:
+    async with browser.backend.reading() as tx:
+        return await sign_in.signed_in(tx, browser.secret) is not None
 
 
 def _form(browser: Browser, page: str, refusal: Refusal | None = None, **link: object) -> Response:

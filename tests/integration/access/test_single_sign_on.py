@@ -200,6 +200,7 @@ def test_each_tab_keeps_its_page_and_back_does_no_harm(api, provider):
     backs = [authorized(visitor, sub, page) for page in pages]
     assert [visitor.get(back).headers["location"] for back in backs] == [*pages[:2], "/"]
     assert visitor.get(backs[0]).headers["location"] == "/"
+    assert visitor.get("/sign-in/provider?next=/templates").headers["location"] == "/templates"
     assert visitor.subject == sub
 
 

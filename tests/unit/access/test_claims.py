@@ -26,7 +26,9 @@ def claims(given, issuer="https://id.example.com"):
         (GOOGLE, "admin", "a@example.com"),
         (GOOGLE | {"email_verified": "false"}, "reader", "1076"),
         (KEYCLOAK, "writer", "b"),
-        (ENTRA, "operator", "c@example.com"),
+        (ENTRA, "operator", "c"),
+        (ENTRA | {"preferred_username": "(workflow)"}, "operator", "AAAb-x"),
+        (ENTRA | {"preferred_username": "agent:coder"}, "operator", "AAAb-x"),
         ({"sub": "a|1", "preferred_username": "аdmin", "https://example.com/groups": "x"}, "writer", "user"),
     ],
 )
