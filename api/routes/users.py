@@ -3,8 +3,8 @@ from fastapi import APIRouter
 from api.caller import PageQuery, SignedIn
 from domain.access.actors import Actor
 from domain.access.sign_in import Link, NewLink
-from domain.access.tokens import NewToken, Token, UserWithToken
-from domain.access.users import NewOrgUnit, NewUser, OrgUnit, User, UserEdit
+from domain.access.tokens import NewToken, NewUserWithToken, Token, UserWithToken
+from domain.access.users import NewOrgUnit, OrgUnit, User, UserEdit
 from domain.base import Text
 from domain.paging import Listing
 from services.access import sign_in, tokens, users
@@ -52,7 +52,7 @@ async def list_users(caller: SignedIn, paging: PageQuery) -> UserList:
 
 
 @router.post("/users", status_code=201)
-async def create_user(caller: SignedIn, new: NewUser) -> UserWithToken:
+async def create_user(caller: SignedIn, new: NewUserWithToken) -> UserWithToken:
     return await caller.write(tokens.issue_to_new_user, new)
 
 

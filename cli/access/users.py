@@ -82,6 +82,7 @@ def list_users(limit: int) -> None:
 @click.option("--kind", type=click.Choice(["human", "service"]), required=True)
 @click.option("--role", type=_ROLE, required=True)
 @click.option("--org-unit", "org_unit_id")
+@_DAYS
 @json_option
 def create_user(**new: object) -> None:
     """Create a user, and print their first token."""

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from domain.access.actors import Actor
-from domain.access.users import User
+from domain.access.users import NewUser, User
 from domain.base import Model, Name, Record
 from domain.errors import Invalid, Unauthorized
 
@@ -16,11 +16,18 @@ USE_PRECISION = timedelta(minutes=1)
 PROVIDER_USERS_DAYS = 30
 """A provider does not tell us when it removes a person, so their access must run out by itself."""
 
+Days = Annotated[int, Field(ge=1, le=3650)]
+
 
 class NewToken(Model):
     name: Name | None = None
-    expires_in_days: Annotated[int, Field(ge=1, le=3650)] | None = None
+    expires_in_days: Days | None = None
     """By default it lasts as long as it may."""
+
+
+class NewUserWithToken(NewUser):
+    expires_in_days: Days | None = None
+    """Of their first token."""
 
 
 class Token(Record):
@@ -55,6 +62,10 @@ class Authenticated(Actor):
         """No token that this one makes outlives it, or an expiry would bind nobody."""
         return None if self.from_provider else self.expires_at
 
+    def must_give_days(self, subject: str) -> bool:
+        """Otherwise a backend would stop on the day that the token of whoever set it up runs out."""
+        return self.horizon is not None and subject != self.subject
+
     def require_unexpired(self) -> None:
         if self.expires_at and self.expires_at <= datetime.now(UTC):
             raise expired(self.expires_at)
@@ -69,14 +80,20 @@ def latest_expiry(user: User, horizon: datetime | None, now: datetime) -> dateti
     return min(filter(None, limits), default=None)
 
 
-def expiry(new: NewToken, user: User, horizon: datetime | None, now: datetime) -> datetime | None:
-    latest = latest_expiry(user, horizon, now)
+def expiry(new: NewToken, user: User, maker: Authenticated, now: datetime) -> datetime | None:
+    latest = latest_expiry(user, maker.horizon, now)
     if new.expires_in_days is None:
+        if latest and maker.must_give_days(user.subject):
+            raise Invalid(
+                "expires_in_days: give it, as the new token must end by {time}. For a lasting one, use "
+                "single sign-on in a browser, or a token that never expires.",
+                time=_in_utc(latest),
+            )
         return latest
     asked = now + timedelta(days=new.expires_in_days)
     if latest is None or asked <= latest:
         return asked
-    if latest == horizon:
+    if latest == maker.horizon:
         raise Invalid(
             "expires_in_days: a new token cannot outlive yours, which expires at {time}.",
             time=_in_utc(latest),

@@ -67,7 +67,7 @@ async def sign_out(tx: Tx, secret: str) -> None:
 async def _user_as_claimed(tx: Tx, claims: Claims, role: Role, unit_id: str | None) -> User:
     if user := await stored.with_identity(tx, claims.identity):
         user.require_active()
-        return await users.change(tx, user.subject, user, {"role": role, "org_unit_id": unit_id})
+        return await users.update(tx, user.subject, user, {"role": role, "org_unit_id": unit_id})
     wanted, other = claims.subjects
     subject = other if await stored.is_taken(tx, wanted) else wanted
     new = NewUser(subject=subject, kind="human", role=role, org_unit_id=unit_id)

@@ -2,7 +2,16 @@
 
 from datetime import UTC, datetime
 
-from domain.access.tokens import MOST_TOKENS, Authenticated, NewToken, Token, UserWithToken, expiry
+from domain.access.events import change
+from domain.access.tokens import (
+    MOST_TOKENS,
+    Authenticated,
+    NewToken,
+    NewUserWithToken,
+    Token,
+    UserWithToken,
+    expiry,
+)
 from domain.access.users import NewUser, User, new_token, token_hash
 from domain.errors import Conflict, NotFound
 from domain.paging import Page, Paging
@@ -22,12 +31,13 @@ async def issue(tx: Tx, actor: Authenticated, subject: str, new: NewToken) -> Us
     user.require_active()
     if await tokens.count_unexpired(tx, subject) >= MOST_TOKENS:
         raise Conflict("A user has at most {limit} tokens. Revoke one first.", limit=MOST_TOKENS)
-    return await _issue(tx, actor.subject, user, new, actor.horizon)
+    return await _issue(tx, actor.subject, user, new.name, expiry(new, user, actor, datetime.now(UTC)))
 
 
-async def issue_to_new_user(tx: Tx, actor: Authenticated, new: NewUser) -> UserWithToken:
+async def issue_to_new_user(tx: Tx, actor: Authenticated, new: NewUserWithToken) -> UserWithToken:
     (await users.take_turn(tx, actor)).require_role("admin")
-    return await _issue(tx, actor.subject, await users.add(tx, actor.subject, new), NewToken(), actor.horizon)
+    await users.add(tx, actor.subject, NewUser(**new.model_dump(exclude={"expires_in_days"})))
+    return await issue(tx, actor, new.subject, NewToken(expires_in_days=new.expires_in_days))
 
 
 async def revoke(tx: Tx, actor: Authenticated, subject: str, token_id: str) -> None:
@@ -36,7 +46,7 @@ async def revoke(tx: Tx, actor: Authenticated, subject: str, token_id: str) -> N
         removed = await tokens.remove(tx, subject, token_id)
     if not removed:
         raise NotFound("“{subject}” has no token {id}.", subject=subject, id=token_id)
-    await events.record(tx, actor.subject, "user.token_revoked", subject=subject, before=removed[0], after={})
+    await events.record(tx, actor.subject, "user.token_revoked", subject=subject, **change(removed[0], {}))
 
 
 async def revoke_all(tx: Tx, actor: Authenticated, subject: str) -> None:
@@ -57,13 +67,12 @@ async def ensure_admin(tx: Tx, subject: str, token: str | None = None) -> str:
         raise Conflict("“{subject}” is a user of the identity provider. Give another name.", subject=subject)
     if user.role != "admin":
         raise Conflict("The user “{subject}” is not an admin.", subject=subject)
-    user = await users.change(tx, subject, user, {"active": True})
-    return (await _issue(tx, subject, user, NewToken(), None)).token
+    user = await users.update(tx, subject, user, {"active": True})
+    return (await _issue(tx, subject, user, None, None)).token
 
 
-async def _issue(tx: Tx, by: str, user: User, new: NewToken, horizon: datetime | None) -> UserWithToken:
-    token, expires_at = new_token(), expiry(new, user, horizon, datetime.now(UTC))
-    token_id = await tokens.add(tx, user.subject, token_hash(token), new.name, expires_at)
-    issued = {"id": token_id, "name": new.name, "expires_at": expires_at}
-    await events.record(tx, by, "user.token_issued", subject=user.subject, before={}, after=issued)
+async def _issue(tx: Tx, by: str, user: User, name: str | None, expires_at: datetime | None) -> UserWithToken:
+    token_id = await tokens.add(tx, user.subject, token_hash(token := new_token()), name, expires_at)
+    issued = change({}, {"id": token_id, "name": name, "expires_at": expires_at})
+    await events.record(tx, by, "user.token_issued", subject=user.subject, **issued)
     return UserWithToken(**user.model_dump(), token=token, token_id=token_id, expires_at=expires_at)

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from domain.access.actors import UNNAMED, Actor
 from domain.access.claims import Claims
+from domain.access.events import change
 from domain.access.tokens import Authenticated, expired
 from domain.access.users import NewOrgUnit, NewUser, OrgUnit, User, UserEdit, token_hash
 from domain.base import new_id
@@ -71,7 +72,7 @@ async def edit(tx: Tx, actor: Authenticated, subject: str, edit: UserEdit) -> Us
         raise Conflict("The identity provider gives this user their role and org unit. Change them there.")
     await require_unit(tx, edit.org_unit_id)
     async with keeping_an_admin(tx):
-        return await change(tx, actor.subject, user, changes)
+        return await update(tx, actor.subject, user, changes)
 
 
 async def take_turn(tx: Tx, actor: Authenticated) -> Authenticated:
@@ -98,21 +99,22 @@ async def keeping_an_admin(tx: Tx) -> AsyncIterator[None]:
 
 
 async def add(tx: Tx, by: str, new: NewUser, claims: Claims | None = None) -> User:
-    """With no access check, as `change` and `revoke_tokens`."""
+    """With no access check, as `update` and `revoke_tokens`."""
     await require_unit(tx, new.org_unit_id)
     user = await users.add(tx, new, claims)
     if user is None:
         raise Conflict("subject: there already is a user “{subject}”.", subject=new.subject)
     after = user.model_dump(include={"kind", "role", "org_unit_id", "issuer"})
-    await events.record(tx, by, "user.created", **new.model_dump(), before={}, after=after)
+    await events.record(tx, by, "user.created", **new.model_dump(), **change({}, after))
     return user
 
 
-async def change(tx: Tx, by: str, user: User, values: Mapping[str, object]) -> User:
+async def update(tx: Tx, by: str, user: User, values: Mapping[str, object]) -> User:
     if not (after := user.differing(values)):
         return user
-    changed, before = await users.change(tx, user.subject, after), user.model_dump(include=set(after))
-    await events.record(tx, by, "user.updated", subject=user.subject, **after, before=before, after=after)
+    changed = await users.change(tx, user.subject, after)
+    data = after | change(dict(user), dict(changed))
+    await events.record(tx, by, "user.updated", subject=user.subject, **data)
     if not changed.active:
         # So that activating them again revives nothing.
         await revoke_tokens(tx, by, user.subject)
@@ -121,10 +123,8 @@ async def change(tx: Tx, by: str, user: User, values: Mapping[str, object]) -> U
 
 async def revoke_tokens(tx: Tx, by: str, subject: str) -> None:
     if removed := await tokens.remove(tx, subject):
-        before = {"tokens": [each["id"] for each in removed]}
-        await events.record(
-            tx, by, "user.tokens_revoked", subject=subject, before=before, after={"tokens": []}
-        )
+        data = change({"tokens": [each["id"] for each in removed]}, {})
+        await events.record(tx, by, "user.tokens_revoked", subject=subject, **data)
 
 
 async def create_unit(tx: Tx, actor: Actor, new: NewOrgUnit) -> OrgUnit:
@@ -132,7 +132,7 @@ async def create_unit(tx: Tx, actor: Actor, new: NewOrgUnit) -> OrgUnit:
     parent = await require_unit(tx, new.parent_id, field="parent_id")
     unit = await users.add_unit(tx, new, [*(parent.lineage if parent else []), new_id()])
     fields = new.model_dump()
-    await events.record(tx, actor.subject, "org_unit.created", id=unit.id, **fields, before={}, after=fields)
+    await events.record(tx, actor.subject, "org_unit.created", id=unit.id, **fields, **change({}, fields))
     return unit
 
 

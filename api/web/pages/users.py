@@ -7,15 +7,19 @@ from fastapi import APIRouter, Depends, Response
 
 from api.web.context import Context, PageContext
 from api.web.rendering import url
-from domain.access.actors import ROLES
-from domain.access.tokens import NewToken, UserWithToken, latest_expiry
-from domain.access.users import NewOrgUnit, NewUser, UserEdit
+from domain.access.actors import ROLES, Actor
+from domain.access.tokens import NewToken, NewUserWithToken, UserWithToken, latest_expiry
+from domain.access.users import NewOrgUnit, UserEdit
 from domain.base import Text
 from domain.messages import phrase
 from domain.paging import Cursor, Paging
 from services.access import tokens, users
+from services.runtime.backend import Tx
+from services.runtime.repeats import once
 
 router = APIRouter()
+
+_ADDED = phrase("This form has already added a unit. To add a second one, send it again.")
 
 
 async def _admin(ctx: Context) -> PageContext:
@@ -52,7 +56,7 @@ async def users_page(ctx: AsAdmin, cursor: Cursor | None = None) -> Response:
 
 @router.post("/users")
 async def create_user(ctx: AsAdmin) -> Response:
-    new = NewUser.model_validate(ctx.form.given(*NewUser.model_fields))
+    new = NewUserWithToken.model_validate(ctx.form.given(*NewUserWithToken.model_fields))
     created = await ctx.write(tokens.issue_to_new_user, new)
     return await _shown_once(ctx, created, url("users", created.subject), found=None)
 
@@ -95,8 +99,18 @@ async def units_page(ctx: AsAdmin) -> Response:
 
 @router.post("/org-units")
 async def create_unit(ctx: AsAdmin) -> Response:
-    await ctx.write(users.create_unit, NewOrgUnit.model_validate(ctx.form.given(*NewOrgUnit.model_fields)))
+    new = NewOrgUnit.model_validate(ctx.form.given(*NewOrgUnit.model_fields))
+    await ctx.write(_create_unit_once, ctx.form.text("once"), new)
     return ctx.go("/org-units", phrase("The org unit is added."))
+
+
+async def _create_unit_once(tx: Tx, actor: Actor, key: str, new: NewOrgUnit) -> None:
+    """A unit is never deleted, and a namesake would lock out those whom single sign-on puts in it by name."""
+
+    async def add() -> str:
+        return (await users.create_unit(tx, actor, new)).id
+
+    await once(tx, actor, key, new, add, _ADDED)
 
 
 async def _tokens_of(
@@ -109,6 +123,7 @@ async def _tokens_of(
         "address": address,
         "found": await ctx.read(tokens.page, subject, Paging(cursor=cursor, limit=100)),
         "latest": latest_expiry(user, ctx.actor.horizon, datetime.now(UTC)),
+        "needs_days": ctx.actor.must_give_days(subject),
     }
 
 

@@ -90,18 +90,26 @@ def test_nothing_outlives_the_token_that_made_it(api):
     admin = api.new_user("admin")
     brief, issued = another(admin, expires_in_days=2)
     new = {"subject": f"made-by-{admin.subject}", "kind": "human", "role": "admin"}
-    for made in (
-        brief.post("/tokens"),
-        brief.post("/users", json=new),
-        brief.post(f"/users/{new['subject']}/tokens"),
-    ):
-        assert ok(made)["expires_at"] == issued["expires_at"]
+    assert another(brief)[1]["expires_at"] == issued["expires_at"]
+    # Another user's token is never cut short unasked.
+    for route, body in (("/users", new), (f"/users/{new['subject']}/tokens", {})):
+        assert "must end by" in ok(brief.post(route, json=body), 422)["error"]
+        assert ok(brief.post(route, json=body | {"expires_in_days": 1}))["expires_at"] < issued["expires_at"]
     assert "outlive" in ok(brief.post("/tokens", json={"expires_in_days": 3}), 422)["error"]
     assert another(brief, expires_in_days=1)[1]["expires_at"] < issued["expires_at"]
 
     visitor = Visitor(api)
     visitor.sign_in(new_link(brief))
     assert visitor.post("/tokens", data=visitor.hidden("/tokens") | {"expires_in_days": 3}).status_code == 422
+    assert "must end by" in visitor.get("/users").text
+
+
+def test_a_form_that_is_sent_twice_adds_one_unit(api):
+    visitor = Visitor(api)
+    visitor.sign_in(new_link(api))
+    form = visitor.hidden("/org-units") | {"name": "Sent twice"}
+    assert [visitor.post("/org-units", data=form).status_code for _ in range(2)] == [303, 303]
+    assert [unit["name"] for unit in api.every("/org-units", "org_units")].count("Sent twice") == 1
 
 
 async def test_an_expiry_ends_requests_sessions_links_and_quiet_streams(api, database):
