@@ -30,8 +30,7 @@ async def update(tx: Tx, actor: Actor, new: Retention) -> Retention:
     for name in sorted(new.model_fields_set):
         await retention.put(tx, name, getattr(new, name))
     if (after := await retention.get(tx)) != before:
-        data = dict(after) | change(dict(before), dict(after))
-        await events.record(tx, actor.subject, "retention.updated", **data)
+        await events.record(tx, actor.subject, "retention.updated", **change(dict(before), dict(after)))
     return after
 
 

@@ -53,7 +53,7 @@ async def update(tx: Tx, actor: Actor, agent_id: str, edit: MonitoringSettings) 
     after = before | edit.model_dump(include=edit.model_fields_set)
     await monitoring.save(tx, agent_id, MonitoringSettings(**after))
     if after != before:
-        data = after | change(before, after)
+        data = change(before, after)
         await events.record(
             tx, actor.subject, "agent.monitoring.updated", agent_id, None, agent.org_unit_id, **data
         )

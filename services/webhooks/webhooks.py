@@ -42,8 +42,7 @@ async def create(tx: Tx, actor: Actor, new: NewWebhook) -> WebhookWithSecret:
     webhook_id, secret, (position, _) = new_id(), new_secret(), await journal.head(tx)
     await webhooks.add(tx, new, webhook_id, actor.subject, secret, position)
     webhook = await get(tx, actor, webhook_id)
-    about = webhook.model_dump(include={"origin", "types", "org_unit_id"})
-    about |= change({}, webhook.model_dump(include=_SETTINGS))
+    about = change({}, webhook.model_dump(include=_SETTINGS))
     await events.record(tx, actor.subject, "webhook.created", webhook_id=webhook_id, **about)
     return WebhookWithSecret(**dict(webhook), secret=secret)
 
@@ -111,7 +110,7 @@ async def delete(tx: Tx, actor: Actor, webhook_id: str) -> None:
     """With its log, and what it had left to send."""
     webhook = await _locked(tx, actor, webhook_id)
     await webhooks.remove(tx, webhook_id)
-    about = {"origin": webhook.origin} | change(webhook.model_dump(include=_SETTINGS), {})
+    about = change(webhook.model_dump(include=_SETTINGS), {})
     await events.record(tx, actor.subject, "webhook.deleted", webhook_id=webhook_id, **about)
 
 

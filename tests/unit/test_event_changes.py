@@ -4,8 +4,17 @@ import pytest
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from api.web.i18n.vocabulary import FIELDS
 from api.web.pages.journal import row
 from domain.access.events import VALUE_BYTES, Event, EventFilter, change
+from domain.access.users import User
+from domain.agents.agents import AgentFields
+from domain.forgetting.retention import Retention
+from domain.monitoring.monitoring import MonitoringSettings
+from domain.runs.mcp_servers import McpServer
+from domain.runs.resources import Note, Workspace
+from domain.runs.skills import Skill
+from domain.webhooks.webhooks import NewWebhook
 
 
 def test_only_what_differs_is_kept_at_any_depth():
@@ -45,6 +54,17 @@ def test_the_page_shows_an_old_event_and_one_of_an_unknown_type():
         )
 
     old = shown("agent.updated", version=2, new_version=False, fields=["model"])
-    assert (old.title, old.omitted, old.facts) == (("Agent", "changed"), ["model"], {"version": 2})
+    assert (old.title, old.omitted, old.facts) == (
+        ("Agent", "changed"),
+        ["model"],
+        [("Version", "version", 2)],
+    )
     new = shown("team.renamed", team="x", before={"name": "A"}, after={"name": "B"})
-    assert (new.title, new.changes, new.facts) == (None, [("name", "A", "B")], {"team": "x"})
+    assert (new.title, new.changes, new.facts) == (None, [("name", "A", "B")], [])
+
+
+def test_each_field_that_can_be_in_a_change_has_a_label():
+    agent = AgentFields(name="A").settable()
+    models = Skill, Note, McpServer, Workspace, MonitoringSettings, Retention, NewWebhook, User
+    fields = {*agent, *agent["definition"], *(name for model in models for name in model.model_fields)}
+    assert fields - FIELDS.keys() == {"definition", "author", "created_at"}

@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 from fastapi import APIRouter, Response
 
 from api.web.context import Context
-from domain.access.events import ADMINS_ONLY, CHANGE_KEYS, Event, EventQuery, page_of
+from domain.access.events import ADMINS_ONLY, Event, EventQuery, page_of
 from domain.agents.diffs import changed_fields
 from domain.messages import phrase
 from domain.paging import Paging
@@ -12,8 +12,34 @@ from services.access import events, users
 router = APIRouter()
 
 _FILTERS = ("actor", "agent_id", "type", "since", "until")
-# The row's title, link and columns say these already.
-_TOLD = ("agent_id", "agent_name", "status", "revision", "fields", "new_version")
+# What a row says beside its changes, in this order. The rest of an event's data is for programs.
+_FACTS = {
+    "subject": phrase("User"),
+    "name": phrase("Name"),
+    "id": phrase("Id"),
+    "webhook_id": phrase("Webhook"),
+    "version": phrase("Version"),
+    "agent_version": phrase("Version"),
+    "base_version": phrase("Base"),
+    "against": phrase("Base"),
+    "source": phrase("Source"),
+    "verdict": phrase("Verdict"),
+    "passed": phrase("Passed"),
+    "failed": phrase("Failed"),
+    "errors": phrase("Errors"),
+    "added": phrase("Cases added"),
+    "changed": phrase("Cases changed"),
+    "removed": phrase("Cases removed"),
+    "written": phrase("Cases"),
+    "models": phrase("Models"),
+    "recommended": phrase("Recommended"),
+    "automatic": phrase("Automatic"),
+    "dry_run": phrase("Dry run"),
+    "hours": phrase("Hours to switch over"),
+    "issuer": phrase("Identity provider"),
+    "reason": phrase("Reason"),
+    "cause": phrase("Reason"),
+}
 # The two halves of a type. One that is missing here is shown as it is.
 _FAMILIES = {
     "agent": phrase("Agent"),
@@ -86,9 +112,11 @@ class Row(NamedTuple):
     title: tuple[str, str] | None
     link: str | None
     changes: list[tuple[str, Any, Any]]
+    is_one_sided: bool
+    """Something was made or removed."""
     omitted: list[str]
-    facts: dict[str, Any]
-    """The rest of its data."""
+    facts: list[tuple[str, str, Any]]
+    """The label, the key and the value of each."""
 
 
 def row(event: Event) -> Row:
@@ -97,10 +125,13 @@ def row(event: Event) -> Row:
     before, after = data.get("before") or {}, data.get("after") or {}
     # An event of an earlier release, or one whose values the reader may not see, only names the fields.
     omitted = data.get("omitted", []) if "after" in data else data.get("fields", data.get("omitted", []))
-    link = page_of(event)
-    told = {*CHANGE_KEYS, *_TOLD, *before, *after, *(name for name in data if link and name.endswith("_id"))}
-    facts = {name: value for name, value in data.items() if name not in told and value not in (None, "", [])}
-    return Row(event, title, link, list(changed_fields(before, after)), omitted, facts)
+    facts = [
+        (label, name, data[name])
+        for name, label in _FACTS.items()
+        if data.get(name) and name not in before | after
+    ]
+    changes = list(changed_fields(before, after))
+    return Row(event, title, page_of(event), changes, not (before and after), omitted, facts)
 
 
 @router.get("/journal")
