@@ -1,24 +1,26 @@
 """The three-way merge of fields, labels, lists and text, which serves forms and rebases alike."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, Literal
 
 from rapidfuzz.fuzz import ratio
+from rapidfuzz.process import extract_iter
 
 from domain.agents.diffs import Matcher
 
 Choice = Literal["mine", "theirs", "both"]
 _GONE: Any = object()
+_START, _END = -1, -2
 # Unrelated English sentences score about 40.
 _ALIKE = 60
-# Past this, likeness is not looked at, and a changed item is known by its place alone.
+# Likeness takes quadratic time. Past these, only neighbours are compared, and by how they begin.
 _MOST_PAIRS = 250_000
-# Likeness takes quadratic time, so long items are compared by how they begin.
-_COMPARED_CHARACTERS = 400
+_MOST_CHARACTERS = 100_000
+_LINE_END = re.compile(r"\r?\n")
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,14 @@ def merge(base: Any, mine: Any, theirs: Any, settle: Settle, path: tuple[str, ..
             return _without_doubles(_merge_items(base, mine, theirs, settle, path), mine, theirs)
         # Texts that were each written from nothing, or one that was cleared, are not to be mixed by line.
         case str(), str(), str() if base and mine and theirs and "\n" in base + mine + theirs:
-            was, ours, other = (text.split("\n") for text in (base, mine, theirs))
-            return "\n".join(_merge_items(was, ours, other, settle, path))
+            was, ours, other = map(_LINE_END.split, (base, mine, theirs))
+            return ("\r\n" if "\r\n" in theirs else "\n").join(_merge_items(was, ours, other, settle, path))
     return theirs if settle(Clash(path, "value", *map(_shown, (base, mine, theirs)))) == "theirs" else mine
 
 
 def are_alike(first: str, second: str) -> bool:
     """Whether one would be taken for a rewording of the other."""
-    return _likeness(first, second) >= _ALIKE
-
-
-def _likeness(first: str, second: str) -> float:
-    return ratio(first[:_COMPARED_CHARACTERS], second[:_COMPARED_CHARACTERS]) if second.strip() else 0
+    return ratio(first, second) >= _ALIKE
 
 
 class _Side:
@@ -73,15 +71,16 @@ class _Side:
         origins = _origins([*map(_text, base)], [*map(_text, items)])
         self.kept: dict[int, Any] = {}
         """In this side's order."""
-        self.added: dict[int | None, list[Any]] = defaultdict(list)
-        """By the item that they stand before, or None at the end."""
-        run: list[Any] = []
+        self.added: dict[int, list[Any]] = defaultdict(list)
+        """By the item that they follow, so that a line stays under its heading when a section moves."""
+        last = _START
         for position, item in enumerate(items):
             if position in origins:
-                self.kept[origins[position]], self.added[origins[position]], run = item, run, []
+                last = origins[position]
+                self.kept[last] = item
             else:
-                run.append(item)
-        self.added[None] = run
+                self.added[last].append(item)
+        self.added[_END] = self.added.pop(last, [])
 
 
 def _merge_items(
@@ -89,7 +88,7 @@ def _merge_items(
 ) -> list[Any]:
     mine, theirs = _Side(base, my_items), _Side(base, their_items)
 
-    def added_before(origin: int | None) -> list[Any]:
+    def added_after(origin: int) -> list[Any]:
         ours, others = mine.added[origin], theirs.added[origin]
         # A save that is sent again, with a line more or less, meets its own first copy.
         shorter, longer = sorted((ours, others), key=len)
@@ -110,10 +109,10 @@ def _merge_items(
     is_mine = my_order not in (shared, their_order) and (
         their_order == shared or settle(Clash(path, "order", base, my_items, their_items)) != "theirs"
     )
-    merged = []
+    merged = [*added_after(_START)]
     for origin in _interleaved(*((mine, theirs) if is_mine else (theirs, mine))):
-        merged += added_before(origin) + outcome(origin)
-    return [item for item in merged + added_before(None) if item is not _GONE]
+        merged += outcome(origin) + added_after(origin)
+    return [item for item in merged + added_after(_END) if item is not _GONE]
 
 
 def _places(side: _Side) -> dict[int, int]:
@@ -122,14 +121,14 @@ def _places(side: _Side) -> dict[int, int]:
 
 def _interleaved(leading: _Side, other: _Side) -> Iterator[int]:
     """The leading side's order. What only the other kept follows the item that it follows there."""
-    following: dict[int | None, list[int]] = defaultdict(list)
-    last = None
+    following: dict[int, list[int]] = defaultdict(list)
+    last = _START
     for origin in other.kept:
         if origin in leading.kept:
             last = origin
         else:
             following[last].append(origin)
-    yield from following[None]
+    yield from following[_START]
     for origin in leading.kept:
         yield from (origin, *following[origin])
 
@@ -153,10 +152,16 @@ def _origins(base: list[str], items: list[str]) -> dict[int, int]:
 
     def pair_by_likeness(positions: range, sources: range, least: float) -> None:
         new, old = unpaired(positions, sources)
-        if len(new) * len(old) <= _MOST_PAIRS:
-            scores = [(-_likeness(base[o], items[p]), p, o) for p, o in product(new, old)]
-            for _, position, origin in sorted(each for each in scores if -each[0] >= least):
-                pair(position, origin)
+        candidates, scores = [base[origin][:length] for origin in old], []
+        for index, position in enumerate(new):
+            first = max(0, min(index * len(old) // len(new) - reach // 2, len(old) - reach))
+            if (text := items[position][:length]).strip():
+                found = extract_iter(
+                    text, candidates[first : first + reach], scorer=ratio, score_cutoff=least
+                )
+                scores += [(-score, position, old[first + offset]) for _, score, offset in found]
+        for _, position, origin in sorted(scores):
+            pair(position, origin)
 
     edits = [(tag, range(c, d), range(a, b)) for tag, a, b, c, d in Matcher(base, items).get_opcodes()]
     everything = range(len(items)), range(len(base))
@@ -172,6 +177,8 @@ def _origins(base: list[str], items: list[str]) -> dict[int, int]:
         if items[position].strip() and by_text[items[position]]:
             pair(position, by_text[items[position]].pop())
     # Reworded, wherever it now is.
+    left = max(1, *map(len, unpaired(*everything)))
+    reach, length = _MOST_PAIRS // left, max(200, _MOST_CHARACTERS // left)
     pair_by_likeness(*everything, _ALIKE)
     # Rewritten in its place. Where items were also added or removed there, the nearest in wording is taken.
     for _, positions, sources in edits:

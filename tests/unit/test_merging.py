@@ -33,6 +33,8 @@ def merged(base, mine, theirs, choice="mine"):
         ),
         ("a\n\nb", "A\n\nb\n\nmine", "a\n\nB\n\ntheirs", "A\n\nB\n\ntheirs\n\nmine"),
         ("a", "a\nb\nc", "a\nb", "a\nb\nc"),
+        ("# A\na\n# B\n# C", "# A\na\nnew\n# B\n# C", "# A\na\n# C\n# B", "# A\na\nnew\n# C\n# B"),
+        ("one\r\ntwo\r\nthree", "one\ntwo\nthree!", "one!\r\ntwo\r\nthree", "one!\r\ntwo\r\nthree!"),
         (
             [A, C],
             ["Do not bring up any rival or competitor."],
@@ -83,6 +85,16 @@ def test_a_clash_names_its_field_and_leaves_the_other_changes():
 def rule(name, wording=""):
     """Unlike any rule of another name, and like any other wording of itself."""
     return sha256(str(name).encode()).hexdigest() + wording
+
+
+@pytest.mark.parametrize(("count", "start"), [(2000, ""), (3, "A long shared beginning. " * 20)])
+def test_the_right_rule_clashes_among_many_changed_or_alike_ones(count, start):
+    base = [start + rule(n) for n in range(count)]
+    mine, theirs = [each + " x" for each in base[1:]], [base[0], base[1] + " y", *base[2:]]
+    assert merged(base, mine, theirs, "theirs") == (
+        [theirs[1], *mine[1:]],
+        [Clash((), "item", base[1], mine[0], theirs[1])],
+    )
 
 
 RULES = 6
