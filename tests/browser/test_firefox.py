@@ -1,14 +1,42 @@
 """Browsers differ in what Back and reload put into a form."""
 
+import select
+import socket
+import socketserver
+import threading
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
 from tests.browser.firefox import firefox
 from tests.stack import ok
+
+
+@contextmanager
+def without_no_store(url):
+    """A proxy that changes Cache-Control. With no-store, Firefox would refill no form anyway."""
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((stack.hostname, stack.port)) as service, suppress(ConnectionError):
+                other = {service: self.request, self.request: service}
+                while data := (source := select.select([*other], [], [])[0][0]).recv(65536):
+                    other[source].sendall(data.replace(b"no-store", b"no-cache"))
+
+    stack = urlsplit(url)
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
 
 
 def test_back_and_reload_revive_nothing_in_firefox(api, tmp_path):
     agent = api.new_agent(definition={"constraints": ["A.", "B.", "C."]})
     link = ok(api.post("/sign-in-links", json={"page": f"/agents/{agent}/edit"}))["path"]
-    with firefox(tmp_path) as tab:
-        tab.goto(api.url + link)
+    with without_no_store(api.url) as url, firefox(tmp_path) as tab:
+        tab.goto(url + link)
         tab.click("main button")
         tab.fill("#description", "The first writer's.")
         tab.click("[name='capabilities.delegation']")
