@@ -14,7 +14,7 @@ def test_a_person_sees_what_changed_and_restores_knowing_what_goes(visit, api):
     sees(tab, "1 added", "1 changed", "1 removed")
     follow(tab, "Revision 2")
     expect(tab.locator("ins").first).to_have_text("hello.")
-    sees(tab, "case-1", "max_words", "metadata.ids")
+    sees(tab, "case-1", "must keep to a word limit of 5", "metadata.ids")
 
     follow(tab, "History")
     follow(tab, "Revision 1")
