@@ -77,6 +77,7 @@ def environment(language: str) -> Environment:
         "worded": translator(language).worded,
         "field": lambda name: say(vocabulary.FIELDS.get(name) or name),
         "term": lambda name: say(vocabulary.TERMS.get(name) or name),
+        "said": lambda words: {name: say(text) for name, text in words.items()},
         "capability": lambda name: say(vocabulary.CAPABILITIES[name]),
         "aligned": aligned,
         "arguments": _arguments,

@@ -272,10 +272,21 @@ LINES = {
     "left out": phrase("Lines left out"),
 }
 
+PARAMETER_KINDS = {
+    "text": phrase("Text"),
+    "number": phrase("Number"),
+    "integer": phrase("Whole number"),
+    "boolean": phrase("True or false"),
+    "texts": phrase("List of texts"),
+    "other": phrase("Other"),
+}
+PARAMETER_NEEDS = {"required": phrase("Required"), "optional": phrase("Optional")}
+
 # By a form's field: the words for its choices. For a list of rows, those of each cell that is a choice.
 CHOICES = {"sandbox_profile": TERMS, "reasoning_effort": EFFORTS}
 ROW_CHOICES = {
     "input": {0: TERMS},
+    "functions": {1: PARAMETER_KINDS, 2: PARAMETER_NEEDS},
     "checks": {
         0: {"must": phrase("must"), "must_not": phrase("must not")},
         1: CHECKS,

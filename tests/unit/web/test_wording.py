@@ -106,3 +106,6 @@ def test_a_choice_is_shown_by_its_label():
     assert worded([("must_not", "starts_with", "any", "any", "")], "checks") == [
         ["must not", "start with", "any", "in any letter case", ""]
     ]
+    assert worded(("f", "", "", [("ids", "texts", "optional")]), "functions")[3] == [
+        ["ids", "List of texts", "Optional"]
+    ]
