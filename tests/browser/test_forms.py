@@ -8,7 +8,8 @@ from tests.stack import cases, ok
 
 
 def test_a_refused_form_keeps_what_was_typed_and_opens_the_field(visit, api):
-    tab = visit(f"/agents/{api.new_agent()}/edit", locale="ru-RU")
+    agent = api.new_agent()
+    tab = visit(f"/agents/{agent}/edit", locale="ru-RU")
     press(tab, "Параметры", "tab")
     box(tab, "Температура").fill("7")
     press(tab, "Основное", "tab")
@@ -21,8 +22,11 @@ def test_a_refused_form_keeps_what_was_typed_and_opens_the_field(visit, api):
     expect(tab.get_by_role("alert")).to_have_text("Температура: допустимо не больше 2.")
     expect(box(tab, "Температура")).to_be_focused()
     tab.keyboard.press("Backspace")
-    tab.keyboard.type("1")
-    expect(tab.locator("#description")).to_have_value("Набрано с трудом.")
+    tab.keyboard.type("0,7")
+    press(tab, "Сохранить")
+    tab.wait_for_url(f"/agents/{agent}")
+    saved = ok(api.get(f"/agents/{agent}"))
+    assert (saved["description"], saved["temperature"]) == ("Набрано с трудом.", 0.7)
 
 
 def test_saving_an_untouched_form_changes_nothing(visit, api):
@@ -151,6 +155,22 @@ def test_saves_of_different_fields_at_one_moment_all_succeed(visit, api):
         ["b"],
         True,
     ]
+
+    api.propose(agent := api.new_agent(), description="Proposed.")
+    [proposal] = api.every(f"/agents/{agent}/proposals", "proposals")
+    tab.goto((route := f"/agents/{agent}/proposals/{proposal['id']}") + "/amend")
+    save_at_once(**(edits := {"problem": "Mine.", "effect": "Yours.", "description": "Theirs."}))
+    assert edits.items() <= ok(api.get(route)).items()
+
+
+def test_a_decision_does_not_drop_a_comment_unasked(visit, api):
+    api.propose(agent := api.new_agent(), description="Proposed.")
+    [proposal] = api.every(f"/agents/{agent}/proposals", "proposals")
+    tab, asked = visit(f"/agents/{agent}/proposals/{proposal['id']}"), []
+    tab.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    box(tab, "Comment").fill("Half a thought.")
+    confirm(tab, "Reject")
+    assert asked == ["Your edits on this page are not saved, and will be lost. Go on?"]
 
 
 def test_a_form_outlives_its_session(visit, api):
