@@ -75,6 +75,10 @@ def _describe(client: Client, record: Json) -> Iterator[str]:
         yield from _differences(each["changes"] or [])
     if not record["cannot_apply"]:
         options = f"--revision {record['revision']}" + " --reason REASON" * record["needs_reason"]
+        if comparison := record["comparison"]:
+            options += f" --comparison {record['comparison_id']}"
+            if not comparison["verdict"]:
+                yield f"To wait for its verdict: evaluable proposal show {agent_id} {proposal_id} --wait"
         yield f"To apply it: evaluable proposal apply {agent_id} {proposal_id} {options}"
     elif record["status"] == "pending":
         yield f"You cannot apply it. {record['cannot_apply']['error']}"
@@ -104,11 +108,16 @@ def list_proposals(agent_id: str | None, status: str | None, limit: int) -> None
 
 @proposal.command("show")
 @_one
+@click.option("--wait", is_flag=True, help="Wait for the verdict, if it is being measured.")
 @json_option
-def show_proposal(agent_id: str, proposal_id: str) -> None:
+def show_proposal(agent_id: str, proposal_id: str, wait: bool) -> None:
     """Show a proposal, what it would change, its verdict and its comments."""
     client = Client()
-    _show(client, client.get(_route(agent_id, proposal_id)))
+    record = client.get(_route(agent_id, proposal_id))
+    if wait and record["comparison_id"]:
+        verdicts.wait_for(client, agent_id, record["comparison_id"])
+        record = client.get(_route(agent_id, proposal_id))
+    _show(client, record)
 
 
 @proposal.command()
