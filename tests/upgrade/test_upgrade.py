@@ -203,3 +203,20 @@ def test_suites_have_their_history_without_subsets_and_an_old_revision_is_restor
     assert len(api.every("/agents/improved/evaluation-suite/revisions", "revisions")) == 1
     assert ok(api.post(f"{route}/revisions/2/restore"))["removed_names"] == ["case-2"]
     assert ok(api.post(f"{route}/revisions/3/restore"))["revision"] == upgraded.before[route]["revision"]
+
+
+async def test_an_improvement_that_was_being_judged_files_its_proposal(upgraded):
+    """The release's finished one is put back to its last step."""
+    api, home = upgraded.api, "/agents/improved"
+    [old] = upgraded.before[f"{home}/improvements"]["improvements"]
+    ok(api.post(f"{home}/versions/1/restore"))
+    undone = "status = 'running', step = 0, (finished_at, outcome, proposal_id) = (NULL, NULL, NULL)"
+    await snapshot.psql(upgraded.stack.client["database_url"], f"--command=UPDATE improvements SET {undone}")
+    temporal, request = await upgraded.stack.temporal(), {"agent_id": "improved", "improvement_id": old["id"]}
+    new = await temporal.execute_workflow(
+        "ImproveAgent", request, id=old["workflow_id"], task_queue="evaluable"
+    )
+    assert (new["outcome"], new["candidates"]) == ("agent_changed", old["candidates"])
+    proposal = ok(api.get(f"{home}/proposals/{new['proposal_id']}"))
+    assert proposal["definition"]["constraints"] == [old["candidates"][0]["rule"]]
+    assert compared(api, proposal)["verdict"] == "improved"
