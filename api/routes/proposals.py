@@ -68,7 +68,7 @@ async def reject_proposals(caller: SignedIn, agent_id: str, rejection: Rejection
 
 @router.get(_ONE)
 async def get_proposal(caller: SignedIn, agent_id: str, proposal_id: str) -> ShownProposal:
-    """The first such request after a new version, by a person who may decide, has it measured again."""
+    """If its verdict is outdated and the caller may decide it, it is measured again."""
     await caller.write(revising.open_, agent_id, proposal_id)
     return await caller.read(views.get, agent_id, proposal_id)
 

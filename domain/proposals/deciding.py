@@ -32,7 +32,7 @@ class Measurement(Record):
 class ListedProposal(Rebased):
     comparison: Measurement | None
     duplicate_of: str | None
-    """Another proposal with the same change, which was filed earlier or is decided."""
+    """Another proposal with the same change, which waits ahead of it, is applied, or was rejected before."""
     cannot_apply: Obstacle | None
     """Why the caller cannot apply it."""
 
@@ -61,8 +61,7 @@ def why_cannot_apply(actor: Actor, agent: Agent, proposal: Rebased) -> Refusal |
         return why_stuck(proposal, "base_version_stale")
     if proposal.needs_measuring:
         return Conflict(
-            "The proposal's verdict is from before version {current}. Open the proposal to measure it again.",
-            current=agent.definition_version,
+            "The proposal's verdict is outdated. Open the proposal to measure it again.",
             code="base_version_stale",
         )
     return None
@@ -108,8 +107,7 @@ def require_seen(actor: Actor, proposal: Rebased, comparison: Comparison | None,
         )
     if proposal.auto_rebased and comparison and not comparison.measured:
         raise Conflict(
-            "The proposal has no verdict on version {current}. To apply it without one, name its revision.",
-            current=proposal.base_version,
+            "The proposal has no current verdict. To apply it without one, name its revision.",
             code="base_version_stale",
         )
 

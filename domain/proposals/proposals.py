@@ -112,7 +112,9 @@ class Proposal(Provenance):
     amended_by: list[str] = Field(default_factory=list)
     """The author of each amendment, oldest first."""
     auto_rebased: bool = False
-    """Whether it came to `base_version` with nobody asking."""
+    """Whether it came to `base_version`, or to its comparison, with nobody asking."""
+    measured_for: str | None = Field(default=None, exclude=True)
+    """A digest of the agent, its suite and the judge when its comparison was started."""
     change_digest: str | None = Field(default=None, exclude=True)
     """Duplicates share it."""
 

@@ -41,7 +41,7 @@ class Rebased(Proposal):
     draft: ProposedChange | None = None
     """What an amendment starts from, if it stays on its base: it is rebased, and wins each conflict."""
     needs_measuring: bool = False
-    """Its comparison is with an earlier version. Opening it starts another."""
+    """Its comparison is of an earlier version, suite, model or judge. Opening it starts another."""
 
     @property
     def is_stuck(self) -> bool:
@@ -58,17 +58,17 @@ def parts_of(agent: AgentFields | Snapshot) -> dict[str, Any]:
     }
 
 
-def rebased(proposal: Proposal, base: Snapshot | None, agent: Agent) -> Rebased:
-    """`base` is the proposal's base version, if it is behind."""
+def rebased(proposal: Proposal, base: Snapshot | None, agent: Agent, *, is_outdated: bool) -> Rebased:
+    """`base` is the proposal's base version, if it is behind. `is_outdated` is about its verdict."""
     version = agent.definition_version if proposal.status == "pending" else proposal.base_version
     stands = Rebased(**dict(proposal), revision=version + len(proposal.amended_by))
     if base is None:
-        return stands
+        return replace(stands, needs_measuring=is_outdated)
     change, conflicts = carried(proposal.proposed, base, agent)
     moved = with_change(stands, agent, change)
     if conflicts or parts_of(candidate(agent, change)) == parts_of(agent):
         return replace(stands, conflicts=conflicts, already_included=not conflicts, draft=moved.proposed)
-    return replace(moved, auto_rebased=True, needs_measuring=proposal.comparison_id is not None)
+    return replace(moved, needs_measuring=proposal.comparison_id is not None)
 
 
 def with_change(proposal: Rebased, agent: Agent, change: ProposedChange) -> Rebased:

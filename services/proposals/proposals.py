@@ -28,7 +28,7 @@ from services.agents import agents
 from services.runs import runs
 from services.runtime import outbox
 from services.runtime.backend import Tx
-from services.verdicts import comparisons
+from services.verdicts import comparisons, freshness
 from store.proposals import proposals
 
 
@@ -117,10 +117,12 @@ async def measure(tx: Tx, actor: Actor, agent: Agent, proposal: Proposal) -> Pro
     """Saves it with a new comparison, or with none if the agent has no cases."""
     # Whoever causes it, the measurement belongs where the proposal does.
     actor = replace(actor, org_unit_id=proposal.org_unit_id)
+    # Read first, so that a suite which is saved meanwhile counts as new.
+    today = await (await freshness.Today.of(tx, agent)).digest()
     comparison_id = await comparisons.measure(
         tx, actor, agent, candidate(agent, proposal.proposed), proposal.id
     )
-    return await proposals.save(tx, replace(proposal, comparison_id=comparison_id))
+    return await proposals.save(tx, replace(proposal, comparison_id=comparison_id, measured_for=today))
 
 
 async def announce(tx: Tx, subject: str, proposal: Proposal, what: str, **more: object) -> None:

@@ -17,7 +17,7 @@ from domain.proposals.proposals import (
     candidate,
     require_effect,
 )
-from domain.proposals.rebasing import change_digest, parts_of, with_change
+from domain.proposals.rebasing import Rebased, change_digest, parts_of, with_change
 from services.agents import agents
 from services.proposals import proposals, views
 from services.runtime.backend import Tx
@@ -30,32 +30,31 @@ _AMENDED = Message("Its proposal was amended.", "cancelled")
 
 
 async def open_(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> None:
-    """Someone who could decide it reads it. That measures it at most once on each version."""
+    """Someone who could decide it reads it."""
     agent = await agents.find(tx, actor, agent_id)
-    proposal = await proposals.find(tx, actor, agent, proposal_id)
-    if actor.may_decide(agent.org_unit_id) and proposal.is_behind(agent):
+    stored = await proposals.find(tx, actor, agent, proposal_id)
+    # Most readings find nothing to do, and take no lock.
+    if actor.may_decide(agent.org_unit_id) and (await views.on_latest(tx, agent, stored)).needs_measuring:
         agent = await agents.find(tx, actor, agent_id, lock=True)
         await catch_up(tx, actor, agent, await proposals.load(tx, proposal_id))
 
 
 async def catch_up(tx: Tx, actor: Actor, agent: Agent, stored: Proposal) -> None:
-    """Stores and measures its rebase, if it has one. The caller holds the agent's lock."""
+    """Measures it again if its verdict is outdated. The caller holds the agent's lock."""
     proposal = await views.on_latest(tx, agent, stored)
-    if proposal.base_version != stored.base_version:
-        await _store_rebase(tx, actor, agent, proposal)
+    if proposal.needs_measuring:
+        await _renew(tx, actor, agent, stored, replace(proposal, auto_rebased=True))
 
 
 async def rebase(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> None:
-    """On request. It also measures again where the verdict is missing, incomplete or outdated."""
+    """On request. It also measures again where the verdict is missing or incomplete."""
     agent, stored = await to_revise(tx, actor, agent_id, proposal_id)
     proposal = replace(await views.on_latest(tx, agent, stored), auto_rebased=False)
     if proposal.is_stuck:
         raise why_stuck(proposal, "rebase_conflict")
     measured = stored.comparison_id and await comparisons.get(tx, actor, agent_id, stored.comparison_id)
-    if stored.is_behind(agent):
-        await _store_rebase(tx, actor, agent, proposal)
-    elif not measured or measured.is_worth_repeating:
-        await proposals.measure(tx, actor, agent, proposal)
+    if stored.is_behind(agent) or not measured or measured.is_worth_repeating:
+        await _renew(tx, actor, agent, stored, proposal)
     else:
         await proposal_store.save(tx, proposal)
 
@@ -75,17 +74,19 @@ async def amend(tx: Tx, actor: Actor, agent_id: str, proposal_id: str, amendment
         **amendment.model_dump(include={*SUMMARY}, exclude_none=True),
         amended_by=[*before.amended_by, actor.subject],
         auto_rebased=False,
+        draft=None,
+        conflicts=[],
     )
-    changes = changes_between(_texts(agent, before), _texts(agent, after))
+    old, new = _texts(agent, before), _texts(agent, after)
+    changes = changes_between(old, new)
     if not (changes or before.conflicts):
         raise Invalid("This amendment would change nothing.", code="no_change")
     comment = await comments.add(tx, new_id(), proposal_id, actor.subject, amendment.comment, changes)
     fields = [each.field for each in changes]
-    values = events.change(_texts(agent, before), _texts(agent, after))
     await proposals.announce(
-        tx, actor.subject, after, "amended", comment_id=comment.id, fields=fields, **values
+        tx, actor.subject, after, "amended", comment_id=comment.id, fields=fields, **events.change(old, new)
     )
-    if stored.is_behind(agent) or {*fields} - {*SUMMARY}:
+    if stored.is_behind(agent) or before.needs_measuring or {*fields} - {*SUMMARY}:
         await _measure_anew(tx, actor, agent, after, _AMENDED)
     else:
         await proposal_store.save(tx, after)
@@ -101,12 +102,18 @@ async def to_revise(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> tu
     return agent, proposal
 
 
-def _texts(agent: Agent, proposal: Proposal) -> dict[str, object]:
-    return proposal.model_dump(include={*SUMMARY}) | parts_of(agent) | proposal.proposed.parts
+def _texts(agent: Agent, proposal: Rebased) -> dict[str, object]:
+    """On the latest version, so that others' edits are not put down to an amendment."""
+    now, carried = parts_of(agent), (proposal.draft or proposal.proposed).parts
+    texts = proposal.model_dump(include={*SUMMARY}) | now | carried
+    # What the agent can no longer take is not in the draft, and the record of the amendment keeps it.
+    left_out = [each.field for each in proposal.conflicts if texts[each.field] == now[each.field]]
+    return texts | {field: proposal.proposed.parts[field] for field in left_out}
 
 
-async def _store_rebase(tx: Tx, actor: Actor, agent: Agent, proposal: Proposal) -> None:
-    await proposals.announce(tx, actor.subject, proposal, "rebased", automatic=proposal.auto_rebased)
+async def _renew(tx: Tx, actor: Actor, agent: Agent, stored: Proposal, proposal: Proposal) -> None:
+    if stored.is_behind(agent):
+        await proposals.announce(tx, actor.subject, proposal, "rebased", automatic=proposal.auto_rebased)
     await _measure_anew(tx, actor, agent, proposal, _REBASED)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from domain.agents.agents import Agent
+from domain.agents.definitions import ModelSettings
 from domain.agents.variants import Variant, version_variant
 from domain.agents.versions import Version
 from domain.base import digest, replace
@@ -45,6 +46,12 @@ class Today:
         if key not in self._variants:
             self._variants[key] = self.defaults.resolve(await variants.of_side(self._tx, self._agent, side))
         return self._variants[key]
+
+    async def digest(self) -> str:
+        """Of all that a proposal's comparison would pin, but for the proposal."""
+        latest = await self.variant(NewSide())
+        judge = self.defaults.resolve_judge(ModelSettings(), latest)
+        return digest(latest, self.suite_revision, judge_digest(judge))
 
     async def changes(self, pinned: Pinned) -> list[Part]:
         basis = pinned.basis

@@ -38,7 +38,7 @@ _IDENTIFIERS = {
 _GENERATED = {
     *("trace_id", "last_trace_id", "span_ids", "written_in", "hash", "token_hash", "key", "comparable_key"),
     *("revision", "suite_revision", "applied_revision", "request_digest", "judge_digest", "answer_digest"),
-    "change_digest",
+    *("change_digest", "measured_for"),
 }
 # Rows that mean nothing without their text.
 _DISPOSABLE = {"target_calls", "early_feedback", "suggestions"}

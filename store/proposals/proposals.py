@@ -55,6 +55,7 @@ proposals = Table(
     schema.added_json("amended_by", "[]"),
     Column("auto_rebased", Boolean, nullable=False, server_default=false()),
     schema.text("change_digest", nullable=True),
+    schema.text("measured_for", nullable=True),
     Index(None, "agent_id", "seq"),
     Index(None, "agent_id", "change_digest"),
     Index(None, "status", "seq"),
@@ -137,10 +138,15 @@ async def bases_of(tx: Tx, listed: Sequence[Proposal]) -> dict[tuple[str, int], 
 
 
 async def duplicates(tx: Tx, actor: Actor, listed: Sequence[Proposal]) -> dict[str, str | None]:
-    """For each that is pending, the first with the same change that was filed earlier or is decided."""
+    """For each that is pending, the first with the same change that it adds nothing to."""
     own, other = proposals.alias().c, proposals.c
     twins = seen_by(actor).where(other.agent_id == own.agent_id, other.change_digest == own.change_digest)
-    twins = twins.where((other.seq < own.seq) | (other.status != "pending"))
+    # Rejecting one of two must not make the one that was kept a duplicate.
+    twins = twins.where(
+        ((other.status == "pending") & (other.seq < own.seq))
+        | (other.status == "applied")
+        | (other.decided_at < own.created_at)
+    )
     first = twins.with_only_columns(other.id).order_by(other.seq).limit(1).scalar_subquery()
     ids = [each.id for each in listed if each.status == "pending"]
     return {row[0]: row[1] for row in await tx.execute(select(own.id, first).where(among(own.id, ids)))}

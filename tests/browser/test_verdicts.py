@@ -47,7 +47,7 @@ def test_an_open_page_cannot_apply_what_was_rebased_since(api, model, visit):
     assert ok(api.get(route))["status"] == "pending"
 
 
-def test_a_proposals_outdated_verdict_is_measured_again(api, model, visit):
+def test_a_proposals_outdated_verdict_is_measured_again_when_opened(api, model, visit):
     agent = api.new_agent(cases(3), model=model.script(breakable))
     proposal = api.propose(agent, **rules("Never say word-3."))
     ended(api, agent, proposal["comparison_id"])
@@ -55,8 +55,6 @@ def test_a_proposals_outdated_verdict_is_measured_again(api, model, visit):
     tab = visit(f"/agents/{agent}/proposals")
     sees(tab, "Outdated")
     follow(tab, "Add a rule.")
-    sees(tab, "The cases have changed since.")
-    press(tab, "Measure again")
     sees(tab, "Regressed")
     expect(tab.get_by_role("main")).not_to_contain_text("Outdated")
 
@@ -196,14 +194,6 @@ def test_a_skill_is_measured_and_an_edit_of_it_outdates_the_verdict(api, model, 
     ok(api.put(f"/skills/{skill}", json={"content": "Be kind."}))
     tab.reload()
     sees(tab, "Outdated")
-
-
-def test_another_model_outdates_a_proposals_verdict(api, model, visit):
-    agent = api.new_agent(cases(1))
-    proposal = api.propose(agent)
-    ended(api, agent, proposal["comparison_id"])
-    api.edit(agent, model=model.script(breakable))
-    sees(visit(f"/agents/{agent}/proposals/{proposal['id']}"), "Outdated", "Measure again")
 
 
 def test_no_rollback_is_offered_past_versions_that_were_live_unprotected(api, visit):

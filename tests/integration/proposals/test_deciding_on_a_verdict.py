@@ -72,7 +72,7 @@ def test_a_decision_on_a_verdict_that_a_rebase_replaced_is_refused(api, agent, a
 
 
 @pytest.mark.parametrize("part", ["base", "suite"])
-def test_an_outdated_verdict_says_so_and_a_rebase_measures_again(api, model, agent, part):
+def test_an_outdated_verdict_is_not_applied_and_opening_measures_again(api, model, agent, part):
     route, found = measured(api, agent, "Be brief.")
     assert ok(api.post(f"{route}/rebase"))["comparison_id"] == found["id"]
     if part == "suite":
@@ -80,8 +80,11 @@ def test_an_outdated_verdict_says_so_and_a_rebase_measures_again(api, model, age
     else:
         api.edit(agent, model=model.script(breakable))
     assert ended(api, agent, found["id"])["changed"] == [part]
-    again = ended(api, agent, ok(api.post(f"{route}/rebase"))["comparison_id"])
+    refused = ok(api.post(f"{route}/apply", json={"comparison_id": found["id"]}), 409)
+    again = ended(api, agent, ok(api.get(route))["comparison_id"])
     assert (again["id"] != found["id"], again["outdated"], again["verdict"]) == (True, False, "no_change")
+    assert (refused["code"], ok(api.get(route))["comparison_id"]) == ("base_version_stale", again["id"])
+    ok(api.post(f"{route}/apply"))
 
 
 def comparisons_of(api, agent):
@@ -97,7 +100,8 @@ def test_only_opening_measures_again_and_only_once(api, model, agent):
     [listed] = api.every(f"/agents/{agent}/proposals", "proposals")
     with Visitor(api) as browser:
         browser.sign_in(new_link(api))
-        assert 'id="open-apply"' not in browser.get(route, headers={"X-In-Page": "1"}).text
+        polled = browser.get(route, headers={"X-In-Page": "1"}).text
+        assert ('id="open-apply"' in polled, 'id="last-word"' in polled) == (False, True)
     refused = ok(api.post(f"{route}/apply", json={"comparison_id": first["id"]}), 409)
     assert (refused["code"], len(comparisons_of(api, agent))) == ("base_version_stale", 1)
     assert listed["cannot_apply"] == refused
@@ -125,7 +129,10 @@ def test_a_reason_is_needed_until_an_amendment_is_measured(api, model, agent):
     route, _ = measured(api, agent, "Never say word-1.")
     gate = threading.Event()
     api.edit(agent, description="Moved on.", model=model.script(lambda call: gate.wait(60) and call.input))
+    overtaken = ok(api.get(route))
+    ok(api.put(f"/agents/{agent}/evaluation-suite", json={"cases": cases(2)}))
     opened = ok(api.get(route))
+    assert (overtaken["comparison"]["cases"], opened["comparison"]["cases"]) == (3, 2)
     amended = ok(api.post(f"{route}/amend", json=rules("Be brief.") | {"revision": opened["revision"]}))
     seen = {"revision": amended["revision"]}
     assert (opened["needs_reason"], amended["needs_reason"]) == (True, True)

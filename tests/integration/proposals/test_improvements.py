@@ -203,12 +203,14 @@ def improved_during_an_edit(api, model, constraints):
     return improvement, proposals(api, agent_id)
 
 
-def test_after_an_edit_the_change_is_filed_on_top_of_it_with_an_outdated_verdict(api, model):
+def test_after_an_edit_the_change_is_filed_on_top_of_it_and_measured_when_opened(api, model):
     improvement, [proposal] = improved_during_an_edit(api, model, ["Be kind."])
     assert improvement["proposal_id"] == proposal["id"]
     assert (proposal["base_version"], proposal["definition"]["constraints"]) == (2, ["Be kind.", RULE])
     verdict = ok(api.get(f"/agents/{proposal['agent_id']}/comparisons/{improvement['comparison_id']}"))
-    assert verdict["changed"] == ["base"]
+    assert (verdict["changed"], proposal["cannot_apply"]["code"]) == (["base"], "base_version_stale")
+    opened = ok(api.get(f"/agents/{proposal['agent_id']}/proposals/{proposal['id']}"))
+    assert (opened["comparison"]["outdated"], opened["comparison"]["cases"]) == (False, 4)
 
 
 def test_a_change_that_an_edit_has_overtaken_is_not_filed(api, model):

@@ -29,6 +29,16 @@ def test_a_conflict_names_the_rule_and_goes_with_the_edit_that_caused_it(api):
     assert ok(api.post(f"{route}/apply"))["agent"]["definition"]["constraints"] == [LONGER, POLITE]
 
 
+def test_rules_that_a_hand_written_prompt_displaced_stay_in_the_amendment(api):
+    agent_id = api.new_agent()
+    route = route_of(api.propose(agent_id, **rules(POLITE)))
+    api.edit(agent_id, definition={"prompt_override": "Help."})
+    ok(amend(api, ok(api.get(route)), resolve=True, prompt="Help politely."))
+    [amendment] = api.every(f"{route}/comments", "comments")
+    changes = [(each["before"], each["after"]) for each in amendment["changes"]]
+    assert changes == [([POLITE], []), ("Help.", "Help politely.")]
+
+
 def test_duplicates_are_marked_until_the_change_is_in_the_agent(api):
     agent_id = api.new_agent()
     elsewhere, here = (api.new_user(org_unit_id=api.new_unit()) for _ in range(2))
@@ -37,6 +47,9 @@ def test_duplicates_are_marked_until_the_change_is_in_the_agent(api):
     marks = {key: each["duplicate_of"] for key, each in listed(api, agent_id).items()}
     assert marks == {hidden["id"]: None, twin["id"]: hidden["id"], other["id"]: None}
     assert listed(here, agent_id)[twin["id"]]["duplicate_of"] is None
+    second = api.propose(agent_id, **rules(REFUND))
+    ok(api.post(f"{route_of(second)}/reject"))
+    assert listed(api, agent_id)[other["id"]]["duplicate_of"] is None
     for each in hidden, other:
         ok(api.post(f"{route_of(each)}/apply"))
     assert listed(api, agent_id)[twin["id"]]["already_included"]
@@ -105,7 +118,7 @@ def test_a_review_by_the_cli(stack, api):
         api.propose(agent_id, **rules(*proposed))["id"] for proposed in ((LONGER, POLITE), (POLITE, REFUND))
     )
     twin = api.propose(agent_id, **rules(POLITE, REFUND))["id"]
-    api.edit(agent_id, **rules("Refund within 60 days.", POLITE))
+    api.edit(agent_id, description="Moved on.", **rules("Refund within 60 days.", POLITE))
 
     def cli(command, *arguments):
         return stack.cli("proposal", command, agent_id, *arguments, "--text").stdout
@@ -115,7 +128,7 @@ def test_a_review_by_the_cli(stack, api):
     shown = cli("show", reordered)
     assert all(text in shown for text in ("  - constraints", "  + constraints", "matter?", "--revision 2"))
     amended = cli("amend", reworded, "--resolve", "--drop", POLITE, "--constraint", "Be kind.")
-    assert f"+ constraints: {LONGER}" in amended
+    assert (f"+ constraints: {LONGER}" in amended, "Moved on." in amended) == (True, False)
     assert cli("reject", reordered, twin) == "Rejected.\n"
     applied = ok(api.post(f"/agents/{agent_id}/proposals/{reworded}/apply"))
     assert applied["agent"]["definition"]["constraints"] == [LONGER, "Be kind."]
