@@ -4,6 +4,8 @@ import ast
 import tomllib
 from pathlib import Path
 
+from hatchling.builders.wheel import WheelBuilder
+
 from domain import limits
 from evaluable.targets import target
 from worker import client_types
@@ -25,3 +27,14 @@ def test_the_limits_and_the_version_are_the_services():
         tomllib.loads((each / "pyproject.toml").read_text()) for each in (ROOT, ROOT / "client")
     )
     assert service["project"]["version"] == client["project"]["version"]
+
+
+def test_the_service_ships_the_client_in_files_that_are_not_the_clients():
+    """Or uninstalling one would break the other."""
+    service, client = (
+        {each.distribution_path for each in WheelBuilder(str(root)).recurse_included_files()}
+        for root in (ROOT, ROOT / "client")
+    )
+    folder = (ROOT / "client/bundled.pth").read_text().splitlines()[-1]
+    assert not service & client
+    assert {f"{folder}.pth", *(f"{folder}/{name}" for name in client)} <= service
