@@ -2,14 +2,17 @@
 
 import json
 import os
+from collections.abc import Callable
 
 from domain.errors import Refusal
 from evaluable.connection import Connection, Json, given, path
+from evaluable.errors import Refused
 from services.runtime import paths
 
 __all__ = ["Client", "Json", "given", "path"]
 
 _TIMEOUT_SECONDS = 900
+_EDIT_ATTEMPTS = 20
 
 
 class Client(Connection):
@@ -18,6 +21,17 @@ class Client(Connection):
             super().__init__(*_credentials(), _TIMEOUT_SECONDS)
         except ValueError as error:
             raise Refusal("{error}", error=error) from None
+
+    def edit(self, route: str, change: Callable[[Json], Json]) -> Json:
+        """PUTs what `change` makes of a record. If someone saved it meanwhile, it starts over from theirs."""
+        attempts = 0
+        while True:
+            current = self.get(route)
+            try:
+                return self.call("PUT", route, change(current), {"If-Match": f'"{current["revision"]}"'})
+            except Refused as refusal:
+                if refusal.code != "precondition_failed" or (attempts := attempts + 1) == _EDIT_ATTEMPTS:
+                    raise
 
 
 def _credentials() -> tuple[str, str]:

@@ -3,8 +3,9 @@ import sys
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import detach_option, json_option, limit_option
-from cli.output import Columns, ExitStatus, created, follow, show, show_list
+from cli.jobs import Kind
+from cli.options import detach_option, json_flag, json_option
+from cli.output import Columns, lines_of, show
 
 _KEPT = {"traffic_days": "Traffic", "run_days": "Executed runs", "evaluation_days": "Answers in evaluations"}
 
@@ -44,7 +45,33 @@ def retention(**days: str | None) -> None:
     show(kept, "\n".join(lines))
 
 
-@click.group()
+class Erasures(Kind):
+    noun, collection, starter, stem = "erasure", "erasures", "erasure start --text TEXT --dry-run", "erasure "
+    has_agent = False
+
+    def progress(self, job: Json) -> str:
+        return "Searching"
+
+    def show(self, client: Client, job: Json) -> None:
+        show(job, _receipt(job))
+
+
+KIND = Erasures()
+_COLUMNS: Columns = {
+    "By": "author",
+    "Kind": lambda each: each["kind"] + (", dry run" if each["dry_run"] else ""),
+    "Status": "status",
+    "Found": lambda each: sum((each["found"] or {}).values()),
+}
+
+
+@click.group(
+    commands=[
+        KIND.list_command("list", _COLUMNS),
+        KIND.show_command(),
+        KIND.cancel_command("What it has removed stays removed."),
+    ]
+)
 def erasure() -> None:
     """Erase a person's data everywhere."""
 
@@ -55,55 +82,15 @@ def erasure() -> None:
 @click.option("--dry-run", is_flag=True, help="Only show what would go.")
 @click.option("--force", is_flag=True, help="Even if more than 1,000 rows hold the text.")
 @detach_option
-@click.option("--json", "as_json", is_flag=True, help="Default: text on a terminal, JSON elsewhere.")
-def start(user_id: str | None, text: str | None, detach: bool, as_json: bool, **flags: bool) -> None:
+@json_flag("Default: text on a terminal, JSON elsewhere.", default=None)
+def start(user_id: str | None, text: str | None, detach: bool, **flags: bool) -> None:
     """Erase by a user's id or by a text. Exits with 3 unless it completed.
 
     With - for either it is read from standard input, which keeps it out of the shell's history.
     """
-    # --text is taken here, so this command cannot share the usual --json/--text.
-    click.get_current_context().meta["json"] = as_json or not sys.stdout.isatty()
     user_id, text = (sys.stdin.readline().strip() if each == "-" else each for each in (user_id, text))
     client = Client()
-    receipt = client.post("/erasures", given(user_id=user_id, text=text) | flags)
-    if not detach:
-        receipt = follow(client, path("erasures", receipt["id"]), receipt, lambda _: "Searching")
-    show(receipt, _receipt(receipt))
-    sys.exit(ExitStatus.GOOD if receipt["status"] in ("running", "completed") else ExitStatus.INCOMPLETE)
-
-
-@erasure.command("list")
-@limit_option
-@json_option
-def list_erasures(limit: int) -> None:
-    """List the receipts."""
-    columns: Columns = {
-        "Id": "id",
-        "When": created,
-        "By": "author",
-        "Kind": lambda each: each["kind"] + (", dry run" if each["dry_run"] else ""),
-        "Status": "status",
-        "Found": lambda each: sum((each["found"] or {}).values()),
-    }
-    show_list("/erasures", "erasures", limit, columns)
-
-
-@erasure.command("show")
-@click.argument("erasure_id")
-@json_option
-def show_erasure(erasure_id: str) -> None:
-    """Show a receipt."""
-    receipt = Client().get(path("erasures", erasure_id))
-    show(receipt, _receipt(receipt))
-
-
-@erasure.command("cancel")
-@click.argument("erasure_id")
-@json_option
-def cancel_erasure(erasure_id: str) -> None:
-    """Stop an erasure. What it has removed stays removed."""
-    receipt = Client().post(path("erasures", erasure_id, "cancel"))
-    show(receipt, _receipt(receipt))
+    KIND.finish(client, client.post("/erasures", given(user_id=user_id, text=text) | flags), detach)
 
 
 def _place(place: Json) -> str:
@@ -124,4 +111,4 @@ def _receipt(receipt: Json) -> str:
         lines.append(f"Rows where it is left, inside a longer word or number: {receipt['longer']}.")
         listed = [f"  {word}: {count}" for word, count in findings["longer"].items()] if findings else []
         lines += listed or ["  A dry run lists them."]
-    return "\n".join([*lines, receipt["error"] or ""]).strip()
+    return lines_of(*lines, receipt["error"])

@@ -6,28 +6,19 @@ import sys
 
 import click
 
-from cli import (
-    coverage,
-    evaluations,
-    forgetting,
-    judges,
-    local,
-    models,
-    monitoring,
-    resources,
-    runs,
-    servers,
-    suggestions,
-    suite_history,
-    suites,
-    traffic,
-    verdicts,
-)
+from cli import forgetting, monitoring, traffic
 from cli.access import events, users, webhooks
 from cli.agents import agents, drafts, files, releases, starters, versions
+from cli.evaluations import evaluations, models, results, usage
+from cli.judges import agreement, labels, scorings
+from cli.operations import local, servers
 from cli.output import ExitStatus, plain
 from cli.proposals import improvements, proposals
+from cli.runs import cases, resources, runs
+from cli.suites import files as suite_files
+from cli.suites import history, suggestions, suites
 from cli.topics import Topics
+from cli.verdicts import comparisons, coverage, evolution
 from domain.errors import Refusal
 from evaluable.errors import EvaluableError
 
@@ -52,7 +43,7 @@ def evaluable() -> None:
 
 evaluable.arrange(
     {
-        "Agents": [agents.agent, suites.suite, proposals.proposal, traffic.traffic, evaluations.usage],
+        "Agents": [agents.agent, suites.suite, proposals.proposal, traffic.traffic, usage.usage],
         "For runs": [resources.workspace, resources.skill, resources.knowledge, resources.mcp_server],
         "People": [users.login, users.token, users.user, users.org_unit],
         "Journal": [events.events, webhooks.webhook],
@@ -73,14 +64,20 @@ agents.agent.arrange(
     {
         "Create": [agents.create, drafts.draft, *starters.COMMANDS],
         "Read and change": [*agents.COMMANDS, *drafts.COMMANDS],
-        "Versions": [*versions.COMMANDS, verdicts.evolution],
-        "Evaluate": [*evaluations.COMMANDS, forgetting.eval_delete],
-        "Compare": verdicts.COMMANDS,
+        "Versions": [*versions.COMMANDS, evolution.evolution],
+        "Evaluate": [*evaluations.COMMANDS, *results.COMMANDS, forgetting.eval_delete],
+        "Compare": comparisons.COMMANDS,
         "Improve": improvements.COMMANDS,
         "Test the suite": coverage.COMMANDS,
-        "Check the judge": judges.COMMANDS,
+        "Check the judge": [*labels.COMMANDS, agreement.judges, *scorings.COMMANDS],
         "Choose a model": models.COMMANDS,
-        "Runs": [*runs.COMMANDS, forgetting.run_delete, traffic.give_feedback, monitoring.monitor],
+        "Runs": [
+            *runs.COMMANDS,
+            cases.save_run,
+            forgetting.run_delete,
+            traffic.give_feedback,
+            monitoring.monitor,
+        ],
         "Files and releases": [*files.COMMANDS, *releases.COMMANDS],
     },
     usual="draft create list show edit eval-run eval-cases evolution check runs",
@@ -88,9 +85,9 @@ agents.agent.arrange(
 
 suites.suite.arrange(
     {
-        "Cases": list(suites.suite.commands.values()),
+        "Cases": [*suites.COMMANDS, *suite_files.COMMANDS],
         "Suggested cases": suggestions.COMMANDS,
-        "History": suite_history.COMMANDS,
+        "History": history.COMMANDS,
     },
     usual="show add import export generate",
 )
@@ -107,7 +104,9 @@ def main() -> None:
     except click.ClickException as error:
         error.show()
         sys.exit(ExitStatus.USAGE)
-    except click.Abort:
+    except click.Abort as abort:
+        if note := str(abort):
+            click.echo(f"\n{note}", err=True)
         sys.exit(128 + signal.SIGINT)
     except SystemExit as ending:
         # On a closed pipe, click and rich exit with a plain 1. A failed gate exits with an ExitStatus.

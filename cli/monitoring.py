@@ -2,19 +2,18 @@ import click
 
 from cli.client import Client, Json, given, path
 from cli.options import json_option, judge_options, pop_model
-from cli.output import show
+from cli.output import lines_of, show
 
 
 def _describe(found: Json) -> str:
     if not found["share"]:
         return "No runs are judged. Turn it on with --share."
-    lines = [
+    return lines_of(
         f"{found['share'] * 100:g}% of runs are judged, by {found['judge']['model'] or 'the default judge'}.",
         "Today: {spent_today} of at most {daily_budget}, and {failed_today} of them failed.".format(**found),
         found["error"] and f"Last failure: {found['error']}",
         found["paused_until"] and f"Paused until {found['paused_until'][11:16]} UTC.",
-    ]
-    return "\n".join(filter(None, lines))
+    )
 
 
 @click.command()

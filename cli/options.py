@@ -56,7 +56,7 @@ sampling_options = combined(
     click.option("--concurrency", type=int, help="Default: it adapts to the provider."),
 )
 budget_option = click.option("--budget", type=int, help="The most answers to ask for in resampling.")
-detach_option = click.option("--detach", is_flag=True, help="Do not wait for the end.")
+detach_option = click.option("--detach", is_flag=True, help="Print its id, and do not wait for the end.")
 
 
 def _remember_format(context: click.Context, _: click.Parameter, as_json: bool | None) -> None:
@@ -70,4 +70,15 @@ json_option = click.option(
     callback=_remember_format,
     help="Default: text on a terminal, JSON elsewhere.",
 )
+
+
+def json_flag(about: str, default: bool | None = False) -> Decorator:
+    """For a command that prints text unless it is asked, or with a default of None, has its own --text."""
+
+    def remember(context: click.Context, option: click.Parameter, is_set: bool) -> None:
+        _remember_format(context, option, is_set or default)
+
+    return click.option("--json", is_flag=True, expose_value=False, callback=remember, help=about)
+
+
 limit_option = click.option("--limit", type=click.IntRange(0), default=50, help="Most rows, or 0 for all.")

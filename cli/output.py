@@ -2,19 +2,19 @@
 
 import json
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
 from typing import Any
 
 import click
 
-from cli.client import Client, Json
+from cli.client import Client, Json, given
 from domain.errors import Refusal
 
 # A model's text must not reach a terminal as escape sequences.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+MORE = "There are more. --limit 0 shows them all."
 
 # Each heading maps to a key of the row, or to a function of the row.
 Columns = Mapping[str, str | Callable[[Json], object]]
@@ -38,6 +38,16 @@ def percent(rate: float | None) -> str:
     return f"{rate:.0%}" if rate in (0, 1) or 0.01 <= rate <= 0.99 else f"{rate:.3%}"
 
 
+def interval(record: Json, label: str = "") -> str:
+    """To follow a rate."""
+    return " ({}{} to {})".format(label, *map(percent, record["interval"])) if record["interval"] else ""
+
+
+def lines_of(*lines: object) -> str:
+    """Leaves out what is false, so that a line can be written as `condition and text`."""
+    return "\n".join(str(line) for line in lines if line)
+
+
 def created(record: Json) -> str:
     return f"{record['created_at'][:16].replace('T', ' ')}Z"
 
@@ -53,9 +63,19 @@ def show(data: object, text: str | Callable[[], str]) -> None:
         click.echo(plain(text if isinstance(text, str) else text()))
 
 
-def show_table(key: str, rows: Iterable[Json], columns: Columns) -> None:
-    if wants_json():
-        show({key: list(rows)}, "")
+def tell(*lines: object) -> None:
+    """Prints lines that go with the text, and have no place in JSON."""
+    if not wants_json() and (text := lines_of(*lines)):
+        click.echo(plain(text))
+
+
+def show_table(
+    key: str, rows: Iterable[Json], columns: Columns, *, record: Json | None = None, empty: str = ""
+) -> None:
+    """As JSON, it is `record` if the rows are a part of one."""
+    rows = list(rows)
+    if wants_json() or not rows:
+        show(record or {key: rows}, empty or f"No {key}.")
         return
     from rich.console import Console
     from rich.table import Table
@@ -67,53 +87,41 @@ def show_table(key: str, rows: Iterable[Json], columns: Columns) -> None:
     for row in rows:
         cells = (row[column] if isinstance(column, str) else column(row) for column in columns.values())
         table.add_row(*(Text(plain(cell)) for cell in cells))
-    Console().print(table if table.rows else f"No {key.replace('_', ' ')}.")
+    Console().print(table)
 
 
-def show_list(route: str, key: str, limit: int, columns: Columns, **query: object) -> None:
-    show_table(key, Client().each(route, key, limit, **query), columns)
-
-
-def follow(client: Client, route: str, record: Json, describe: Callable[[Json], str]) -> Json:
-    """Waits for a record to end, through short outages, with a status line on a terminal."""
-    if record["status"] != "running":
-        return record
-    with _note_on_interrupt(record["id"]), _status_line() as update:
-        announced, updates = None, client.follow(route, record, 0.5 if sys.stderr.isatty() else 3)
-        while (record := next(updates))["status"] == "running":
-            waiting_on = record.get("waiting_on")
-            update(describe(record) + (f", waiting: {waiting_on}" if waiting_on else ""))
-            if waiting_on and waiting_on != announced and not sys.stderr.isatty():
-                click.echo(f"Waiting: {(announced := waiting_on)}.", err=True)
-    return record
-
-
-@contextmanager
-def _note_on_interrupt(work_id: str) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        click.echo(f"\nStopped waiting, but {work_id} goes on in the service.", err=True, nl=False)
-        raise
-
-
-@contextmanager
-def _status_line() -> Iterator[Callable[[str], Any]]:
-    if not sys.stderr.isatty():
-        yield lambda text: None
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console(stderr=True).status("") as status:
-        yield lambda text: status.update(Text(plain(text)))
+def show_list(
+    route: str,
+    key: str,
+    limit: int,
+    layout: Columns | Callable[[Json], str],
+    /,
+    noun: str | None = None,
+    hint: str | None = None,
+    **query: Any,
+) -> None:
+    """A table, or a paragraph for each row. `hint` says what to do when there is nothing to list."""
+    # One more than is shown tells whether there are more.
+    found = list(Client().each(route, key, limit and limit + 1, **query))
+    rows, noun = found[: limit or None], noun or key.replace("_", " ")
+    empty = f"No {noun} match." if given(**query) else f"No {noun}. {hint or ''}".strip()
+    if callable(layout):
+        show({key: rows}, lambda: "\n\n".join(map(layout, rows)) or empty)
+    else:
+        show_table(key, rows, layout, empty=empty)
+    tell(len(found) > len(rows) and MORE)
 
 
 def download(client: Client, route: str, format: str, output: str) -> None:
     """Reads the whole response first, so that a broken connection cannot truncate an existing file."""
-    data = client.read("GET", route, format=format)
+    write(client.read("GET", route, format=format), output)
+
+
+def write(data: bytes, output: str) -> None:
     try:
         with click.open_file(output, "wb") as file:
             file.write(data)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise Refusal("{file} cannot be written: {cause}.", file=output, cause=error.strerror) from None

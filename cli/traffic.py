@@ -23,4 +23,6 @@ def give_feedback(agent_id: str, rating: str, **fields: object) -> None:
 def traffic() -> None:
     """Count the traces of the last 30 days that made no run, and say why."""
     columns: Columns = {"Traces": "traces", "Reason": "reason", "Last": "last_trace_id", "Why": "advice"}
-    show_table("unmatched", Client().get(path("traffic"))["unmatched"], columns)
+    show_table(
+        "unmatched", Client().get(path("traffic"))["unmatched"], columns, empty="No trace was left out."
+    )

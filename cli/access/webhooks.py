@@ -96,7 +96,7 @@ def list_webhooks(limit: int) -> None:
         "Last": "last_status",
         "Waiting": "waiting",
     }
-    show_list("/webhooks", "webhooks", limit, columns)
+    show_list("/webhooks", "webhooks", limit, columns, hint="To add one: evaluable webhook create URL")
 
 
 @webhook.command("show")

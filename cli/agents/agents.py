@@ -1,10 +1,10 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any
 
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import combined, json_option, limit_option, model_options
+from cli.options import combined, json_flag, json_option, limit_option, model_options
 from cli.output import show, show_list
 from cli.topics import Topics
 
@@ -42,11 +42,20 @@ def added_rules(current: Json, constraints: Sequence[str], completion: Sequence[
     return lists
 
 
+def _read(_context: click.Context, _option: click.Parameter, file: IO[str] | None) -> str | None:
+    try:
+        return file.read() if file else None
+    except UnicodeDecodeError:
+        raise click.BadParameter("it is not UTF-8 text.") from None
+
+
 field_options = combined(
     rule_options,
     click.option("--allow", multiple=True, type=click.Choice(list(CAPABILITIES))),
     click.option("--deny", multiple=True, type=click.Choice(list(CAPABILITIES))),
-    click.option("--prompt-file", type=click.File(encoding="utf-8-sig"), help="A hand-written prompt."),
+    click.option(
+        "--prompt-file", type=click.File(encoding="utf-8-sig"), callback=_read, help="A hand-written prompt."
+    ),
     click.option("--variable", "variables", multiple=True, help="A {{name}} in the prompt."),
     model_options,
     click.option("--temperature", type=float),
@@ -62,12 +71,11 @@ field_options = combined(
 )
 
 
-def _fields(options: dict[str, Any], current: Json) -> Json:
-    prompt = options.pop("prompt_file")
+def _fields(current: Json, /, **options: Any) -> Json:
     definition = given(
         capabilities=dict.fromkeys(options.pop("allow"), True) | dict.fromkeys(options.pop("deny"), False),
         **added_rules(current, options.pop("constraint"), options.pop("completion")),
-        prompt_override=prompt and prompt.read(),
+        prompt_override=options.pop("prompt_file"),
     )
     labels = {key: value for key, _, value in (label.partition("=") for label in options.pop("labels"))}
     return given(**options, definition=definition, labels=labels)
@@ -117,7 +125,8 @@ def show_agent(record: Json) -> None:
 def list_agents(limit: int, **filters: str | None) -> None:
     """List the agents that you see."""
     columns = {"Id": "id", "Name": "name", "Version": "definition_version", "Purpose": "description"}
-    show_list("/agents", "agents", limit, columns, **filters)
+    hint = 'To make one: evaluable agent draft "What it is for." --save'
+    show_list("/agents", "agents", limit, columns, hint=hint, **filters)
 
 
 @click.command("show")
@@ -135,7 +144,7 @@ def show_one(agent_id: str) -> None:
 @json_option
 def create(**options: Any) -> None:
     """Create an agent."""
-    show_agent(Client().post("/agents", _fields(options, {})))
+    show_agent(Client().post("/agents", _fields({}, **options)))
 
 
 @click.command()
@@ -145,8 +154,7 @@ def create(**options: Any) -> None:
 @json_option
 def edit(agent_id: str, **options: Any) -> None:
     """Change what is given, and keep the rest."""
-    client, route = Client(), path("agents", agent_id)
-    show_agent(client.call("PUT", route, _fields(options, client.get(route)["definition"])))
+    show_agent(Client().edit(path("agents", agent_id), lambda now: _fields(now["definition"], **options)))
 
 
 @click.command()
@@ -159,11 +167,10 @@ def delete(agent_id: str) -> None:
 @click.command()
 @click.argument("agent_id")
 @click.option("--version", type=int, help="Default: what is live.")
-@click.option("--json", "as_json", is_flag=True, help="With its model and settings.")
-def prompt(agent_id: str, version: int | None, as_json: bool) -> None:
+@json_flag("With its model and settings.")
+def prompt(agent_id: str, version: int | None) -> None:
     """Print the system prompt."""
     served = Client().get(path("agents", agent_id, "prompt"), version=version)
-    click.get_current_context().meta["json"] = as_json
     show(served, served["prompt"])
 
 

@@ -2,8 +2,9 @@ import click
 
 from cli.agents.agents import describe_agent, show_agent
 from cli.client import Client, Json, given, path
+from cli.jobs import follow
 from cli.options import json_option, model_options
-from cli.output import follow, show, wants_json
+from cli.output import show, tell
 from domain.errors import ModelFailed
 
 _FIELDS = ["name", "description", "capabilities", "constraints", "completion"]
@@ -46,8 +47,7 @@ def draft(save: bool, agent_id: str | None, answers: list[tuple[str, str]], **re
         fields = {key: drafted[key] for key in ("name", "description")}
         new = given(**fields, id=agent_id, definition=definition, draft_id=drafted["id"])
         show_agent(agent := client.post("/agents", new))
-        if not wants_json():
-            click.echo(f"To have a model write its cases: evaluable suite generate {agent['id']}")
+        tell(f"To have a model write its cases: evaluable suite generate {agent['id']}")
         return
     summary = describe_agent(drafted["name"], drafted["description"], drafted["capabilities"], drafted)
     show(drafted, "\n".join([summary, *_questions(drafted)]))

@@ -10,13 +10,13 @@ import click
 
 from cli.agents.agents import show_agent
 from cli.client import Client, Json, given, path
-from cli.judges import agreement_markdown
-from cli.options import budget_option, json_option, output_option, sampling_options
-from cli.output import plain, show
-from cli.suite_history import describe_change, named
-from cli.suites import read_here, reading_options, suite_bytes
-from cli.targets import options as targets
-from cli.verdicts import exit_status, wait_for
+from cli.evaluations import targets
+from cli.judges.agreement import agreement_markdown
+from cli.options import budget_option, json_flag, json_option, output_option, sampling_options
+from cli.output import plain, show, write
+from cli.suites.files import read_here, reading_options, suite_bytes
+from cli.suites.history import describe_change, named
+from cli.verdicts import comparisons
 from evaluable.errors import Refused
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -65,9 +65,7 @@ def export(agent_id: str, output: str) -> None:
     from domain.agents import files
     from domain.agents.agents import Agent
 
-    data = files.write(Agent.model_validate(Client().get(path("agents", agent_id))))
-    with click.open_file(output, "wb") as file:
-        file.write(data)
+    write(files.write(Agent.model_validate(Client().get(path("agents", agent_id)))), output)
 
 
 @click.command()
@@ -118,8 +116,8 @@ def _describe_applied(applied: Json) -> Iterator[str]:
 @targets.both_target_options
 @sampling_options
 @budget_option
-@click.option("--json", "as_json", is_flag=True, help="The comparison's record, in the place of Markdown.")
-def check(agent_id: str, file: Path, suite: Path | None, prune: bool, as_json: bool, **options: Any) -> None:
+@json_flag("The comparison's record, in the place of Markdown.")
+def check(agent_id: str, file: Path, suite: Path | None, prune: bool, **options: Any) -> None:
     """Compare a file with what is live, and print a summary in Markdown. Nothing is saved.
 
     The cases are those that `apply` would save.
@@ -136,10 +134,9 @@ def check(agent_id: str, file: Path, suite: Path | None, prune: bool, as_json: b
     )
     request = given(**request, base=base, candidate=candidate, suite=cases, prune=prune if cases else None)
     started = targets.start(client, f"{route}/comparisons", request, of_base, of_candidate)
-    comparison = wait_for(client, agent_id, started["id"])
-    click.get_current_context().meta["json"] = as_json
+    comparison = comparisons.KIND.wait(client, started)
     show(comparison, lambda: _summary(client, preview, comparison) + agreement_markdown(comparison))
-    sys.exit(exit_status(comparison))
+    sys.exit(comparisons.KIND.exit_status(comparison))
 
 
 def _summary(client: Client, preview: Json, comparison: Json) -> str:

@@ -55,7 +55,8 @@ def releases(agent_id: str, limit: int) -> None:
         "Made": created,
         "Reason": "reason",
     }
-    show_list(path("agents", agent_id, "releases"), "releases", limit, columns)
+    hint = f"Each save is live at once. To release by hand: evaluable agent protect {agent_id}"
+    show_list(path("agents", agent_id, "releases"), "releases", limit, columns, hint=hint)
 
 
 COMMANDS = [protect, promote, rollback, releases]

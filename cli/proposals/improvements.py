@@ -1,10 +1,9 @@
-import sys
-
 import click
 
-from cli.client import Client, Json, given, path
-from cli.options import detach_option, json_option, judge_options, limit_option, pop_model
-from cli.output import Columns, ExitStatus, created, follow, show, show_list
+from cli.client import Client, Json, given
+from cli.jobs import Kind
+from cli.options import detach_option, json_option, judge_options, pop_model
+from cli.output import ExitStatus, lines_of, show
 
 
 def _calls(improvement: Json) -> str:
@@ -22,14 +21,30 @@ def _candidate(tried: Json, shown: int) -> str:
 
 def _describe(improvement: Json) -> str:
     held_back, verdict, proposal_id = (improvement[key] for key in ("held_back", "verdict", "proposal_id"))
-    lines = [
+    return lines_of(
         improvement["explanation"],
         *(_candidate(each, len(improvement["shown"])) for each in improvement["candidates"]),
         verdict and f"  Verdict on {held_back} held-back cases: {verdict.replace('_', ' ')}",
         f"  Improvement {improvement['id']} made {_calls(improvement)}.",
         proposal_id and f"Read it with: evaluable proposal show {improvement['agent_id']} {proposal_id}",
-    ]
-    return "\n".join(filter(None, lines))
+    )
+
+
+class Improvements(Kind):
+    noun, collection, starter, stem = "improvement", "improvements", "agent improve {}", "agent improve-"
+
+    def progress(self, job: Json) -> str:
+        return f"{job['explanation']} {_calls(job)}"
+
+    def show(self, client: Client, job: Json) -> None:
+        show(job, _describe(job))
+
+    def exit_status(self, job: Json) -> ExitStatus:
+        is_settled = job["outcome"] not in (None, "inconclusive", "budget_spent", "agent_changed")
+        return ExitStatus.GOOD if is_settled else ExitStatus.INCOMPLETE
+
+
+KIND = Improvements()
 
 
 @click.command()
@@ -42,43 +57,16 @@ def _describe(improvement: Json) -> str:
 @json_option
 def improve(agent_id: str, budget: int | None, detach: bool, **models: str | None) -> None:
     """Look for a small edit that fixes failing cases, and propose it if held-back cases confirm it."""
-    client, route = Client(), path("agents", agent_id, "improvements")
-    roles = {role: pop_model(models, role) for role in ("proposer", "judge")}
-    improvement = client.post(route, given(budget=budget, **roles))
-    if detach:
-        return show(improvement, improvement["id"])
-    route += path(improvement["id"])
-    improvement = follow(client, route, improvement, lambda each: f"{each['explanation']} {_calls(each)}")
-    show(improvement, _describe(improvement))
-    is_settled = improvement["outcome"] not in (None, "inconclusive", "budget_spent", "agent_changed")
-    sys.exit(ExitStatus.GOOD if is_settled else ExitStatus.INCOMPLETE)
+    client, roles = Client(), {role: pop_model(models, role) for role in ("proposer", "judge")}
+    KIND.finish(client, client.post(KIND.route(agent_id), given(budget=budget, **roles)), detach)
 
 
-@click.command()
-@click.argument("agent_id")
-@limit_option
-@json_option
-def improvements(agent_id: str, limit: int) -> None:
-    """List an agent's improvements."""
-    columns: Columns = {
-        "Id": "id",
-        "Version": "agent_version",
-        "Status": "status",
-        "Outcome": "explanation",
-        "Proposal": "proposal_id",
-        "Calls": "calls",
-        "Started": created,
-    }
-    show_list(path("agents", agent_id, "improvements"), "improvements", limit, columns)
+_COLUMNS = {
+    "Version": "agent_version",
+    "Status": "status",
+    "Outcome": "explanation",
+    "Proposal": "proposal_id",
+    "Calls": "calls",
+}
 
-
-@click.command("improve-cancel")
-@click.argument("agent_id")
-@click.argument("improvement_id")
-@json_option
-def improve_cancel(agent_id: str, improvement_id: str) -> None:
-    """Stop an improvement."""
-    show(Client().post(path("agents", agent_id, "improvements", improvement_id, "cancel")), "Cancelled.")
-
-
-COMMANDS = [improve, improvements, improve_cancel]
+COMMANDS = [improve, KIND.list_command("improvements", _COLUMNS), KIND.show_command(), KIND.cancel_command()]

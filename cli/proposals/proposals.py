@@ -3,11 +3,12 @@ from typing import IO
 
 import click
 
-from cli import judges, verdicts
 from cli.agents.agents import added_rules, rule_options
 from cli.client import Client, Json, given, path
+from cli.judges.agreement import with_agreement
 from cli.options import combined, json_option, limit_option
 from cli.output import Columns, created, show, show_list
+from cli.verdicts import comparisons
 
 _one = combined(click.argument("agent_id"), click.argument("proposal_id"))
 _revision_option = click.option(
@@ -68,7 +69,7 @@ def _describe(client: Client, record: Json) -> Iterator[str]:
         yield from (f"  {side}: {conflict[side] or '(nothing)'}" for side in ("proposed", "current"))
     if record["comparison_id"]:
         measured = client.get(path("agents", agent_id, "comparisons", record["comparison_id"]))
-        yield verdicts.describe(judges.with_agreement(client, "comparisons", measured))
+        yield comparisons.describe(with_agreement(client, "comparisons", measured))
     for each in client.each(_route(agent_id, proposal_id, "comments"), "comments", 0):
         verb = "wrote" if each["changes"] is None else "amended it"
         yield f"{each['author']} {verb} at {created(each)}: {each['text']}".removesuffix(": ")
@@ -103,7 +104,9 @@ def list_proposals(agent_id: str | None, status: str | None, limit: int) -> None
         "Author": "author",
         "Change": "change",
     }
-    show_list(_route(agent_id) if agent_id else "/proposals", "proposals", limit, columns, status=status)
+    route = _route(agent_id) if agent_id else "/proposals"
+    hint = f"To have a model look for one: evaluable agent improve {agent_id or 'AGENT_ID'}"
+    show_list(route, "proposals", limit, columns, hint=hint, status=status)
 
 
 @proposal.command("show")

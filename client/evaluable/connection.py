@@ -79,18 +79,16 @@ class Connection:
             if cursor is None or count == most:
                 return
 
-    def follow(self, route: str, job: Json, every: float) -> Iterator[Json]:
-        """Yields a job's record every few seconds, through short outages. The last one has ended."""
-        last_reply = time.monotonic()
-        while job["status"] == "running":
-            yield job
+    def poll(self, route: str, /, **query: object) -> Json:
+        """A GET for one who is waiting for a job: it rides out a short outage."""
+        deadline = time.monotonic() + _OUTAGE_SECONDS
+        while True:
             try:
-                job, last_reply = self.get(route, wait=every), time.monotonic()
+                return self.get(route, **query)
             except Unavailable:
-                if time.monotonic() - last_reply > _OUTAGE_SECONDS:
+                if time.monotonic() > deadline:
                     raise
                 time.sleep(0.5)
-        yield job
 
     def open(
         self, method: str, route: str, body: object = None, headers: Headers = None, /, **query: object

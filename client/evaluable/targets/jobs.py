@@ -47,9 +47,8 @@ class Job:
         with serving(self.api, route, request, targets, failures.append, self.loop) as courier:
             job = courier.job
             try:
-                for job in self.api.follow(courier.route, courier.job, 1):  # noqa: B007
-                    if self.is_abandoned or failures:
-                        break
+                while job["status"] == "running" and not (self.is_abandoned or failures):
+                    job = self.api.poll(courier.route, wait=1)
             finally:
                 # Nobody else has these functions, so the job could never end well.
                 if job["status"] == "running":

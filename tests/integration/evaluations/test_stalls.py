@@ -76,6 +76,8 @@ def test_a_retry_asks_only_for_what_was_not_graded(api, stack, model):
     model.script(lambda call: json.dumps({"verdict": "pass"}), judge)
     api.edit(agent_id, model="not-the-one-that-was-measured")
 
+    shown = stack.cli("agent", "eval-show", agent_id)
+    assert (shown.returncode, json.loads(shown.stdout)["id"]) == (3, first["id"])
     done = stack.cli("agent", "eval-retry", agent_id, first["id"])
     again = json.loads(done.stdout)
     assert (done.returncode, again["status"], again["passed"]) == (0, "completed", 4)

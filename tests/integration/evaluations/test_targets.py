@@ -221,7 +221,8 @@ def test_a_function_ends_with_its_command_and_ctrl_c_cancels(stack, api, tmp_pat
         assert b"no part of" in process.stderr.readline()
         [host] = psutil.Process(process.pid).children()
         process.send_signal(ending)
-        process.wait()
+        said = process.stderr.read()
+    assert (b"Cancelled" in said, b"goes on" in said) == (ending == signal.SIGINT, False)
     eventually(lambda: not host.is_running() or host.status() == psutil.STATUS_ZOMBIE)
     [job] = ok(api.get(f"/agents/{agent}/evaluations"))["runs"]
     assert job["status"] == ("cancelled" if ending == signal.SIGINT else "running")

@@ -3,8 +3,8 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
+from cli.evaluations.targets import pop_targets
 from cli.main import evaluable
-from cli.targets.options import pop_targets
 
 
 @pytest.mark.parametrize(

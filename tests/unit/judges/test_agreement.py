@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cli.judges import agreement_markdown
+from cli.judges.agreement import agreement_markdown
 from domain.agents.definitions import ModelSettings
 from domain.base import replace
 from domain.evaluations.conversations import Step

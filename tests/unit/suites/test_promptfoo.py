@@ -2,7 +2,7 @@
 
 import pytest
 
-from cli.named_files import opener_beside
+from cli.suites.named_files import opener_beside
 from domain.evaluations.judge import QUOTATION
 from domain.suites.checks import run_check
 from domain.suites.imports.options import ImportOptions

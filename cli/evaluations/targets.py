@@ -67,10 +67,12 @@ def pop_targets(options: Json) -> tuple[Target | None, Target | None]:
     return base if is_url(base_address) else base.with_git_revision(), target
 
 
-def start(client: Client, route: str, request: Json, *targets: Target | None, wait: float = 0) -> Json:
+def start(client: Client, route: str, request: Json, *targets: Target | None, detach: bool = False) -> Json:
     """Starts a job, or takes it over. Its targets' calls are made until the command ends."""
     if not (named := {each for each in targets if each}):
-        return client.post(route, request, wait=wait)
+        return client.post(route, request, wait=0 if detach else 0.5)
+    if detach:
+        raise click.UsageError("--target cannot go with --detach: this command makes the calls.")
     return click.get_current_context().with_resource(_served(client, route, request, named))
 
 
@@ -84,8 +86,8 @@ def _served(client: Client, route: str, request: Json, targets: Collection[Targe
     with serving(client, route, request, targets, report) as courier:
         try:
             yield courier.job
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, click.Abort):
             # Whoever stops it is likely to edit the code, and the next command must not finish this job.
             if courier.cancel():
-                click.echo(" It needs its target, so it is now cancelled.", err=True, nl=False)
+                raise click.Abort(f"Cancelled {courier.job['id']}, as it needs its target.") from None
             raise

@@ -1,13 +1,14 @@
 """Cases that a model writes, for a person to accept, edit or drop."""
 
-import sys
+from dataclasses import dataclass
 from typing import Any
 
 import click
 
 from cli.client import Client, Json, given, path
+from cli.jobs import Kind
 from cli.options import combined, detach_option, json_option, limit_option, model_options, pairs
-from cli.output import Columns, ExitStatus, created, follow, show, show_list
+from cli.output import lines_of, show, show_list
 
 
 def _rubrics(case: Json) -> list[Json]:
@@ -49,9 +50,34 @@ def _summary(generation: Json) -> str:
         lines += [f"No case for: {rule}" for rule in missed]
         if decided:
             lines += [_outcome(decided, "Accepted"), f"Next: evaluable agent eval-run {agent_id}"]
-        else:
-            lines.append(f"The suite is unchanged. To add them: evaluable suite accept {agent_id} --all")
-    return "\n\n".join([*map(_describe, generation["suggestions"]), "\n".join(filter(None, lines))])
+        elif generation["suggestions"]:
+            command = f"evaluable suite accept {agent_id} --generation {generation['id']}"
+            lines.append(f"They are not in the suite yet. To add them: {command}")
+    return "\n\n".join([*map(_describe, generation["suggestions"]), lines_of(*lines)])
+
+
+@dataclass
+class Generations(Kind):
+    noun, collection, starter, stem = "generation", "generations", "suite generate {}", "suite generate-"
+    is_accepting: bool = False
+
+    def progress(self, job: Json) -> str:
+        return _progress(job)
+
+    def wait(self, client: Client, job: Json) -> Json:
+        job, decided = super().wait(client, job), None
+        route, own = path("agents", job["agent_id"], "suggestions"), {"generation_id": job["id"]}
+        # Whoever cancelled it did not want these in the suite.
+        if self.is_accepting and job["status"] != "cancelled":
+            decided = client.post(f"{route}/accept", own)
+        written = client.each(route, "suggestions", status="accepted" if decided else "pending", **own)
+        return job | {"suggestions": list(written), "accepted": decided}
+
+    def show(self, client: Client, job: Json) -> None:
+        show(job, lambda: _summary(job))
+
+
+KIND = Generations()
 
 
 @click.command()
@@ -67,23 +93,9 @@ def generate(agent_id: str, is_accepting: bool, detach: bool, **request: object)
     """Have a model suggest cases for the purpose and for each rule."""
     if is_accepting and detach:
         raise click.UsageError("--accept needs to wait for the cases, so it cannot go with --detach.")
-    client, route = Client(), path("agents", agent_id, "suggestions")
-    generation = client.post(route, given(**request))
-    if detach:
-        return show(generation, generation["id"])
-    generation = follow(
-        client, path("agents", agent_id, "generations", generation["id"]), generation, _progress
-    )
-    own = {"generation_id": generation["id"]}
-    written = list(client.each(route, "suggestions", generation_id=generation["id"]))
-    # Whoever cancelled it did not want these in the suite.
-    is_accepting = is_accepting and generation["status"] != "cancelled"
-    decided = client.post(f"{route}/accept", own) if is_accepting else None
-    if decided:
-        written = list(client.each(route, "suggestions", generation_id=generation["id"], status="accepted"))
-    generation |= {"suggestions": written, "accepted": decided}
-    show(generation, lambda: _summary(generation))
-    sys.exit(ExitStatus.GOOD if generation["status"] == "completed" else ExitStatus.INCOMPLETE)
+    client = Client()
+    started = client.post(path("agents", agent_id, "suggestions"), given(**request))
+    Generations(is_accepting).finish(client, started, detach)
 
 
 @click.command()
@@ -92,10 +104,10 @@ def generate(agent_id: str, is_accepting: bool, detach: bool, **request: object)
 @click.option("--generation", "generation_id", help="Only those of this generation.")
 @limit_option
 @json_option
-def suggestions(agent_id: str, limit: int, **query: object) -> None:
+def suggestions(agent_id: str, limit: int, **query: str | None) -> None:
     """List the suggested cases."""
-    found = list(Client().each(path("agents", agent_id, "suggestions"), "suggestions", limit, **query))
-    show({"suggestions": found}, lambda: "\n\n".join(map(_describe, found)) or "No suggestions.")
+    hint = f"To have some written: evaluable suite generate {agent_id}"
+    show_list(path("agents", agent_id, "suggestions"), "suggestions", limit, _describe, hint=hint, **query)
 
 
 _selection = combined(
@@ -142,39 +154,26 @@ def suggestion_edit(
     agent_id: str, suggestion_id: str, rubrics: tuple[str, ...], values: dict[str, str], **fields: Any
 ) -> None:
     """Change a suggested case. What is not given stays."""
-    client, route = Client(), path("agents", agent_id, "suggestions", suggestion_id)
-    case = client.get(route)["case"]
-    case |= given(**fields, vars=case["vars"] | values)
-    if rubrics:
-        others = [check for check in case["checks"] if check not in _rubrics(case)]
-        case["checks"] = [{"type": "judge", "value": each} for each in rubrics if each] + others
-    edited = client.call("PUT", route, {"case": case})
+
+    def change(suggestion: Json) -> Json:
+        case = suggestion["case"]
+        case |= given(**fields, vars=case["vars"] | values)
+        if rubrics:
+            others = [check for check in case["checks"] if check not in _rubrics(case)]
+            case["checks"] = [{"type": "judge", "value": each} for each in rubrics if each] + others
+        return {"case": case}
+
+    edited = Client().edit(path("agents", agent_id, "suggestions", suggestion_id), change)
     show(edited, _describe(edited))
 
 
-@click.command()
-@click.argument("agent_id")
-@limit_option
-@json_option
-def generations(agent_id: str, limit: int) -> None:
-    """List the times that a model was asked for cases."""
-    columns: Columns = {
-        "Id": "id",
-        "Status": "status",
-        "Cases": _progress,
-        "Error": "error",
-        "Started": created,
-    }
-    show_list(path("agents", agent_id, "generations"), "generations", limit, columns)
-
-
-@click.command("generate-cancel")
-@click.argument("agent_id")
-@click.argument("generation_id")
-@json_option
-def generate_cancel(agent_id: str, generation_id: str) -> None:
-    """Stop a generation. What it has written is kept."""
-    show(Client().post(path("agents", agent_id, "generations", generation_id, "cancel")), "Cancelled.")
-
-
-COMMANDS = [generate, suggestions, accept, drop, suggestion_edit, generations, generate_cancel]
+COMMANDS = [
+    generate,
+    suggestions,
+    accept,
+    drop,
+    suggestion_edit,
+    KIND.list_command("generations", {"Status": "status", "Cases": _progress, "Error": "error"}),
+    KIND.show_command(),
+    KIND.cancel_command("What it has written is kept."),
+]

@@ -88,7 +88,7 @@ def doctor() -> None:
     """
     import asyncio
 
-    from cli.diagnostics import examine
+    from cli.operations.diagnostics import examine
 
     findings = asyncio.run(examine())
     show_table("checks", findings, {"Check": "check", "Status": "status", "Detail": "detail"})

@@ -1,61 +1,14 @@
-"""People's labels of judged answers, and each judge's agreement with them."""
-
-import sys
-import textwrap
+"""People's labels of judged answers."""
 
 import click
 
 from cli.client import Client, Json, given, path
-from cli.options import detach_option, json_option, judge_options, limit_option, pop_model
-from cli.output import Columns, ExitStatus, created, follow, percent, plain, show, show_list, show_table
+from cli.judges.agreement import agreement_lines, with_agreement
+from cli.options import json_option, limit_option
+from cli.output import Columns, created, plain, show, show_list
 from domain.errors import Refusal
 
-_NAMES_SHOWN = 10
 _WORDS = {True: "yes", False: "no"}
-
-
-def with_agreement(client: Client, collection: str, record: Json) -> Json:
-    """An evaluation or a comparison, with what `agreement_lines` needs."""
-    return record | client.get(path("agents", record["agent_id"], collection, record["id"], "agreement"))
-
-
-def agreement_lines(record: Json) -> list[str]:
-    if not (row := record.get("agreement")):
-        return []
-    lines = [f"  Nobody has checked the judge {_title(row)} against people's grades."]
-    if row["checked"]:
-        lines = [
-            f"  The judge {_title(row)} agrees with people on {_share(row)}",
-            f"    where it said yes: {_share(row['met'])}; where it said no: {_share(row['unmet'])}",
-        ]
-    if row["ungraded"]:
-        lines.append(f"    `agent judge-score` has it grade {row['ungraded']} more labelled answers.")
-    if count := record.get("overruled"):
-        names = list(dict.fromkeys(each["name"] for each in record["overruled_checks"]))
-        shown = ", ".join(names[:_NAMES_SHOWN]) + ", …" * (len(names) > _NAMES_SHOWN)
-        lines.append(f"  Answers on which people overruled it (its grades still count): {count} ({shown})")
-    return lines
-
-
-def agreement_markdown(record: Json) -> str:
-    """As a code block, in which a case's name stays text."""
-    text = textwrap.indent(plain("\n".join(agreement_lines(record))), "    ")
-    return text and f"\n\n**The judge**\n\n{text}"
-
-
-def _title(row: Json) -> str:
-    settings = {name: each for name, each in row["judge"].items() if each is not None and each != "default"}
-    model = settings.pop("model", "default")
-    notes = [f"{name} {each}" for name, each in settings.items()]
-    notes += ["an earlier prompt"] * row.get("has_earlier_prompt", False)
-    return f"{model} ({', '.join(notes)})" if notes else str(model)
-
-
-def _share(share: Json) -> str:
-    if not share["checked"]:
-        return "not checked"
-    low, high = map(percent, share["interval"])
-    return f"{share['agreed']} of {share['checked']}, {percent(share['rate'])} ({low} to {high})"
 
 
 def _question(judged: Json) -> str:
@@ -188,57 +141,8 @@ def labels(agent_id: str, limit: int) -> None:
         "Given": created,
         "Note": "note",
     }
-    show_list(path("agents", agent_id, "labels"), "labels", limit, columns)
+    hint = f"To give some: evaluable agent label-many {agent_id} EVALUATION_ID"
+    show_list(path("agents", agent_id, "labels"), "labels", limit, columns, hint=hint)
 
 
-@click.command()
-@click.argument("agent_id")
-@json_option
-def judges(agent_id: str) -> None:
-    """Show how often each judge agrees with people's labels."""
-    columns: Columns = {
-        "Judge": _title,
-        "Agrees (95% interval)": _share,
-        "Where it said yes": lambda row: _share(row["met"]),
-        "Where it said no": lambda row: _share(row["unmet"]),
-        "Not graded": "ungraded",
-        "Errors": "errors",
-    }
-    show_table("judges", Client().get(path("agents", agent_id, "judges"))["judges"], columns)
-
-
-@click.command("judge-score")
-@click.argument("agent_id")
-@judge_options
-@click.option("--temperature", type=float)
-@detach_option
-@json_option
-def judge_score(agent_id: str, temperature: float | None, detach: bool, **options: object) -> None:
-    """Have a judge grade the answers that people labelled, and show how often it agrees."""
-    client, route = Client(), path("agents", agent_id, "scorings")
-    scoring = client.post(route, {"judge": pop_model(options, "judge") | given(temperature=temperature)})
-    if detach:
-        return show(scoring, scoring["id"])
-    scoring = follow(client, route + path(scoring["id"]), scoring, "{graded} of {total} graded".format_map)
-    usage = scoring["usage"]
-    cost = f", cost {usage['cost']:.4f}" if usage["cost"] is not None else ""
-    lines = [
-        "Scoring {id}: {status}, {graded} of {total} graded, {errors} errors".format_map(scoring),
-        scoring["error"],
-        f"  {usage['calls']} calls{cost}",
-        *agreement_lines(scoring),
-    ]
-    show(scoring, "\n".join(filter(None, lines)))
-    sys.exit(ExitStatus.GOOD if scoring["status"] == "completed" else ExitStatus.INCOMPLETE)
-
-
-@click.command("judge-score-cancel")
-@click.argument("agent_id")
-@click.argument("scoring_id")
-@json_option
-def judge_score_cancel(agent_id: str, scoring_id: str) -> None:
-    """Stop a scoring. The grades so far are kept."""
-    show(Client().post(path("agents", agent_id, "scorings", scoring_id, "cancel")), "Cancelled.")
-
-
-COMMANDS = [label, label_many, labels, judges, judge_score, judge_score_cancel]
+COMMANDS = [label, label_many, labels]

@@ -1,4 +1,4 @@
-"""A suite's cases, and its import and export."""
+"""Importing and exporting a suite."""
 
 import re
 import sys
@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from cli.client import Client, Json, given, path
-from cli.options import combined, json_option, limit_option, output_option
-from cli.output import Columns, ExitStatus, download, show, show_list
-from cli.suite_history import named, revision_option, suite_path
-from cli.topics import Topics
+from cli.client import Client, Json, path
+from cli.options import combined, json_option, output_option
+from cli.output import ExitStatus, download, show
+from cli.suites.history import named, revision_option, suite_path
 from domain import limits
 from domain.errors import TooLarge
 
@@ -25,85 +24,11 @@ _FILE_NAME = re.compile(
     rb"""file://|/\*|\.(?:txt|md|j2|jsonl?|ya?ml|csv|xlsx)["']?[ \t]*(?:[]}:#,\r\n]|\Z)"""
 )
 
-_grade_option = click.option(
+grade_option = click.option(
     "--grade",
     type=click.Choice(["reference", "equals", "contains", "number"]),
     help="How an answer is compared with the expected one. Default: reference, by the judge.",
 )
-
-
-@click.group(cls=Topics)
-def suite() -> None:
-    """An agent's evaluation cases."""
-
-
-def _show_summary(summary: Json) -> None:
-    show(summary, f"The suite has {summary['size']} cases (revision {summary['revision']}).")
-
-
-def _check(check: Json, expected: str | list[str]) -> str:
-    value = check["value"]
-    if value is None:
-        value = "" if check["type"] == "json" else expected
-    text = " | ".join(value) if isinstance(value, list) else value
-    tolerance = f" ± {check['tolerance']}" if check.get("tolerance") else ""
-    return f"{'not ' * check['negate']}{check['type']} {text}{tolerance}".rstrip()
-
-
-def _checks(case: Json) -> str:
-    return "; ".join(
-        [
-            *(f"contains {phrase}" for phrase in case["must_contain"]),
-            *(f"not {phrase}" for phrase in case["must_not_contain"]),
-            *(_check(check, case["expected"]) for check in case["checks"]),
-            *(f"SKIPPED {check}" for check in case["skipped_checks"]),
-        ]
-    )
-
-
-@suite.command("show")
-@click.argument("agent_id")
-@click.option("--search")
-@revision_option
-@limit_option
-@json_option
-def show_cases(agent_id: str, search: str | None, revision: str | None, limit: int) -> None:
-    """List the cases."""
-    columns: Columns = {"Name": "name", "Input": lambda case: str(case["input"])[:200], "Checks": _checks}
-    show_list(suite_path(agent_id, revision, "cases"), "cases", limit, columns, search=search)
-
-
-@suite.command()
-@click.argument("agent_id")
-@click.argument("input")
-@click.option("--name")
-@click.option("--must-contain", multiple=True)
-@click.option("--must-not-contain", multiple=True)
-@click.option("--expected", multiple=True, help="The expected answer. Of several, any will do.")
-@_grade_option
-@click.option("--rubric", "rubrics", multiple=True, help="What the judge asks of the answer.")
-@click.option("--tag", "tags", multiple=True)
-@json_option
-def add(
-    agent_id: str, expected: tuple[str, ...], grade: str | None, rubrics: tuple[str, ...], **fields: object
-) -> None:
-    """Add one case."""
-    if grade and not expected:
-        raise click.UsageError("--grade needs --expected.")
-    checks: list[Json] = [{"type": "judge", "value": rubric} for rubric in rubrics]
-    if expected:
-        checks.append({"type": grade or "reference", "ignore_case": grade == "contains"})
-    case = given(**fields, expected=expected[0] if len(expected) == 1 else expected, checks=checks)
-    _show_summary(Client().post(path("agents", agent_id, "evaluation-suite", "cases"), case))
-
-
-@suite.command()
-@click.argument("agent_id")
-@click.argument("name")
-@json_option
-def remove(agent_id: str, name: str) -> None:
-    """Remove one case."""
-    _show_summary(Client().call("DELETE", path("agents", agent_id, "evaluation-suite", "cases", name)))
 
 
 def _import_summary(report: Json) -> str:
@@ -127,7 +52,7 @@ reading_options = combined(
     click.option("--input-column", help="The column or variable that holds the input."),
     click.option("--template", help="The input, with {{name}} for a column or variable."),
     click.option("--expected-column", help="The column or variable that holds the expected answer."),
-    _grade_option,
+    grade_option,
     click.option("--rubric", help="What the judge asks of the answer, in each case that has no check."),
     click.option("--sheet", help="The sheet to read, when several hold cases."),
     click.option("--encoding", help="For text that is not Unicode, such as windows-1251."),
@@ -146,7 +71,7 @@ def read_here(data: bytes, file: Path, options: dict[str, Any]) -> "Reading":
     """Reads a suite on this machine, where the files that it names are."""
     from pydantic import ValidationError
 
-    from cli.named_files import opener_beside
+    from cli.suites.named_files import opener_beside
     from domain.errors import invalid_fields
     from domain.suites.imports.options import ImportOptions
     from domain.suites.imports.reading import read_suite
@@ -168,7 +93,7 @@ def _import_with_files(route: str, data: bytes, file: Path, options: dict[str, A
     return report | {"notes": reading.notes}
 
 
-@suite.command("import")
+@click.command("import")
 @click.argument("agent_id")
 @click.argument("file", type=click.File("rb"))
 @reading_options
@@ -187,7 +112,7 @@ def import_suite(agent_id: str, file: BinaryIO, **options: Any) -> None:
     sys.exit(ExitStatus.USAGE if report["problems"] else ExitStatus.GOOD)
 
 
-@suite.command("export")
+@click.command("export")
 @click.argument("agent_id")
 @click.option("--format", type=click.Choice(_FORMATS), help="Default: from --output's extension, or yaml.")
 @revision_option
@@ -198,3 +123,6 @@ def export_suite(agent_id: str, format: str | None, revision: str | None, output
     if not format and extension not in _FORMATS:
         raise click.UsageError(f"The extension .{extension} does not tell the format. Give --format.")
     download(Client(), suite_path(agent_id, revision, "export"), format or extension, output)
+
+
+COMMANDS = [import_suite, export_suite]

@@ -21,7 +21,8 @@ def _group(name: str, about: str, route: str, key: str, columns: Columns) -> cli
     @json_option
     def list_items(limit: int) -> None:
         """List those that you can see."""
-        show_list(path(route), key, limit, {**columns, "Org unit": "org_unit_id"})
+        hint = f"To add one, see: evaluable {name} add --help"
+        show_list(path(route), key, limit, {**columns, "Org unit": "org_unit_id"}, hint=hint)
 
     @group.command("show")
     @click.argument("name")

@@ -7,7 +7,7 @@ import click
 
 from cli.client import Client, Json, path
 from cli.options import json_option, limit_option
-from cli.output import Columns, created, show, show_list
+from cli.output import MORE, Columns, created, show, show_list
 
 _SIGNS = {"removed": "-", "changed": "~", "added": "+"}
 
@@ -77,7 +77,7 @@ def _describe_diff(found: Json) -> Iterator[str]:
             old, new = (json.dumps(each[side], ensure_ascii=False) for side in ("before", "after"))
             yield f"    {each['field']}: {old} → {new}"
     if found["next_cursor"]:
-        yield "There are more. --limit 0 shows them all."
+        yield MORE
 
 
 @click.command()

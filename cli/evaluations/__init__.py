@@ -1,0 +1,1 @@
+"""Evaluations, their results and targets, comparisons of models, and usage."""

@@ -1,0 +1,142 @@
+"""Evaluations."""
+
+import sys
+
+import click
+
+from cli.client import Client, Json, given
+from cli.evaluations import results, targets
+from cli.jobs import Kind
+from cli.judges.agreement import agreement_lines, with_agreement
+from cli.options import detach_option, json_option, judge_options, output_option, pop_model, sampling_options
+from cli.output import Columns, ExitStatus, download, interval, lines_of, percent, show
+from cli.verdicts import comparisons
+
+_FOLLOW_UPS = {"drift_check": "Against its last evaluation", "comparison": "Verdict"}
+
+
+class Evaluations(Kind):
+    noun, collection, key = "evaluation", "evaluations", "runs"
+    starter, stem = "agent eval-run {}", "agent eval-"
+
+    def progress(self, job: Json) -> str:
+        done = job["passed"] + job["failed"] + job["errors"]
+        left = f", about {job['seconds_left']} s left" if job["seconds_left"] else ""
+        return f"{done} of {job['total']} done, {job['failed']} failed, {job['errors']} errors{left}"
+
+    def wait(self, client: Client, job: Json) -> Json:
+        """Also for the comparisons that it leads to."""
+        job, compared = super().wait(client, job), comparisons.KIND
+        for each in _FOLLOW_UPS:
+            route = job[f"{each}_id"] and compared.route(job["agent_id"], job[f"{each}_id"])
+            job[each] = route and compared.wait(client, client.poll(route))
+        return with_agreement(client, self.collection, job)
+
+    def show(self, client: Client, job: Json) -> None:
+        show(job, lambda: _summary(client, job))
+
+    def exit_status(self, job: Json) -> ExitStatus:
+        """A confirmed regression counts before anything that is incomplete."""
+        statuses = [comparisons.KIND.exit_status(job[each]) for each in _FOLLOW_UPS if job[each]]
+        return min(filter(None, [*statuses, super().exit_status(job)]), default=ExitStatus.GOOD)
+
+
+KIND = Evaluations()
+
+
+def _costs(run: Json) -> str:
+    if run["usage"]["cost"] is None:
+        return ""
+    from domain.evaluations.usage import Usage
+
+    own, judges = Usage(**run["agent_usage"]), Usage(**run["judge_usage"])
+    return f", the agent's cost {own.cost_text}" + (
+        f", the judge's {judges.cost_text}" if judges.calls else ""
+    )
+
+
+def _pass_k(run: Json) -> str:
+    chances = ", ".join(f"{percent(chance)} for {k}" for k, chance in enumerate(run["pass_k"], 1))
+    return f"  The chance that k tries of a case all pass: {chances}"
+
+
+def _summary(client: Client, run: Json) -> str:
+    usage, rate = run["usage"], percent(run["pass_rate"]) + interval(run, "95% interval ")
+    model = comparisons.answered_by(run)
+    return lines_of(
+        f"Evaluation {run['id']} of version {run['agent_version']}{model}: {run['status']}",
+        run["error"],
+        "  {passed} passed, {failed} failed, {errors} errors of {total}".format_map(run),
+        f"  Pass rate {rate}" + (" of the graded cases only" if run["errors"] else ""),
+        run["pass_k"] and _pass_k(run),
+        run["skipped_checks"] and f"  {run['skipped_checks']} checks were left out by the import",
+        f"  {usage['calls']} calls, {usage['input_tokens'] + usage['output_tokens']} tokens{_costs(run)}",
+        *results.tag_lines(client, run),
+        *agreement_lines(run),
+        *results.failure_lines(client, run),
+        *(comparisons.describe(run[each], title) for each, title in _FOLLOW_UPS.items() if run[each]),
+    )
+
+
+@click.command("eval-run")
+@click.argument("agent_id")
+@click.option("--version", type=int, help="Default: the latest.")
+@click.option("--provider")
+@click.option("--model", help="Default: the agent's.")
+@targets.target_options
+@judge_options
+@click.option("--tag", "tags", multiple=True, help="Only the cases with one of these tags.")
+@sampling_options
+@click.option("--reuse", is_flag=True, help="Take stored answers to the same requests.")
+@click.option(
+    "--confirm/--no-confirm",
+    default=True,
+    help="Compare with the version before, and exit with 1 if it regressed.",
+)
+@click.option("--min-pass-rate", type=click.FloatRange(0, 1), help="Exit with 1 below this share.")
+@detach_option
+@click.option("--report", type=results.REPORT_FORMATS, help="Write a report in this format.")
+@output_option
+@json_option
+def eval_run(
+    agent_id: str,
+    min_pass_rate: float | None,
+    detach: bool,
+    report: str | None,
+    output: str,
+    **options: object,
+) -> None:
+    """Evaluate a version against the agent's suite."""
+    if (output != "-" and not report) or (report and detach):
+        raise click.UsageError("--output needs --report, which cannot go with --detach.")
+    client, judge = Client(), pop_model(options, "judge")
+    _, target = targets.pop_targets(options)
+    request = given(**options, judge=judge) | targets.as_field(target)
+    run = targets.start(client, KIND.route(agent_id), request, target, detach=detach)
+    if detach:
+        return KIND.finish(client, run, detach)
+    run = KIND.wait(client, run)
+    if not report or output != "-":
+        KIND.show(client, run)
+    if report:
+        download(client, KIND.route(agent_id, run["id"], "report"), report, output)
+    is_too_low = run["status"] == "completed" and run["pass_rate"] < (min_pass_rate or 0)
+    sys.exit(ExitStatus.GATE_FAILED if is_too_low else KIND.exit_status(run))
+
+
+_COLUMNS: Columns = {
+    "Version": "agent_version",
+    "Model": "model",
+    "Status": "status",
+    "Passed": "{passed}/{total}".format_map,
+    "Errors": "errors",
+    "Pass rate": lambda run: percent(run["pass_rate"]),
+}
+
+COMMANDS = [
+    eval_run,
+    KIND.list_command("evals", _COLUMNS, click.option("--version", type=int)),
+    KIND.show_command(),
+    KIND.cancel_command("The results so far are kept."),
+    KIND.retry_command("Ask again for the cases that an evaluation could not grade."),
+]

@@ -1,0 +1,1 @@
+"""Running the service, on one machine or on servers."""

@@ -1,0 +1,1 @@
+"""Suites: cases, their files and history, and suggested cases."""

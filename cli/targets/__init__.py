@@ -1,1 +1,0 @@
-"""`--target`: the command makes a job's model calls itself, to the user's own backend."""

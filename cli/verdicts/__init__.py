@@ -1,0 +1,1 @@
+"""Comparisons, the evolution and coverage."""

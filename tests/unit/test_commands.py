@@ -1,0 +1,78 @@
+"""What all commands share, against a service that gives set replies."""
+
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from cli.client import Client
+from cli.main import evaluable
+from evaluable.errors import Refused, Unavailable
+
+
+@pytest.fixture
+def replies(monkeypatch):
+    """Each request takes the next: a body, or an error to raise. `replies.sent` has the requests."""
+
+    class Replies(list):
+        sent = ()
+
+    def answer(_client, method, route, body=None, headers=None, /, **query):
+        due.sent += ((body, headers),)
+        if isinstance(reply := due.pop(0), BaseException):
+            raise reply
+        return io.BytesIO(json.dumps(reply).encode())
+
+    due = Replies()
+    monkeypatch.setattr(Client, "open", answer)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    monkeypatch.setenv("EVALUABLE_URL", "http://127.0.0.1")
+    monkeypatch.setenv("EVALUABLE_TOKEN", "unused")
+    return due
+
+
+def run(line):
+    return CliRunner().invoke(evaluable, line.split(), standalone_mode=False)
+
+
+def page(key, *rows):
+    return {key: rows, "next_cursor": None}
+
+
+def test_a_transcript_is_followed_through_an_outage_and_ctrl_c_says_how_to_go_on(replies):
+    running = {"id": "r", "agent_id": "a", "status": "running", "waiting_on": None, "transcript": []}
+    entry = {"role": "assistant", "content": "Hello.", "tool_calls": []}
+    replies += [running, Unavailable("Down."), running | {"transcript": [entry]}, KeyboardInterrupt()]
+    done = run("agent run a Hi --text")
+    assert "Hello." in done.output
+    assert [line.partition("evaluable ")[2] for line in str(done.exception).splitlines()[1:]] == [
+        "agent run-show a r",
+        "agent run-cancel a r",
+    ]
+
+
+def test_a_list_says_what_to_do_when_it_is_empty_and_that_it_is_cut_short(replies):
+    agent = {"id": "first", "name": "A", "definition_version": 1, "description": ""}
+    replies += [page("runs"), page("runs"), page("agents", agent, agent | {"id": "second"})]
+    assert run("agent evals a --text").output == "No evaluations. To start one: evaluable agent eval-run a\n"
+    assert run("agent evals a --version 2 --text").output == "No evaluations match.\n"
+    listed = run("agent list --limit 1 --text").output
+    assert ("first" in listed, "second" in listed, "There are more" in listed) == (True, False, True)
+
+
+def test_an_edit_keeps_a_rule_that_someone_added_meanwhile(replies):
+    stale = Refused("Changed.", 412, "precondition_failed")
+    replies += [{"revision": 1, "definition": {"constraints": []}}, stale]
+    replies += [{"revision": 2, "definition": {"constraints": ["Theirs."]}}, Refused("Far enough.")]
+    assert str(run("agent edit a --constraint Mine.").exception) == "Far enough."
+    body, headers = replies.sent[-1]
+    assert (body["definition"]["constraints"], headers) == (["Theirs.", "Mine."], {"If-Match": '"2"'})
+
+
+def test_the_commands_load_nothing_heavy():
+    script = "import sys, cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"asyncio", "pydantic", "rich", "sqlalchemy", "temporalio", "yaml"} & set(loaded)
