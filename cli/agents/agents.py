@@ -49,13 +49,14 @@ def _read(_context: click.Context, _option: click.Parameter, file: IO[str] | Non
         raise click.BadParameter("it is not UTF-8 text.") from None
 
 
+prompt_option = click.option(
+    "--prompt-file", type=click.File(encoding="utf-8-sig"), callback=_read, help="A hand-written prompt."
+)
 field_options = combined(
     rule_options,
     click.option("--allow", multiple=True, type=click.Choice(list(CAPABILITIES))),
     click.option("--deny", multiple=True, type=click.Choice(list(CAPABILITIES))),
-    click.option(
-        "--prompt-file", type=click.File(encoding="utf-8-sig"), callback=_read, help="A hand-written prompt."
-    ),
+    prompt_option,
     click.option("--variable", "variables", multiple=True, help="A {{name}} in the prompt."),
     model_options,
     click.option("--temperature", type=float),

@@ -1,9 +1,8 @@
 from collections.abc import Iterator
-from typing import IO
 
 import click
 
-from cli.agents.agents import added_rules, rule_options
+from cli.agents.agents import added_rules, prompt_option, rule_options
 from cli.client import Client, Json, given, path
 from cli.judges.agreement import with_agreement
 from cli.options import combined, json_option, limit_option
@@ -17,9 +16,6 @@ _revision_option = click.option(
 _seen_options = combined(
     _revision_option,
     click.option("--comparison", "comparison_id", help="Refuse unless this is still its comparison."),
-)
-_prompt_option = click.option(
-    "--prompt-file", type=click.File(encoding="utf-8-sig"), help="For a hand-written prompt."
 )
 
 
@@ -118,7 +114,7 @@ def show_proposal(agent_id: str, proposal_id: str, wait: bool) -> None:
     client = Client()
     record = client.get(_route(agent_id, proposal_id))
     if wait and record["comparison_id"]:
-        verdicts.wait_for(client, agent_id, record["comparison_id"])
+        comparisons.KIND.wait(client, client.get(comparisons.KIND.route(agent_id, record["comparison_id"])))
         record = client.get(_route(agent_id, proposal_id))
     _show(client, record)
 
@@ -132,15 +128,15 @@ def show_proposal(agent_id: str, proposal_id: str, wait: bool) -> None:
     "--run", "evidence_run_ids", multiple=True, metavar="RUN_ID", help="A run that shows the problem."
 )
 @rule_options
-@_prompt_option
+@prompt_option
 @json_option
 def create(
-    agent_id: str, constraint: list[str], completion: list[str], prompt_file: IO[str] | None, **fields: object
+    agent_id: str, constraint: list[str], completion: list[str], prompt_file: str | None, **fields: object
 ) -> None:
     """File a proposal."""
     client = Client()
     definition = added_rules(client.get(path("agents", agent_id))["definition"], constraint, completion)
-    new = given(**fields, definition=definition, prompt=prompt_file and prompt_file.read())
+    new = given(**fields, definition=definition, prompt=prompt_file)
     _show(client, client.post(_route(agent_id), new))
 
 
@@ -148,7 +144,7 @@ def create(
 @_one
 @rule_options
 @click.option("--drop", multiple=True, metavar="RULE", help="Take this rule out of the proposed lists.")
-@_prompt_option
+@prompt_option
 @click.option("--problem")
 @click.option("--change")
 @click.option("--effect")
@@ -162,7 +158,7 @@ def amend(
     constraint: list[str],
     completion: list[str],
     drop: list[str],
-    prompt_file: IO[str] | None,
+    prompt_file: str | None,
     revision: int | None,
     **fields: object,
 ) -> None:
@@ -176,7 +172,7 @@ def amend(
     amendment = given(
         **fields,
         definition=kept | added_rules(kept, constraint, completion),
-        prompt=prompt_file and prompt_file.read(),
+        prompt=prompt_file,
         revision=record["revision"] if revision is None else revision,
     )
     _show(client, client.post(_route(agent_id, proposal_id, "amend"), amendment))
