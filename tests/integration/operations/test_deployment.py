@@ -104,10 +104,9 @@ def total(found, name, **labels):
     return sum(each.value for each in found if each.name == name and labels.items() <= each.labels.items())
 
 
-def test_the_file_publishes_only_loopback_ports_and_has_no_password():
-    ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
-    assert len(ports) == 3
-    assert all(port.startswith("127.0.0.1:") for port in ports)
+def test_the_file_publishes_only_the_api_on_loopback_and_has_no_password():
+    ports = {name: service["ports"] for name, service in SERVICES.items() if "ports" in service}
+    assert ports == {"api": ["127.0.0.1:${API_PORT:-8700}:8700"]}
     settings = [item for service in SERVICES.values() for item in service["environment"].items()]
     passwords = {value for name, value in settings if name.endswith(("PASSWORD", "PWD"))}
     assert passwords == {"${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}"}
