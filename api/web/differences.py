@@ -21,5 +21,9 @@ def marked(before: str, after: str) -> Markup:
         if kind == "equal":
             parts.append(Markup.escape(removed))
         else:
+            # A word is matched with its spaces, so the last one of a line differs once another follows it.
+            if removed and added and (word := old[start].rstrip(" ")) == new[first].rstrip(" "):
+                parts.append(Markup.escape(word))
+                removed, added = removed.removeprefix(word), added.removeprefix(word)
             parts += [tag.format(text) for tag, text in ((_DEL, removed), (_INS, added)) if text]
     return Markup().join(parts)

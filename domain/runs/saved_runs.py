@@ -13,7 +13,7 @@ from domain.agents.functions import Function
 from domain.base import Model, Name, Record, Translatable, clip, replace
 from domain.errors import Invalid, invalid_fields
 from domain.messages import Message
-from domain.runs.runs import RunState
+from domain.runs.runs import Run, RunState
 from domain.runs.saved_arguments import without_own_wording
 from domain.runs.saved_checks import is_unexplained, rubrics
 from domain.runs.saved_files import FilesRead, fitting, listed
@@ -55,6 +55,10 @@ class CasePreview(Record):
     """Where the case falls short of the run."""
 
 
+def case_name(run: Run) -> str:
+    return f"{clip(' '.join(run.request.split()), 60)} (run {run.id[:6]})"
+
+
 def case_from(
     run: RunState, entries: Sequence[Entry], starting: dict[str, str], given: SaveRun, agent: Agent
 ) -> CasePreview:
@@ -78,7 +82,7 @@ def case_from(
     checks_outcome = given.must_contain or given.must_not_contain or checks or (calls and calls.tools)
     guessed = undeclared(done, agent) if is_traffic else []
     fields: dict[str, Any] = {
-        "name": f"{clip(' '.join(run.request.split()), 60)} (run {run.id[:6]})",
+        "name": case_name(run),
         "input": _input(run, entries),
         "user": {"turns": turns} if turns else None,
         "functions": guessed or _own_functions(run, agent),

@@ -126,6 +126,7 @@ def build(api, model, extra=""):
         "inbox": "/proposals",
         "templates": "/templates",
         "describe": "/new",
+        "bring": "/new/prompt",
         "review": f"/drafts/{draft['id']}",
         "rebuild": f"/agents/{legacy}/rebuilds/{rebuild['id']}",
         "legacy": f"/agents/{legacy}",

@@ -50,3 +50,8 @@ def test_a_complaint_is_found_rated_saved_and_cited(visit, api):
     sees(tab, "The case is saved.")
     (case,) = ok(api.get(f"{home}/evaluation-suite"))["cases"]
     assert (COMPLAINT in case["checks"][0]["value"], case["calls"]) == (True, None)
+    follow(tab, "Propose a change")
+    sees(tab, "Cite this run as evidence", COMPLAINT)
+    tab.goto(f"{home}/runs/{run_id}")
+    follow(tab, "See its case")
+    sees(tab, "The run is now a case")

@@ -67,7 +67,7 @@ def test_a_failed_comparison_is_not_measured_and_is_listed_and_can_be_retried(ap
     model.script(breakable, name)
     tab = visit(f"/agents/{agent}/evolution")
     more(tab)
-    follow(tab, "All comparisons")
+    follow(tab, "Comparisons and pull requests")
     sees(tab, "Not measured")
     follow(tab, "Version 1 → Version 2")
     sees(tab, "it says nothing about the change")

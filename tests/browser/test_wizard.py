@@ -164,3 +164,18 @@ def test_rebuild_reset_and_restore_say_what_they_will_do(visit, api, model):
     assert [each["overruled"] for each in draft["changes"] if each["overruled"]] == [
         {"network": "sandbox_profile"}
     ]
+
+
+def test_a_prompt_is_brought_in_word_for_word(visit, api):
+    tab, prompt = visit("/new"), "You are a helpdesk.\n\n  Answer in one sentence."
+    follow(tab, "Bring your own prompt")
+    box(tab, "Name").fill("Brought in")
+    press(tab, "Create the agent")
+    sees(tab, "Paste the agent's prompt first.")
+    box(tab, "System prompt").fill(prompt)
+    press(tab, "Create the agent")
+    sees(tab, "Import a file")
+    home = tab.url.removeprefix(api.url).removesuffix("/evaluation-suite")
+    assert ok(api.get(home))["system_prompt"] == prompt
+    tab.goto(f"{home}/comparisons")
+    sees(tab, f"evaluable agent check {home.removeprefix('/agents/')} --file prompt.txt")

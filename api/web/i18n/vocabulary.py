@@ -206,7 +206,7 @@ TERMS = {
     "memory": phrase("A command is waiting for memory that other commands hold."),
     "target": phrase("The command that calls the target is not running. Run it again to go on."),
     "rate limited": phrase("The provider is limiting the rate of calls. Nothing is lost by the wait."),
-    "provider slow": phrase("The provider has not answered yet. It is slow, or busy with earlier calls."),
+    "provider slow": phrase("The provider is slow, or busy with earlier calls."),
     "provider down": phrase("The provider does not answer. Calls are being tried again."),
 }
 

@@ -38,6 +38,22 @@ async def blank_form(ctx: Context) -> Response:
     return await _form(ctx, agent_form.shown(_BLANK) | {"name": ""}, {}, draft=None, attempt=None, kept=[])
 
 
+@router.get("/new/prompt")
+async def prompt_form(ctx: Context) -> Response:
+    ctx.actor.require_role("writer")
+    return await ctx.page("agents/bring.html")
+
+
+@router.post("/new/prompt")
+async def create_from_prompt(ctx: Context) -> Response:
+    ctx.actor.require_role("writer")
+    if not ctx.form.text("system_prompt").strip():
+        raise Invalid("Paste the agent's prompt first.")
+    new = NewAgent.model_validate(agent_form.typed(ctx.form, ("name", "system_prompt", "model")))
+    agent = await ctx.write(create_once, ctx.form.text("once"), new, partial(agents.create, new=new))
+    return ctx.go(agent_url(agent.id, "evaluation-suite"), phrase("The agent is created."))
+
+
 @router.post("/drafts")
 async def start_draft(ctx: Context) -> Response:
     if not ctx.form.text("description").strip():

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 from fastapi import APIRouter, Response
 from starlette.datastructures import FormData
 
@@ -7,16 +9,17 @@ from api.web.forms.posted import Form
 from api.web.rendering import agent_url
 from domain.access.actors import Actor
 from domain.agents.compiler import placeholders
-from domain.errors import Invalid
+from domain.errors import Invalid, NotFound
 from domain.messages import phrase
 from domain.paging import Paging
 from domain.runs.runs import NewRun, RunQuery
-from domain.runs.saved_runs import SaveRun
+from domain.runs.saved_runs import SaveRun, case_name
 from domain.suites.checks import Check
 from domain.traffic.traffic import TRACES_PATH, NewFeedback
 from services.agents import agents, variants
 from services.runs import runs, saved_runs, workspaces
 from services.runtime.backend import Tx
+from services.suites import suites
 from services.traffic import feedback, traces
 from services.verdicts import overview
 
@@ -44,12 +47,11 @@ async def run_list(ctx: Context, agent: TheAgent) -> Response:
 
 
 async def _traffic(ctx: PageContext, agent_id: str) -> dict[str, object]:
-    service = ctx.backend.settings.url or str(ctx.browser.request.base_url)
     return {
         "has_come": bool((await ctx.read(runs.page, agent_id, RunQuery(source="traffic", limit=1))).items),
         "unmatched": (await ctx.read(traces.report)).unmatched,
         "exporter": [
-            f"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT={service.rstrip('/')}{TRACES_PATH}",
+            f"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT={ctx.service_url}{TRACES_PATH}",
             "OTEL_EXPORTER_OTLP_TRACES_HEADERS=Authorization=Bearer%20TOKEN",
             f"OTEL_RESOURCE_ATTRIBUTES=gen_ai.agent.id={agent_id}",
         ],
@@ -79,9 +81,11 @@ async def run_page(ctx: Context, agent: TheAgent, run_id: str) -> Response:
     outcomes = {each.position: each for each in run.transcript} | {
         each.position: each for each in run.open_calls
     }
-    return await ctx.page(
-        "runs/run.html", agent=agent, run=run, outcomes=outcomes, seen=as_seen({"comment": run.comment})
-    )
+    case, seen = None, as_seen({"comment": run.comment})
+    if run.status != "running":
+        with suppress(NotFound):
+            case = await ctx.read(suites.get_case, agent.id, case_name(run))
+    return await ctx.page("runs/run.html", agent=agent, run=run, outcomes=outcomes, case=case, seen=seen)
 
 
 @router.post(_OF_AGENT + "/{run_id}/feedback")
@@ -128,5 +132,5 @@ async def save_run(ctx: Context, agent_id: str, run_id: str) -> Response:
         fit_files=True,
     )
     case = await ctx.write(saved_runs.save, agent_id, run_id, given)
-    address = agent_url(agent_id, "evaluation-suite", "case", name=case.name)
+    address = agent_url(agent_id, "evaluation-suite", "case", name=case.name, run=run_id)
     return ctx.go(address, phrase("The case is saved."))

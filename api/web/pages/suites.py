@@ -40,7 +40,9 @@ async def suite_page(
 
 
 @router.get("/case")
-async def case_page(ctx: Context, agent: TheAgent, name: Text = "", kind: Text = "") -> Response:
+async def case_page(
+    ctx: Context, agent: TheAgent, name: Text = "", kind: Text = "", run: Text = ""
+) -> Response:
     if not name:
         ctx.actor.require_role("writer")
     suite = await ctx.read(suites.summary, agent.id)
@@ -52,6 +54,7 @@ async def case_page(ctx: Context, agent: TheAgent, name: Text = "", kind: Text =
         "suites/case.html",
         agent=agent,
         case=case,
+        run_id=run,
         tools=TOOL_CAPABILITY,
         values=values,
         seen=as_seen(values),

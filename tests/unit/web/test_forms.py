@@ -81,6 +81,10 @@ def test_a_difference_holds_both_texts_whole(before, after, times):
         assert html.unescape(re.sub(rf"<{other}>[^<]*</{other}>|<[^>]+>", "", both)) == text * times
 
 
+def test_words_added_to_a_line_leave_its_last_word_unmarked():
+    assert marked("It is 5 euros.", "It is 5 euros. Call us.") == "It is 5 euros.<ins> Call us.</ins>"
+
+
 @pytest.mark.parametrize(
     "schema",
     [
