@@ -31,6 +31,10 @@ def plain(value: object) -> str:
     return "" if value is None else _CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n"))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def percent(rate: float | None) -> str:
     if rate is None:
         return "-"

@@ -20,6 +20,20 @@ class Topics(click.Group):
             for command in commands:
                 self.add_command(command)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Points to the groups that have a command which was typed without its group."""
+        if args[0] not in self.commands and not ctx.resilient_parsing:
+            meant = [
+                f"`{ctx.command_path} {name} {args[0]}`"
+                for name, group in self.commands.items()
+                if isinstance(group, click.Group) and args[0] in group.commands
+            ]
+            if meant:
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {' or '.join(meant[:3])}?")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             # Wrap long summaries; click would truncate them.

@@ -76,6 +76,7 @@ class Stack:
         if self._state_file.exists():
             self._state = SavedState(**json.loads(self._state_file.read_text()))
         self._children: list[ChildProcess] = []
+        self._model: dict[str, str] = {}
 
     async def run(self, port: int | None) -> None:
         await end_leftovers(self._folder)
@@ -107,6 +108,7 @@ class Stack:
         if self._local_model:
             ollama = await start(running_local_model(folder, self._local_model))
             self._children.append(ollama)
+            self._model = {"model": self._local_model.name, "base_url": ollama.base_url}
             # The worker would send these to Ollama, which takes the place of OPENAI_BASE_URL.
             wanted = {name for provider in providers.values() for name in provider.secret_variables}
             for name in {name for name in environment if name.startswith("OPENAI_")} - wanted:
@@ -154,7 +156,7 @@ class Stack:
             "subject": ADMIN,
             "temporal_address": temporal_address,
             "database_url": database_url,
-        }
+        } | ({"local_model": self._model} if self._model else {})
         write_private(self._folder / "client.json", json.dumps(client, indent=2))
         self._announce(link.path)
 
@@ -171,6 +173,7 @@ class Stack:
             lines += [
                 f"  Model        {self._local_model.repository}, on this machine. "
                 "It is small, and only for trying things out.",
+                "               Your own code can ask it as {model} at {base_url}".format_map(self._model),
                 "               For real work set EVALUABLE_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY.",
             ]
         if cause := why_not_private():

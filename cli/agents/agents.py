@@ -5,7 +5,7 @@ import click
 
 from cli.client import Client, Json, given, path
 from cli.options import combined, json_flag, json_option, limit_option, model_options
-from cli.output import show, show_list
+from cli.output import lines_of, show, show_list, tell, wants_json
 from cli.topics import Topics
 
 CAPABILITIES = {
@@ -17,6 +17,7 @@ CAPABILITIES = {
     "knowledge": "use stored knowledge",
     "delegation": "delegate",
 }
+_SETTINGS = ("provider", "model", "temperature", "max_tokens", "reasoning_effort")
 
 
 @click.group(cls=Topics)
@@ -115,7 +116,8 @@ def show_agent(record: Json) -> None:
     if record["protected"]:
         title += f". Protected: version {record['live_version']} is live"
     parts = (record[name] for name in ("description", "effective_capabilities", "definition", "functions"))
-    show(record, describe_agent(title, *parts))
+    settings = ", ".join(f"{name} {record[name]}" for name in _SETTINGS if record[name] is not None)
+    show(record, lines_of(describe_agent(title, *parts), settings and f"  {'Settings':<18}{settings}"))
 
 
 @click.command("list")
@@ -145,7 +147,13 @@ def show_one(agent_id: str) -> None:
 @json_option
 def create(**options: Any) -> None:
     """Create an agent."""
-    show_agent(Client().post("/agents", _fields({}, **options)))
+    record = Client().post("/agents", _fields({}, **options))
+    show_agent(record)
+    if not options["id"] and not wants_json():
+        from domain.agents.agents import id_from_name
+
+        if (usual := id_from_name(record["name"])) != record["id"]:
+            tell(f"The id {usual} is taken, so this is another agent, with the id {record['id']}.")
 
 
 @click.command()
@@ -155,7 +163,15 @@ def create(**options: Any) -> None:
 @json_option
 def edit(agent_id: str, **options: Any) -> None:
     """Change what is given, and keep the rest."""
-    show_agent(Client().edit(path("agents", agent_id), lambda now: _fields(now["definition"], **options)))
+    revisions = []
+
+    def change(now: Json) -> Json:
+        revisions.append(now["revision"])
+        return _fields(now["definition"], **options)
+
+    record = Client().edit(path("agents", agent_id), change)
+    show_agent(record)
+    tell(record["revision"] == revisions[-1] and "Nothing changed.")
 
 
 @click.command()

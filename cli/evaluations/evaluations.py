@@ -78,6 +78,14 @@ def _summary(client: Client, run: Json) -> str:
     )
 
 
+def _mention_others(client: Client, run: Json) -> None:
+    """Whoever pressed Ctrl-C and starts again would wait behind their first evaluation, unaware."""
+    for other in client.get(KIND.route(run["agent_id"]), limit=5)["runs"]:
+        if other["status"] == "running" and other["id"] != run["id"]:
+            stop = "evaluable agent eval-cancel {agent_id} {id}".format_map(other)
+            click.echo(f"Another evaluation is still running. To stop it: {stop}", err=True)
+
+
 @click.command("eval-run")
 @click.argument("agent_id")
 @click.option("--version", type=int, help="Default: the latest.")
@@ -115,6 +123,8 @@ def eval_run(
     run = targets.start(client, KIND.route(agent_id), request, target, detach=detach)
     if detach:
         return KIND.finish(client, run, detach)
+    if run["status"] == "running" and sys.stderr.isatty():
+        _mention_others(client, run)
     run = KIND.wait(client, run)
     if not report or output != "-":
         KIND.show(client, run)

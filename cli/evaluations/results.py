@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from cli.client import Client, Json, path
-from cli.options import json_option, limit_option, output_option
+from cli.options import combined, json_option, limit_option, output_option
 from cli.output import Columns, download, interval, percent, show_list, show_table, tell
 
 REPORT_FORMATS = click.Choice(["json", "csv", "junit", "markdown"])
@@ -20,7 +20,15 @@ _DEFECTS = {
 }
 
 
-def _route(agent_id: str, evaluation_id: str, part: str) -> str:
+_one_evaluation = combined(click.argument("agent_id"), click.argument("evaluation_id", required=False))
+
+
+def _route(agent_id: str, evaluation_id: str | None, part: str) -> str:
+    """Of the latest evaluation, if none is named."""
+    if evaluation_id is None:
+        if not (latest := Client().get(path("agents", agent_id, "evaluations"), limit=1)["runs"]):
+            raise click.ClickException(f"No evaluations. To start one: evaluable agent eval-run {agent_id}")
+        evaluation_id = latest[0]["id"]
     return path("agents", agent_id, "evaluations", evaluation_id, part)
 
 
@@ -89,14 +97,13 @@ def _why(result: Json) -> str:
 
 
 @click.command("eval-cases")
-@click.argument("agent_id")
-@click.argument("evaluation_id")
+@_one_evaluation
 @click.option("--status", type=click.Choice(["passed", "failed", "error"]))
 @click.option("--tag", help="Only the cases with this tag.")
 @limit_option
 @json_option
-def eval_cases(agent_id: str, evaluation_id: str, limit: int, **filters: str | None) -> None:
-    """List what became of each case."""
+def eval_cases(agent_id: str, evaluation_id: str | None, limit: int, **filters: str | None) -> None:
+    """List what became of each case, by default in the latest evaluation."""
     columns: Columns = {
         "Name": "name",
         "Status": "status",
@@ -108,11 +115,10 @@ def eval_cases(agent_id: str, evaluation_id: str, limit: int, **filters: str | N
 
 
 @click.command("eval-tags")
-@click.argument("agent_id")
-@click.argument("evaluation_id")
+@_one_evaluation
 @json_option
-def eval_tags(agent_id: str, evaluation_id: str) -> None:
-    """Break an evaluation down by its cases' tags."""
+def eval_tags(agent_id: str, evaluation_id: str | None) -> None:
+    """Break an evaluation, by default the latest, down by its cases' tags."""
     found = Client().get(_route(agent_id, evaluation_id, "tags"))
     columns: Columns = {
         "Tag": "tag",
@@ -127,12 +133,11 @@ def eval_tags(agent_id: str, evaluation_id: str) -> None:
 
 
 @click.command("eval-report")
-@click.argument("agent_id")
-@click.argument("evaluation_id")
+@_one_evaluation
 @click.option("--format", type=REPORT_FORMATS, default="markdown", show_default=True)
 @output_option
-def eval_report(agent_id: str, evaluation_id: str, format: str, output: str) -> None:
-    """Write a finished evaluation's report."""
+def eval_report(agent_id: str, evaluation_id: str | None, format: str, output: str) -> None:
+    """Write a finished evaluation's report, by default the latest's."""
     download(Client(), _route(agent_id, evaluation_id, "report"), format, output)
 
 

@@ -34,12 +34,15 @@ async def examine() -> list[Json]:
     if not is_deployment or os.environ.get("EVALUABLE_TOKEN"):
         findings.append(await _finding("api", asyncio.to_thread(_api)))
     if is_deployment:
-        return findings + await _worker_checks()
+        return findings + await _worker_checks(load_providers)
     if not os.environ.get("EVALUABLE_URL") and (client_file := data_dir() / "client.json").exists():
         local = json.loads(client_file.read_text())
         await _use_stack_settings(client_file.parent)
         findings.append(await _finding("privacy", asyncio.to_thread(_privacy)))
-        return findings + await _worker_checks(local["database_url"], local["temporal_address"])
+        served = {"default": Provider(**local["local_model"])} if "local_model" in local else {}
+        return findings + await _worker_checks(
+            lambda: own_providers() | served, local["database_url"], local["temporal_address"]
+        )
     return findings
 
 
@@ -49,7 +52,11 @@ async def _use_stack_settings(folder: Path) -> None:
         os.environ.setdefault("EVALUABLE_BWRAP", str(await program("bwrap")))
 
 
-async def _worker_checks(database_url: str | None = None, temporal_address: str | None = None) -> list[Json]:
+async def _worker_checks(
+    load: Callable[[], dict[str, Provider]],
+    database_url: str | None = None,
+    temporal_address: str | None = None,
+) -> list[Json]:
     async with Backend.connect(database_url, temporal_address) as backend:
         checks = [
             _finding("database", readiness.check_database(backend)),
@@ -57,7 +64,6 @@ async def _worker_checks(database_url: str | None = None, temporal_address: str 
             _finding("workers", readiness.check_workers(backend)),
             _finding("sandbox", _sandbox()),
         ]
-        load = own_providers if database_url else load_providers
         findings, providers_findings = await asyncio.gather(asyncio.gather(*checks), _providers(load))
     return [*findings, *providers_findings]
 

@@ -70,12 +70,12 @@ def _describe(client: Client, record: Json) -> Iterator[str]:
         verb = "wrote" if each["changes"] is None else "amended it"
         yield f"{each['author']} {verb} at {created(each)}: {each['text']}".removesuffix(": ")
         yield from _differences(each["changes"] or [])
+    if record["comparison"] and not record["comparison"]["verdict"]:
+        yield f"To wait for its verdict: evaluable proposal show {agent_id} {proposal_id} --wait"
     if not record["cannot_apply"]:
         options = f"--revision {record['revision']}" + " --reason REASON" * record["needs_reason"]
-        if comparison := record["comparison"]:
+        if record["comparison"]:
             options += f" --comparison {record['comparison_id']}"
-            if not comparison["verdict"]:
-                yield f"To wait for its verdict: evaluable proposal show {agent_id} {proposal_id} --wait"
         yield f"To apply it: evaluable proposal apply {agent_id} {proposal_id} {options}"
     elif record["status"] == "pending":
         yield f"You cannot apply it. {record['cannot_apply']['error']}"

@@ -55,5 +55,6 @@ def save_run(
 
 
 def _about(case: Json) -> str:
-    files = ", ".join(case["files"]) or "none"
-    return f"the case “{case['name']}”. Starting files: {files}. Mocks: {len(case['mocks'])}."
+    files = f" Starting files: {', '.join(case['files'])}." * bool(case["files"])
+    mocks = f" Mocks: {len(case['mocks'])}." * bool(case["mocks"])
+    return f"the case “{case['name']}”.{files}{mocks}"

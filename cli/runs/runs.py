@@ -5,7 +5,7 @@ import click
 from cli.client import Client, Json, given
 from cli.jobs import Kind, status_line
 from cli.options import combined, detach_option, json_option, pairs
-from cli.output import Columns, lines_of, show, tell, wants_json
+from cli.output import Columns, counted, lines_of, show, tell, wants_json
 
 _RESULT_CHARACTERS = 1000
 
@@ -34,7 +34,8 @@ def _summary(run: Json) -> str:
         *(f"{label}: {run[name]}" for name, label in labels.items() if run[name]),
         *(f"Broken rule: {rule}" for rule in run["broken_rules"] or []),
         run["good"] is not None and f"Feedback: {_rating(run)}. {run['comment'] or ''}".strip(),
-        f"Run {run['id']}: {run['status']} after {run['turns']} turns. {run['error'] or ''}".strip(),
+        f"Run {run['id']}: {run['status']} after {counted(run['turns'], 'turn')}. "
+        f"{run['error'] or ''}".strip(),
     )
 
 

@@ -7,7 +7,7 @@ import click
 
 from cli.client import Client, Json, path
 from cli.options import json_option, limit_option
-from cli.output import MORE, Columns, created, show, show_list
+from cli.output import MORE, Columns, counted, created, show, show_list
 
 _SIGNS = {"removed": "-", "changed": "~", "added": "+"}
 
@@ -35,7 +35,7 @@ def named(heading: str, change: Json, key: str) -> Iterator[str]:
 
 def describe_change(change: Json) -> Iterator[str]:
     counts = _counts(change) or "none added, changed or removed"
-    yield f"The suite has {change['size']} cases (revision {change['revision']}): {counts}."
+    yield f"The suite has {counted(change['size'], 'case')} (revision {change['revision']}): {counts}."
     yield from named("Removed", change, "removed")
     if change["removed"]:
         yield f"`evaluable suite diff {change['agent_id']} {change['revision']}` shows what was removed."

@@ -4,7 +4,7 @@ import click
 
 from cli.client import Client, Json, given, path
 from cli.options import json_option, limit_option
-from cli.output import Columns, show, show_list
+from cli.output import Columns, counted, show, show_list
 from cli.suites.files import grade_option
 from cli.suites.history import revision_option, suite_path
 from cli.topics import Topics
@@ -16,7 +16,7 @@ def suite() -> None:
 
 
 def _show_summary(summary: Json) -> None:
-    show(summary, f"The suite has {summary['size']} cases (revision {summary['revision']}).")
+    show(summary, f"The suite has {counted(summary['size'], 'case')} (revision {summary['revision']}).")
 
 
 def _check(check: Json, expected: str | list[str]) -> str:

@@ -8,6 +8,7 @@ from cli.jobs import Kind
 from cli.judges.agreement import agreement_lines, with_agreement
 from cli.options import budget_option, detach_option, json_option, judge_options, pop_model, sampling_options
 from cli.output import Columns, ExitStatus, lines_of, percent, show
+from domain.verdicts.notes import FLAKY
 
 _NAMES_SHOWN = 10
 _EXIT_STATUS = {
@@ -57,6 +58,7 @@ def describe(comparison: Json, title: str = "Verdict") -> str:
     for finding, count in comparison["counts"].items():
         lines += [f"  {finding}: {name}" for name in comparison[finding][:_NAMES_SHOWN]]
         lines.append(count > _NAMES_SHOWN and f"  {finding}: {count - _NAMES_SHOWN} more")
+    lines.append(comparison["counts"]["flaky"] and f"  {FLAKY}")
     lines += agreement_lines(comparison)
     lines.append(f"  Comparison {comparison['id']} asked for {comparison['calls']} answers.")
     return lines_of(*lines)
@@ -76,8 +78,9 @@ def answered_by(record: Json) -> str:
 
 def _parse_side(context: click.Context, parameter: click.Parameter, text: str) -> Json:
     version, at, model = text.partition("@")
+    version = "0" if version == "latest" else version
     if not (version.isdecimal() or version == "live" or (at and not version)) or (at and not model):
-        raise click.BadParameter("give a version's number or `live`, and add @MODEL for another model.")
+        raise click.BadParameter("give a number, `live` or `latest`, and add @MODEL for another model.")
     return given(version=int(version) if version.isdecimal() else version or None, model=model or None)
 
 
@@ -96,7 +99,7 @@ def _parse_side(context: click.Context, parameter: click.Parameter, text: str) -
 def compare(agent_id: str, base: Json, candidate: Json, detach: bool, **options: object) -> None:
     """Tell whether CANDIDATE is really worse than BASE, and exit with 1 if so.
 
-    Each is a version's number or `live`. Add @MODEL for another model: `4@small 4@large`, or just
+    Each is a version's number, `live` or `latest`. Add @MODEL for another model: `4@small 4@large`, or just
     `@small @large` for the latest version.
     """
     client = Client()

@@ -15,6 +15,7 @@ from domain.base import Record, clip
 from domain.evaluations.reports import code_span, fence_for, markdown_fault, pass_rate_text
 from domain.evaluations.results import ResultWithCase
 from domain.verdicts.comparisons import FINDINGS, Comparison, Side
+from domain.verdicts.notes import FLAKY
 
 # With these, a summary stays under the 65,536 characters of a comment on GitHub.
 CASES_SHOWN = 10
@@ -67,6 +68,7 @@ def summary(edit: Preview, comparison: Comparison, faults: Sequence[ResultWithCa
         comparison.broadly and f"Taken together, the cases that flipped are {comparison.broadly}.",
         comparison.skipped_checks and f"{comparison.skipped_checks} unsupported checks were left out.",
         "\n".join(_findings(comparison)),
+        comparison.counts["flaky"] and FLAKY,
         _section("What went wrong", [line for fault in faults[:CASES_SHOWN] for line in _fault(fault)]),
         _section("Settings that change", settings),
         _section("Prompt", _diff_block(edit.prompt_diff)) or "The prompt is the same as the live one.",

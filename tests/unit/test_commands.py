@@ -76,3 +76,14 @@ def test_the_commands_load_nothing_heavy():
     script = "import sys, cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"asyncio", "pydantic", "rich", "sqlalchemy", "temporalio", "yaml"} & set(loaded)
+
+
+def test_a_command_without_its_group_is_pointed_to():
+    assert "Did you mean `evaluable agent eval-run`?" in str(run("eval-run a").exception)
+
+
+def test_results_are_of_the_latest_evaluation_unless_one_is_named(replies):
+    replies += [page("runs", {"id": "e"}), page("cases"), page("cases"), page("runs")]
+    assert run("agent eval-cases a --text").output == "No results.\n"
+    assert run("agent eval-cases a e --text").output == "No results.\n"
+    assert "To start one: evaluable agent eval-run a" in str(run("agent eval-cases a").exception)

@@ -37,7 +37,8 @@ def started(address: str, python: str | None) -> Iterator[Callable[[Json], Futur
     pipes = _Pipes(process.stdin, process.stdout)
     try:
         if not pipes.wait_until_ready():
-            raise TargetNotLoaded(f"The target {address} could not be loaded.")
+            hint = "" if python else " If its packages are elsewhere, name their Python (--target-python)."
+            raise TargetNotLoaded(f"The target {address} could not be loaded by {program}.{hint}")
         yield pipes.call
     finally:
         pipes.close()
