@@ -57,9 +57,9 @@ _FOR_A_PROMPT = f"""\
 {_TASK} Write in the language of the agent's prompt. {_NO_COPIES}
 
 Reply with one JSON object: {{"changes": [{{"problem", "rule", "replaces"}}]}}. "problem" says in one \
-sentence what the failures share. "rule" is one new sentence for the prompt. "replaces" is "", unless a \
-sentence of the prompt causes the failures: then it is that sentence, exactly, and "rule" keeps any words in \
-double braces that it has."""
+sentence what the failures share. "rule" is one sentence that mends their "faults", and that the prompt does \
+not have yet. "replaces" is "", unless a sentence of the prompt causes the failures: then it is that \
+sentence, exactly, and "rule" keeps any words in double braces that it has."""
 
 
 class Suggestion(Record):

@@ -174,10 +174,11 @@ class Comparison(ComparisonOptions, Job):
         """The verdict in a few words. "No change" means little without the number of cases."""
         if not self.measured:
             return "not measured" if self.verdict else "running"
+        cases = "1 case" if self.cases == 1 else f"{self.cases} cases"
         if self.verdict == "no_change":
-            return f"no change found in {self.cases} cases"
+            return f"no change found in {cases}"
         found = [f"{self.counts[each]} {each}" for each in FINDINGS if self.counts[each] and each != "flaky"]
-        return f"{self.verdict} ({', '.join(found) + ' of' if found else 'across'} {self.cases} cases)"
+        return f"{self.verdict} ({', '.join(found) + ' of' if found else 'across'} {cases})"
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -1,5 +1,6 @@
 """PostgreSQL and Temporal, as every process reaches them."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -68,8 +69,11 @@ class Backend:
             async with self._engine.begin() as tx:
                 tx.info[_DISPATCH] = entries
                 yield tx
+        # Side by side, so that a slow Temporal costs one wait. Those of one workflow keep their order.
+        by_workflow: dict[str, list[OutboxEntry]] = {}
         for entry in entries:
-            await self._dispatch(entry)
+            by_workflow.setdefault(entry.workflow_id, []).append(entry)
+        await asyncio.gather(*map(self._dispatch_in_turn, by_workflow.values()))
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[Tx]:
@@ -77,6 +81,10 @@ class Backend:
         with naming_database_outages():
             async with self._autocommit.connect() as connection:
                 yield connection
+
+    async def _dispatch_in_turn(self, entries: list[OutboxEntry]) -> None:
+        for entry in entries:
+            await self._dispatch(entry)
 
     async def _dispatch(self, entry: OutboxEntry) -> None:
         try:

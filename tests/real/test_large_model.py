@@ -176,3 +176,14 @@ def roles_in_a_pass(api, agent_id):
     show(result, "answer", "status", "error", "usage")
     assert result["status"] == "passed"
     return {step["role"] for step in result["conversation"]}
+
+
+def test_only_the_answer_to_a_question_forbids_or_allows(api):
+    def may_modify(answer):
+        answers = [{"question": "Should it be read-only?", "answer": answer}]
+        request = {"description": "Fixes bugs in our Python code.", "answers": answers, "final": True}
+        draft = ok(api.post("/agents/draft?wait=150", json=request), 200)
+        show(draft, "description", "constraints", "capabilities")
+        return draft["capabilities"]["modify_files"]
+
+    assert (may_modify("No."), may_modify("Yes.")) == (True, False)

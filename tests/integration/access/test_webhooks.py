@@ -92,7 +92,7 @@ def test_a_units_webhook_gets_what_its_reader_sees_verdicts_included(api, model,
 
     messages = [[block["text"]["text"] for block in each.json["blocks"]] for each in slack.got(3)]
     assert [
-        "Shop: The verdict on a proposed change: regressed (1 broken of 1 cases).",
+        "Shop: The verdict on a proposed change: regressed (1 broken of 1 case).",
         f"<{api.url}/agents/{agent}/proposals/{proposal['id']}|Open in Evaluable>",
     ] in messages
 

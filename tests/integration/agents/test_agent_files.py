@@ -49,7 +49,7 @@ def test_checks_side_by_side_get_their_own_verdicts_and_change_nothing(stack, ap
     ):
         assert part in worse.stdout
     for part in (
-        "improved (1 fixed of 1 cases)",
+        "improved (1 fixed of 1 case)",
         "**1 fixed**: `Pears`",
         "`capabilities.network`: `false` → `true`",
     ):
