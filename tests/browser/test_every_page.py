@@ -64,7 +64,7 @@ def test_a_reader_sees_no_button_that_they_cannot_use(visit, api, pages):
     refused = {name for name, page in pages.items() if not tab.request.get(page).ok}
     for_writers = {"describe", "review", "rebuild", "edit", "import", "new-case", "propose", "save-run"}
     for_admins = {"forgetting", "webhooks", "webhook", "users", "user", "org-units"}
-    assert refused == {*for_writers, *for_admins, "amend", "labelling", "suggestion", "missing"}
+    assert refused == {*for_writers, *for_admins, "amend", "bring", "labelling", "suggestion", "missing"}
     for name in pages.keys() - refused - {"tokens"}:
         tab.goto(pages[name])
         assert not tab.locator("main button:not([role=search] *), dialog").count(), name
