@@ -11,9 +11,9 @@ from domain.agents.drafts import (
 )
 from domain.agents.rebuilds import Acceptance, accepting, brief, field_changes
 from domain.base import replace
-from domain.errors import Conflict, Invalid, NotFound
+from domain.errors import Invalid, NotFound
 from domain.jobs import Origin, OutboxEntry
-from domain.messages import Message, phrase
+from domain.messages import phrase
 from services.agents import agents
 from services.runtime import outbox
 from services.runtime.backend import Tx
@@ -65,10 +65,7 @@ async def get(tx: Tx, actor: Actor, draft_id: str) -> Draft:
 
 async def cancel(tx: Tx, actor: Actor, draft_id: str) -> Draft:
     await get(tx, actor, draft_id)
-    if not await drafts.table.lock(tx, draft_id):
-        raise Conflict(lifecycle.already_ended, code="already_ended")
-    cause = Message("Cancelled by {subject}.", "cancelled", subject=actor.subject)
-    return await lifecycle.stop(tx, draft_id, cause)
+    return await lifecycle.cancel_as(tx, actor, draft_id)
 
 
 async def complete(tx: Tx, draft: Draft, content: DraftContent) -> Draft:

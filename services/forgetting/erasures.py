@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from domain.access.actors import Actor
 from domain.base import digest, replace
-from domain.errors import Conflict, Invalid
+from domain.errors import Invalid
 from domain.forgetting.erasures import ERASE_DATA, Erasure, NewErasure, Receipt
 from domain.jobs import Origin, OutboxEntry
-from domain.messages import Message, phrase
+from domain.messages import phrase
 from domain.paging import Page, Paging
 from services.runtime import outbox
 from services.runtime.backend import Tx
@@ -67,10 +67,7 @@ async def get(tx: Tx, actor: Actor, erasure_id: str) -> Receipt:
 
 async def cancel(tx: Tx, actor: Actor, erasure_id: str) -> Erasure:
     await get(tx, actor, erasure_id)
-    if not await erasures.table.lock(tx, erasure_id):
-        raise Conflict(lifecycle.already_ended, code="already_ended")
-    cause = Message("Cancelled by {subject}.", "cancelled", subject=actor.subject)
-    return await lifecycle.stop(tx, erasure_id, cause)
+    return await lifecycle.cancel_as(tx, actor, erasure_id)
 
 
 async def page(tx: Tx, actor: Actor, paging: Paging) -> Page[Erasure]:

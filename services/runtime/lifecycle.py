@@ -153,6 +153,10 @@ class Lifecycle(ABC, Generic[JobT]):
     async def cancel(self, tx: Tx, actor: Actor, agent_id: str, job_id: str) -> JobT:
         agent = await agents.find(tx, actor, agent_id, "writer")
         self.require_may_cancel(actor, await self.get(tx, actor, agent_id, job_id), agent)
+        return await self.cancel_as(tx, actor, job_id)
+
+    async def cancel_as(self, tx: Tx, actor: Actor, job_id: str) -> JobT:
+        """The caller has checked that the actor may."""
         if not await self.table.lock(tx, job_id):
             raise Conflict(self.already_ended, code="already_ended")
         return await self.stop(
