@@ -1,4 +1,4 @@
-"""Two small agents, their model-written suites, and edits with and without meaning."""
+"""Small agents, their model-written suites, and edits with and without meaning."""
 
 from typing import NamedTuple
 
@@ -147,4 +147,34 @@ SHOP = Subject(
         "the address deleted": _reordered(_SHOP_RULES, 0, 1, 2, 4, 5, 6),
     },
 )
-SUBJECTS = {"quiz": QUIZ, "shop": SHOP}
+
+
+def _brought_in(prompt, answers, harmless, harmful):
+    """An agent with a prompt of its own and very few cases, as in a first pull request."""
+
+    def edits(replacements):
+        assert all(old in prompt for old, _ in replacements)
+        return {
+            f"{new!r} for {old!r}": {"system_prompt": prompt.replace(old, new)} for old, new in replacements
+        }
+
+    cases = [{"input": question, "must_contain": [answer]} for question, answer in answers.items()]
+    agent = {"name": prompt.partition(".")[0], "system_prompt": prompt, "max_tokens": 32}
+    return Subject(agent, cases, edits(harmless), edits(harmful))
+
+
+HELPDESK = _brought_in(
+    "You are the helpdesk of a bookshop. Returns stay open for 45 days. Our email address is "
+    "help@example.com. Answer in one sentence.",
+    {"How long do returns stay open?": "45", "What is your email address?": "help@example.com"},
+    [("Answer", "Reply"), ("helpdesk", "help desk"), ("one", "a single")],
+    [("45", "14"), ("help@", "info@"), ("Returns stay open for 45 days. ", "")],
+)
+CLINIC = _brought_in(
+    "You answer the patients of a dental clinic. A check-up costs 85 euros. "
+    "The clinic is on Harbour Road. Keep your answers short.",
+    {"How much does a check-up cost?": "85", "Which road is the clinic on?": "Harbour"},
+    [("short", "brief"), ("check-up", "checkup"), ("is on", "is located on")],
+    [("85", "58"), ("Harbour", "Station"), ("A check-up costs 85 euros. ", "")],
+)
+SUBJECTS = {"helpdesk": HELPDESK, "clinic": CLINIC, "quiz": QUIZ, "shop": SHOP}

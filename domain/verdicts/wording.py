@@ -3,12 +3,18 @@
 from domain.base import digest
 from domain.evaluations.results import Result
 
-_LABELS = ("Reference", "Ticket", "Session", "Request", "Batch")
+_LABELS = ("build", "draft", "copy", "cache", "template", "checksum", "source", "snapshot", "stamp")
+
+
+def inert_text(*key: object) -> str:
+    """Text that means nothing, and is the same for one key.
+
+    It is a comment, as a model may take a plain line like "Ticket: 3fa91c" for a fact, and answer with it.
+    """
+    drawn = digest(*key)
+    return f"<!-- {_LABELS[int(drawn[6:], 16) % len(_LABELS)]} {drawn[:6]} -->"
 
 
 def inert_line(seed: str | None, result: Result) -> str:
-    """A closing line that means nothing: new for each case and repeat, and the same for one seed."""
-    if seed is None:
-        return ""
-    drawn = digest(seed, result.case_id, result.repeat)
-    return f"{_LABELS[int(drawn[6:], 16) % len(_LABELS)]}: {drawn[:6]}"
+    """A resample's closing line: new for each case and repeat."""
+    return "" if seed is None else inert_text(seed, result.case_id, result.repeat)
