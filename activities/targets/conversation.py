@@ -8,13 +8,13 @@ from activities.llm.faults import ProviderGone, ProviderRefused
 from activities.seams import Context, Target
 from activities.simulated_user import users_turn
 from activities.targets.offered_tools import OfferedTools
+from domain import limits
 from domain.base import replace
 from domain.errors import DatabaseUnavailable, Refusal
 from domain.evaluations.conversations import Step, calls_made, check_size, mocked_result, reported_steps
 from domain.evaluations.providers import CallContext
 from domain.evaluations.replies import Reply
 from domain.evaluations.results import OUT_OF_TURNS, Answer, Grade, Output, Result, request_digest, unmeasured
-from domain.runs.runs import CALLS_IN_A_TURN
 from domain.runs.transcripts import NewEntry, model_messages, opening
 from domain.suites.calls import Mocks
 from domain.suites.cases import Case, as_messages
@@ -122,6 +122,7 @@ def _turns_since_the_user(steps: Sequence[Step]) -> int:
 
 def _mocked_turn(case: Case, earlier: Sequence[Step], reply: Reply) -> list[Step]:
     mocks = Mocks(case.mocks, calls_made([step for step in earlier if not step.reported]))
-    calls = reply.tool_calls[:CALLS_IN_A_TURN]
+    # This many already make the conversation too long, so the rest need no mocks.
+    calls = reply.tool_calls[: limits.STEPS]
     asked = Step(role="assistant", content=reply.text, tool_calls=calls, echo=reply.echo)
     return [asked, *(mocked_result(call, mocks) for call in calls)]

@@ -42,6 +42,16 @@ async def record_reply(
         return (await transcripts.at(tx, run.id, position))[0] if is_running else None
     if not await run_store.count_turn(tx, run, reply.usage, reply.latency_ms):
         return None
+    if run.setting.trial and calls != reply.tool_calls:
+        # Its checks would not see the calls that were dropped.
+        error = Message(
+            "The model asked for {count} tool calls in one reply. A trajectory case allows {limit}.",
+            "too_many_calls",
+            count=len(reply.tool_calls),
+            limit=CALLS_IN_A_TURN,
+        )
+        await runs.lifecycle.end_as(tx, run, replace(run, status="failed", error=error))
+        return None
     if calls or (awaits_user and reply.text.strip() and not is_cut_off):
         return entry
     ended = replace(run, status="completed", answer=reply.text)

@@ -70,6 +70,16 @@ def test_an_agent_that_never_answers_runs_out_of_turns(api, model):
     assert (result["status"], result["defect"], len(model.calls[name])) == ("failed", "turn_limit", 3)
 
 
+def test_every_call_of_a_long_reply_is_graded(api, model):
+    def busy(call):
+        calls = [("lookup_order", {})] * int(call.input) if call.input.isdigit() else []
+        return tool_calls(*calls, ("cancel_order", {})) if calls else "Done."
+
+    suite = [{"input": count, "calls": {"never": ["cancel_order"]}} for count in ("64", "1000")]
+    results = api.results(api.evaluate(shop(api, model.script(busy), *suite)))
+    assert [each["status"] for each in results] == ["failed", "error"]
+
+
 def test_a_model_plays_the_user_and_the_judge_sees_the_calls(api, model):
     lines = {"Which order?": "It is order 17.", "You paid 49. Shall I refund it?": "Yes, please."}
 
