@@ -59,6 +59,7 @@ class NewFeedback(Model):
     run_id: Slug | None = None
     good: bool
     comment: Note | None = None
+    """Without one, the stored comment stays unless the rating changes. An empty one clears it."""
 
     @model_validator(mode="after")
     def _names_one_run(self) -> Self:
@@ -84,6 +85,7 @@ class Rated(Record):
     org_unit_id: str | None
     trace_id: str | None
     good: bool
+    comment: str | None
     is_news: bool
     """False if it had this rating already, or is a trial."""
 

@@ -14,37 +14,32 @@ from store.traffic import feedback, traces
 
 
 async def give(tx: Tx, actor: Actor, agent_id: str, new: NewFeedback) -> Feedback:
-    """It replaces the run's earlier feedback, comment included."""
     await agents.find(tx, actor, agent_id, "writer")
-    good, comment = new.good, new.comment or None
     if new.trace_id:
-        rated = await _give_by_trace(tx, actor, agent_id, new.trace_id, good, comment)
-        return Feedback(run_id=rated, trace_id=new.trace_id, good=good, comment=comment)
+        return await _give_by_trace(tx, actor, agent_id, new.trace_id, new)
     run = await runs.get(tx, actor, agent_id, str(new.run_id))
     actor.require_owner(run.org_unit_id)
-    if not await _put(tx, actor, run.id, good, comment):
-        raise NotFound(runs.lifecycle.missing, id=run.id)
-    return Feedback(run_id=run.id, trace_id=run.trace_id, good=good, comment=comment)
+    if given := await _put(tx, actor, run.id, new):
+        return given
+    raise NotFound(runs.lifecycle.missing, id=run.id)
 
 
-async def _give_by_trace(
-    tx: Tx, actor: Actor, agent_id: str, trace_id: str, good: bool, comment: str | None
-) -> str | None:
+async def _give_by_trace(tx: Tx, actor: Actor, agent_id: str, trace_id: str, new: NewFeedback) -> Feedback:
     key = trace_key(actor.org_unit_id, trace_id)
     # With the lock, a request that brings the trace either has committed or will find this feedback.
     await traces.lock(tx, actor.org_unit_id, {key: trace_id})
-    if await _put(tx, actor, own := run_id(key, agent_id), good, comment):
-        return own
+    if given := await _put(tx, actor, own := run_id(key, agent_id), new):
+        return given
     if actor.role == "admin":
         found = (await runs.page(tx, actor, agent_id, RunQuery(trace_id=trace_id))).items
         if len(found) > 1:
             raise Conflict(
                 "trace_id: several org units sent this trace. Give run_id.", code="ambiguous_trace"
             )
-        if found and await _put(tx, actor, found[0].id, good, comment):
-            return found[0].id
-    await feedback.keep(tx, own, good, comment)
-    return None
+        if found and (given := await _put(tx, actor, found[0].id, new)):
+            return given
+    comment = await feedback.keep(tx, own, new.good, new.comment)
+    return Feedback(run_id=None, trace_id=trace_id, good=new.good, comment=comment)
 
 
 async def hand_over(tx: Tx, sender: Actor, run_ids: Sequence[str]) -> None:
@@ -53,10 +48,11 @@ async def hand_over(tx: Tx, sender: Actor, run_ids: Sequence[str]) -> None:
         await _announce(tx, sender, run)
 
 
-async def _put(tx: Tx, actor: Actor, id_: str, good: bool, comment: str | None) -> bool:
-    if run := await feedback.put(tx, id_, good, comment):
-        await _announce(tx, actor, run)
-    return run is not None
+async def _put(tx: Tx, actor: Actor, id_: str, new: NewFeedback) -> Feedback | None:
+    if not (run := await feedback.put(tx, id_, new.good, new.comment)):
+        return None
+    await _announce(tx, actor, run)
+    return Feedback(run_id=run.id, trace_id=run.trace_id, good=run.good, comment=run.comment)
 
 
 async def _announce(tx: Tx, actor: Actor, run: Rated) -> None:

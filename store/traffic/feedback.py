@@ -31,15 +31,24 @@ async def put(tx: Tx, run_id: str, good: bool, comment: str | None) -> Rated | N
         .with_for_update(key_share=True)
         .subquery()
     )
-    query = sa.update(runs).where(runs.c.id == before.c.id).values(good=good, comment=comment)
+    query = sa.update(runs).where(runs.c.id == before.c.id).values(_changes(runs, good, comment))
     is_news = runs.c.listed & before.c.good.is_distinct_from(good)
     return await fetch_first(tx, Rated, query.returning(*_RATED, is_news.label("is_news")))
 
 
-async def keep(tx: Tx, run_id: str, good: bool, comment: str | None) -> None:
-    values = {"good": good, "comment": comment, "created_at": sa.func.now()}
-    query = insert(early).values(run_id=run_id, **values)
-    await tx.execute(query.on_conflict_do_update(index_elements=["run_id"], set_=values))
+async def keep(tx: Tx, run_id: str, good: bool, comment: str | None) -> str | None:
+    """Returns the comment as it is stored."""
+    changes = _changes(early, good, comment) | {"created_at": sa.func.now()}
+    query = insert(early).values(run_id=run_id, good=good, comment=comment or None)
+    query = query.on_conflict_do_update(index_elements=["run_id"], set_=changes)
+    stored: str | None = await tx.scalar(query.returning(early.c.comment))
+    return stored
+
+
+def _changes(table: sa.Table, good: bool, comment: str | None) -> dict[str, object]:
+    """A comment explains its rating, so it stays when that rating comes again without one."""
+    kept = sa.case((table.c.good == good, table.c.comment))
+    return {"good": good, "comment": kept if comment is None else comment or None}
 
 
 async def pass_on(tx: Tx, heirs: Mapping[str, str]) -> None:

@@ -117,10 +117,13 @@ def test_feedback_may_come_first_and_be_changed(api, sender):
     (agent_id, prompt), trace_id = new_agent(sender), secrets.token_hex(16)
     rate(sender, agent_id, trace_id=trace_id, good=True)
     assert rate(sender, agent_id, trace_id=trace_id.upper(), good=False, comment="Late.")["run_id"] is None
+    assert rate(sender, agent_id, trace_id=trace_id, good=False)["comment"] == "Late."
     for each in conversation(prompt, trace_id):
         send(sender, [each])
     run = only_run(sender, agent_id)
     assert (run["good"], run["comment"]) == (False, "Late.")
+    for given, stored in ((None, "Late."), ("", None), ("Slow.", "Slow.")):
+        assert rate(sender, agent_id, run_id=run["id"], good=False, comment=given)["comment"] == stored
     assert rate(api, agent_id, trace_id=trace_id, good=True)["run_id"] == run["id"]
     assert [(each["good"], each["comment"]) for each in found(sender, agent_id)] == [(True, None)]
     assert "either" in rate(sender, agent_id, 422, good=True)["error"]
