@@ -1,6 +1,7 @@
 """Names the code that answers a job's calls."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -95,6 +96,10 @@ def _revision(folder: Path) -> str | None:
 
     try:
         commit, edits = git("rev-parse", "--short=12", "HEAD").decode().strip(), git("diff", "HEAD")
+        # Only code: reports and logs would change the revision at each run.
+        untracked = git("ls-files", "-z", "--others", "--exclude-standard", ":/*.py").split(b"\0")[:-1]
+        files = (folder / os.fsdecode(name) for name in untracked)
+        edits += b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files if file.is_file())
     except (OSError, subprocess.SubprocessError):
         return None
     return f"{commit}+{hashlib.sha256(edits).hexdigest()[:8]}" if edits else commit
