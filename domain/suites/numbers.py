@@ -50,6 +50,9 @@ _SCALES = {
 _SCALE_WORDS = {
     scale: re.compile(rf"[^\S\n]?(?:{words})\b", re.IGNORECASE) for scale, words in _SCALES.items()
 }
+# Only in a sum of money: elsewhere such a letter may be a unit, as in 5m.
+_SHORT_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9}
+_SHORT_SUM = re.compile(rf"[{_CURRENCIES}] ?[\d.,]+(k|m|bn?)\b", re.IGNORECASE)
 
 
 def last_number(text: str) -> Amount | None:
@@ -60,6 +63,9 @@ def last_number(text: str) -> Amount | None:
     start = max(0, last.end() - _WINDOW)
     *_, found = _NUMBER.finditer(text, start, last.end())
     scale = next((scale for scale, word in _SCALE_WORDS.items() if word.match(text, last.end())), 1)
+    for money in _SHORT_SUM.finditer(text, start):
+        if money.start(1) == last.end():
+            scale = _SHORT_SCALES[money[1].casefold()]
     return None if found.start() == start > 0 else _amount(found, scale)
 
 
