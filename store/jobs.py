@@ -29,17 +29,19 @@ class JobTable(Generic[JobT]):
     def __init__(self, model: type[JobT], table: Table, records: Select[*tuple[Any, ...]]) -> None:
         self._model, self._table = model, table
         self._by_id = records.where(table.c.id == bindparam("id"))
+        self._is_running = select(table.c.status == "running").where(table.c.id == bindparam("id"))
         # NO KEY UPDATE, so that rows which refer to this one can still be written meanwhile.
-        self._lock = (
-            select(table.c.status).where(table.c.id == bindparam("id")).with_for_update(key_share=True)
-        )
+        self._lock = self._is_running.with_for_update(key_share=True)
 
     async def get(self, tx: Tx, job_id: str) -> JobT | None:
         return await fetch_first(tx, self._model, self._by_id, id=job_id)
 
+    async def is_running(self, tx: Tx, job_id: str) -> bool:
+        return bool(await tx.scalar(self._is_running, {"id": job_id}))
+
     async def lock(self, tx: Tx, job_id: str) -> bool:
         """Until the transaction ends. Returns whether the job is running."""
-        return str(await tx.scalar(self._lock, {"id": job_id})) == "running"
+        return bool(await tx.scalar(self._lock, {"id": job_id}))
 
     async def add(self, tx: Tx, job: JobT, other_columns: dict[str, object]) -> None:
         values = {name: value for name, value in job if name in self._table.c and name != "created_at"}

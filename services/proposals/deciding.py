@@ -1,5 +1,7 @@
 """Applying and rejecting. The API's routes, the pages and the workflow's signals all decide here."""
 
+from itertools import groupby
+
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
 from domain.base import replace
@@ -41,7 +43,8 @@ _LOOKED_AT = 20
 async def decide(
     tx: Tx, actor: Actor, agent_id: str, proposal_id: str, action: Action, why: Reason
 ) -> Applied:
-    agent, stored = await _to_decide(tx, actor, agent_id, proposal_id)
+    agent = await agents.find_to_change(tx, actor, agent_id)
+    stored = await _to_decide(tx, actor, agent, proposal_id)
     require_pending(stored)
     proposal = await views.on_latest(tx, agent, stored)
     require_unchanged(proposal, why.revision, why.comparison_id)
@@ -61,13 +64,15 @@ async def reject_all(tx: Tx, actor: Actor, agent_id: str | None, rejection: Reje
     """All or none. One that is rejected already stays as it is, so the request can be repeated."""
     owners = {each: agent_id or await _agent_of(tx, actor, each) for each in rejection.ids}
     rejected = []
-    # In one order, as each locks its agent.
-    for proposal_id in sorted(owners, key=owners.__getitem__):
-        agent, proposal = await _to_decide(tx, actor, owners[proposal_id], proposal_id)
-        if proposal.status != "rejected":
-            require_pending(proposal)
-            proposal = await _settle(tx, actor, agent, proposal, "reject", rejection.reason)
-        rejected.append(proposal)
+    # In one order, as each agent is locked.
+    for owner, proposal_ids in groupby(sorted(owners, key=owners.__getitem__), owners.__getitem__):
+        agent = await agents.find_to_change(tx, actor, owner)
+        for proposal_id in proposal_ids:
+            proposal = await _to_decide(tx, actor, agent, proposal_id)
+            if proposal.status != "rejected":
+                require_pending(proposal)
+                proposal = await _settle(tx, actor, agent, proposal, "reject", rejection.reason)
+            rejected.append(proposal)
     return rejected
 
 
@@ -91,12 +96,11 @@ async def review(tx: Tx, proposal_id: str, refusal: Refusal | None = None) -> Re
     return replace(review, ignored=str(refusal), ignored_code=refusal.code) if refusal else review
 
 
-async def _to_decide(tx: Tx, actor: Actor, agent_id: str, proposal_id: str) -> tuple[Agent, Proposal]:
-    # The lock on the agent also makes racing decisions take turns.
-    agent = await agents.find_to_change(tx, actor, agent_id)
+async def _to_decide(tx: Tx, actor: Actor, agent: Agent, proposal_id: str) -> Proposal:
+    """The caller has locked the agent, which makes racing decisions take turns."""
     proposal = await proposals.find(tx, actor, agent, proposal_id)
     actor.require_human()
-    return agent, proposal
+    return proposal
 
 
 async def _agent_of(tx: Tx, actor: Actor, proposal_id: str) -> str:
@@ -112,7 +116,7 @@ async def _settle(
     decided = await proposal_store.save(tx, decided)
     await proposals.announce(tx, actor.subject, decided, decided.status, version=agent.definition_version)
     await outbox.stop(tx, decided.id)
-    if decided.comparison_id:
+    if decided.comparison_id and await comparisons.is_running(tx, decided.comparison_id):
         await comparisons.lifecycle.stop(tx, decided.comparison_id, _STOPPED[action])
     return decided
 

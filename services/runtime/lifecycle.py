@@ -136,6 +136,8 @@ class Lifecycle(ABC, Generic[JobT]):
 
     async def end(self, tx: Tx, job_id: str, ending: Ending, error: str | None = None) -> JobT:
         job = await self.load(tx, job_id, lock=True)
+        if job.status != "running":
+            return job
         return await self.end_as(tx, job, replace(job, status=ending, error=error))
 
     async def end_with_workflow(self, tx: Tx, job_id: str, ending: Ending, error: str | None) -> JobT:

@@ -85,6 +85,7 @@ def _findings(job: Comparison) -> dict[str, object]:
 
 lifecycle = _Lifecycle()
 load, end, cancel = lifecycle.load, lifecycle.end, lifecycle.cancel
+is_running = comparisons.table.is_running
 
 
 @lifecycle.starts

@@ -9,6 +9,7 @@ from sqlalchemy import (
     Select,
     Table,
     Text,
+    bindparam,
     false,
     func,
     select,
@@ -61,6 +62,11 @@ proposals = Table(
     Index(None, "status", "seq"),
 )
 
+# Built once: making a statement of this many columns takes longer than running it.
+_by_id = select(proposals).where(proposals.c.id == bindparam("proposal"))
+_save = update(proposals).where(proposals.c.id == bindparam("proposal")).returning(proposals)
+_decide = _save.values(decided_at=func.coalesce(proposals.c.decided_at, func.now()))
+
 
 async def add(tx: Tx, proposal: Proposal) -> Proposal | None:
     """None if the id is taken."""
@@ -69,15 +75,14 @@ async def add(tx: Tx, proposal: Proposal) -> Proposal | None:
 
 
 async def get(tx: Tx, proposal_id: str) -> Proposal | None:
-    return await fetch_first(tx, Proposal, select(proposals).where(proposals.c.id == proposal_id))
+    return await fetch_first(tx, Proposal, _by_id, proposal=proposal_id)
 
 
 async def save(tx: Tx, proposal: Proposal) -> Proposal:
     """The caller holds the agent's lock, or has only just filed it."""
-    decided_at = proposal.decided_at or (func.now() if proposal.decided_by else None)
-    values = {name: getattr(proposal, name) for name in Proposal.model_fields} | {"decided_at": decided_at}
-    query = update(proposals).where(proposals.c.id == proposal.id).returning(proposals)
-    return await fetch_one(tx, Proposal, query.values(values))
+    values = {name: getattr(proposal, name) for name in Proposal.model_fields if name != "decided_at"}
+    query = _decide if proposal.decided_by else _save
+    return await fetch_one(tx, Proposal, query, proposal=proposal.id, **values)
 
 
 def seen_by(actor: Actor) -> Select[*tuple[Any, ...]]:
