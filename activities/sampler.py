@@ -43,8 +43,7 @@ class Sampler:
         self._context, self._backend, self._plan = context, backend, plan
         self.evaluation, self.settings = context.evaluation, context.plan.variant.settings
         self._targets = [target(context) for target in TARGETS]
-        # Those that call a model come last: storing the answer frees a run's workspace.
-        self._graders = [grader(context) for grader in sorted(GRADERS, key=lambda each: each.calls_a_model)]
+        self._graders = [grader(context) for grader in GRADERS]
         self._checker = Checker()
         self._loads = Batcher(self._load, LINGER_SECONDS)
         self._under_way: set[asyncio.Timeout] = set()
@@ -96,8 +95,6 @@ class Sampler:
             for grader in () if unmeasured(case, result) else self._graders:
                 is_done = result.status or any(check.type in grader.types for check in result.checks)
                 if not is_done and grader.is_due(case, result):
-                    if grader.calls_a_model:
-                        await self._saves.submit(result)
                     result = await grader.grade(case, Output(result, conduct))
             result = await self._checker.graded(case, result)
         except (ProviderRefused, ProviderGone, DatabaseUnavailable):
@@ -116,7 +113,7 @@ class Sampler:
         while self._under_way:
             with suppress(DatabaseUnavailable):
                 async with self._backend.reading() as tx:
-                    if (await evaluations.load(tx, self.evaluation.id)).status != "running":
+                    if not await samples.is_running(tx, self.evaluation.id):
                         self._end()
             await asyncio.sleep(_WATCH_SECONDS)
 

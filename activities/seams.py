@@ -80,10 +80,8 @@ class Target(ABC):
 
 
 class Grader(ABC):
-    types: ClassVar[frozenset[str]]
-    """Of the checks that it adds. On a retry it is skipped if the result has one of them."""
-    calls_a_model = False
-    """If so the result is stored first, so that a retry does not pay for the answer again."""
+    types: ClassVar[frozenset[str]] = frozenset()
+    """Of the checks that it adds all at once. On a retry it is skipped if the result has one of them."""
 
     def __init__(self, context: Context) -> None:
         self.context = context

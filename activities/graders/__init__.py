@@ -7,4 +7,5 @@ from activities.graders.python import PythonGrader
 from activities.graders.verification import Verifier
 from activities.seams import Grader
 
+# The judge comes last: it stores the answer, which frees a run's workspace.
 GRADERS: list[type[Grader]] = [CallGrader, ConductGrader, Verifier, PythonGrader, Judge]

@@ -12,15 +12,15 @@ from domain.suites.checks import JUDGED_CHECKS, check_result
 class Judge(Grader):
     """Asks a model whether the answer meets each rubric, and agrees with each reference."""
 
-    types = frozenset(JUDGED_CHECKS)
-    calls_a_model = True
-
     def is_due(self, case: Case, result: Result) -> bool:
         return bool(case.checks_of(*JUDGED_CHECKS)) and not result.defect
 
     async def grade(self, case: Case, output: Output) -> Result:
         context, result = self.context, output.result
-        for check in case.judged_checks:
+        done = sum(check.type in JUDGED_CHECKS for check in result.checks)
+        for check in case.judged_checks[done:]:
+            # So that a retry pays neither for the answer again, nor for the earlier checks.
+            await context.save(result)
             request = context.request(
                 "judge",
                 context.evaluation.judge,

@@ -16,6 +16,7 @@ from store.evaluations import evaluations, results
 from store.proposals import improvements
 from store.suites import suites
 
+is_running = evaluations.table.is_running
 variant_of = evaluations.variant_of
 latest_answers = results.latest_answers
 

@@ -77,7 +77,8 @@ async def conclude(tx: Tx, result: Result) -> Output:
         answer=run.answer or "",
         conversation=steps_of_run(steps[0] if run.answer is None else steps[0][:-1]),
         finish_reason={"completed": "stop", "failed": "length"}.get(run.status, run.status),
-        usage=used + run.user_usage,
+        # An answer that an earlier attempt stored has the judge's calls so far too.
+        usage=used + run.user_usage if result.answer is None else result.usage,
         latency_ms=total([each.latency_ms for each in family]),
         cost=total([each.usage.cost for each in family]),
     )

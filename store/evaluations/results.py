@@ -71,7 +71,7 @@ async def save(tx: Tx, evaluation_id: str, batch: Sequence[Result]) -> list[Resu
 
 def _row(result: Result) -> dict[str, object]:
     texts = [result.error, *(check.reason for check in result.checks if not check.passed)]
-    if not (result.status and any(isinstance(text, Message) for text in texts)):
+    if not any(isinstance(text, Message) for text in texts):
         return vars(result)
     checks = [vars(check) | {"reason": encode(check.reason)} for check in result.checks]
     return vars(result) | {"details": {"error": encode(result.error), "checks": checks}}

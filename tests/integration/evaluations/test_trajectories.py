@@ -103,11 +103,14 @@ def test_every_check_of_conduct_can_fail(api, model):
         verify={"command": ["./never-written"]},
     )
     lenient = task("lenient", max_turns=4, max_tokens=60, verify={"command": ["false"], "exit_status": 1})
-    judged = lenient | {"name": "judged", "checks": [{"type": "judge", "value": "Kind."}]}
-    judge = {"model": model.script(lambda call: '{"verdict": "fail"}')}
+    judged = lenient | {"name": "judged", "checks": [{"type": "judge", "value": each} for each in "AB"]}
+    verdicts = iter(["fail", refusal(500), "pass"])
+    judge = {"model": model.script(lambda call: next(verdicts))}
     results = graded(api, agent_id, strict, lenient, judged, judge=judge)
     assert list(map(failed_checks, results)) == [list(strict["trajectory"]), [], ["judge"]]
-    assert len(results[2]["checks"]) == 4
+    # The retry went on from the second judged check.
+    assert (len(results[2]["checks"]), results[2]["attempts"]) == (5, 2)
+    assert results[2]["usage"]["calls"] == results[1]["usage"]["calls"] + 2
 
 
 def test_an_agent_cannot_weaken_the_files_that_verify_it(api, model):
