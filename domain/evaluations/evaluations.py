@@ -12,6 +12,7 @@ from domain.agents.definitions import ModelSettings, Names
 from domain.agents.variants import Variant
 from domain.base import Model, Name, Number, Record, Slug, digest
 from domain.errors import Invalid
+from domain.evaluations.intervals import pass_rate
 from domain.evaluations.judge import judge_identity
 from domain.evaluations.targets import NewTarget, Target
 from domain.evaluations.usage import Usage
@@ -124,8 +125,7 @@ class Evaluation(EvaluationOptions, Job):
     @property
     def pass_rate(self) -> float | None:
         """Of the samples that could be graded."""
-        graded = self.passed + self.failed
-        return self.passed / graded if graded else None
+        return pass_rate(self.passed, self.failed)
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -1,10 +1,15 @@
-"""How far a pass rate can be trusted."""
+"""A pass rate, and how far it can be trusted."""
 
 from collections.abc import Sequence
 from math import comb, sqrt
 from statistics import NormalDist
 
 _Z = NormalDist().inv_cdf(0.975)
+
+
+def pass_rate(passed: int, failed: int) -> float | None:
+    """Of the samples that could be graded: an error counts for neither side."""
+    return passed / (passed + failed) if passed or failed else None
 
 
 def interval(cases: int, total: float, total_of_squares: float) -> tuple[float, float] | None:

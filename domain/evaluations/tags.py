@@ -3,6 +3,7 @@
 from pydantic import Field, computed_field
 
 from domain.base import Record
+from domain.evaluations.intervals import pass_rate
 
 MOST_TAGS = 100
 
@@ -23,8 +24,7 @@ class TagResults(Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def pass_rate(self) -> float | None:
-        graded = self.passed + self.failed
-        return self.passed / graded if graded else None
+        return pass_rate(self.passed, self.failed)
 
 
 class TagBreakdown(Record):

@@ -6,12 +6,12 @@ from typing import get_args
 from domain.agents.variants import Variant
 from domain.base import replace
 from domain.evaluations.evaluations import Evaluation, EvaluationOptions, comparable_key
-from domain.evaluations.intervals import interval
+from domain.evaluations.intervals import interval_of, pass_rate
 from domain.evaluations.judge import judge_digest
 from domain.evaluations.providers import ModelDefaults
 from domain.verdicts.comparisons import FINDINGS, SIDES, Comparison, Pinned, Round, RoundPlan, Side, SideName
 from domain.verdicts.evidence import Batch, Conclusion, Counts, Evidence, Kind
-from domain.verdicts.significance import Pair, Tally
+from domain.verdicts.significance import Pair, Tally, summed
 from services.agents.pinning import require_skills, with_skills
 from services.evaluations import evaluations
 from services.runtime import outbox
@@ -196,12 +196,8 @@ async def _evaluations_of(tx: Tx, round_: Round) -> list[Evaluation]:
 def _with_rate(side: Side, by_case: list[Tally]) -> Side:
     if not (tallies := [each for each in by_case if each.graded]):
         return side
-    fractions = [each.passed / each.graded for each in tallies]
-    return replace(
-        side,
-        pass_rate=sum(each.passed for each in tallies) / sum(each.graded for each in tallies),
-        interval=interval(len(fractions), sum(fractions), sum(each**2 for each in fractions)),
-    )
+    total, counts = summed(tallies), [(each.passed, each.graded, 1) for each in tallies]
+    return replace(side, pass_rate=pass_rate(total.passed, total.failed), interval=interval_of(counts))
 
 
 def _with_findings(comparison: Comparison, conclusion: Conclusion, names: dict[int, str]) -> Comparison:
