@@ -11,7 +11,7 @@ from activities.llm.faults import CallFailed, RequestRefused
 from activities.llm.request import Request
 from domain.base import replace
 from domain.errors import invalid_fields
-from domain.evaluations.replies import json_objects
+from domain.evaluations.replies import CUT_OFF, json_objects
 from domain.evaluations.usage import Usage
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -24,7 +24,7 @@ async def ask_for(
     shape: type[Shape], models: Models, request: Request, tries: int = 3
 ) -> tuple[Shape, Usage]:
     """The messages must describe the object too. An unusable reply is sent back with its fault."""
-    used, problem = Usage(), ""
+    used = Usage()
     question = request.messages[-1]["content"]
     for _ in range(tries):
         try:
@@ -45,9 +45,8 @@ async def ask_for(
             {"role": "user", "content": f"That cannot be used: {problem} Reply with the JSON object alone."},
         ]
         request = replace(request, messages=[*request.messages, *correction])
-    raise CallFailed(
-        "The model gave no usable reply in {tries} tries: {problem}", tries=tries, problem=problem
-    )
+    cause = CUT_OFF if reply.finish_reason == "length" else problem
+    raise CallFailed("The model gave no usable reply in {tries} tries: {problem}", tries=tries, problem=cause)
 
 
 def read_as(shape: type[Shape], text: str, question: str = "") -> Shape:

@@ -8,7 +8,9 @@ from pydantic import Field
 
 from domain.base import Record
 from domain.evaluations.usage import Usage
+from domain.messages import Message
 
+CUT_OFF = Message("The token limit cut the answer off. Raise max_tokens.", "cut_off")
 _REASONING = re.compile(
     # A reply that was cut off never closes the tag.
     r"\A\s*<(think|thought)>.*?(?:(?<!`)</\1>\s*|\Z)"

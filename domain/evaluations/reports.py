@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from domain.base import clip
 from domain.evaluations.evaluations import Evaluation
 from domain.evaluations.excerpts import call_faults, excerpt
+from domain.evaluations.replies import CUT_OFF
 from domain.evaluations.results import Answer, ResultStatus, ResultWithCase
 from domain.evaluations.tags import TagBreakdown
 from domain.suites.calls import CALL_CHECKS
@@ -32,7 +33,7 @@ REPORT_FILES: dict[ReportFormat, ReportFile] = {
 }
 _DEFECTS = {
     "empty": "The answer is empty.",
-    "cut_off": "The answer was cut off by the token limit.",
+    "cut_off": CUT_OFF,
     "tool_call": "The model called a tool instead of answering.",
     "turn_limit": "The agent used up its turns without answering.",
 }

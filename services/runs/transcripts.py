@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from domain.base import replace
-from domain.evaluations.replies import Reply, ToolCall
+from domain.evaluations.replies import CUT_OFF, Reply, ToolCall
 from domain.evaluations.usage import Usage
 from domain.jobs import Origin
-from domain.messages import Message
 from domain.runs.runs import CALLS_IN_A_TURN, CallSlot, RunState
 from domain.runs.tools import Tool, ToolResult
 from domain.runs.transcripts import NewEntry
@@ -56,9 +55,7 @@ async def record_reply(
         return entry
     ended = replace(run, status="completed", answer=reply.text)
     if is_cut_off:
-        ended = replace(
-            ended, status="failed", error=Message("The token limit cut the answer off.", "cut_off")
-        )
+        ended = replace(ended, status="failed", error=CUT_OFF)
     await runs.lifecycle.end_as(tx, run, ended)
     return None
 
