@@ -17,6 +17,7 @@ def load_providers(settings: Settings | None = None) -> dict[str, Provider]:
     settings = settings or read_settings()
     try:
         tables = tomllib.loads(settings.providers.read_text("utf-8-sig")) if settings.providers else {}
+        tables = TypeAdapter(dict[str, dict[str, Any]]).validate_python(tables)
         if settings.model:
             tables[DEFAULT_PROVIDER] = _default(settings, tables.get(DEFAULT_PROVIDER, {}))
         return TypeAdapter(dict[str, Provider]).validate_python(tables)
@@ -33,4 +34,6 @@ def _default(settings: Settings, table: dict[str, Any]) -> dict[str, Any]:
     ids = {header: value for header, name in _OPENAI_IDS.items() if (value := os.environ.get(name))}
     lines = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
     custom = {header.strip(): value.strip() for header, colon, value in lines if colon}
-    return {"api_key_env": "OPENAI_API_KEY", "headers": ids | custom} | default
+    own = default.get("headers", {})
+    headers = ids | custom | own if isinstance(own, dict) else own
+    return {"api_key_env": "OPENAI_API_KEY"} | default | {"headers": headers}

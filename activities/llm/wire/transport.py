@@ -81,8 +81,11 @@ class Transport:
             raise Transient("down", Message("The provider cannot be reached.", "unreachable")) from None
 
     def hide_secrets(self, text: str) -> str:
-        """Some providers quote the key that they refuse."""
-        values = (self._key, self._base.password or "", *self._own_headers.values())
+        """Some providers quote the key that they refuse, or the URL, where a key may be a parameter."""
+        url = self.url("")
+        as_sent = (pair.partition("=")[2] for pair in url.raw_query_string.split("&"))
+        parameters = [each for each in (*url.query.values(), *as_sent) if len(each) >= _DISTINCT_SECRET]
+        values = (self._key, self._base.password or "", *self._own_headers.values(), *parameters)
         # The last word, as in "Bearer …".
         for secret in sorted((each.split()[-1] for each in values if each.strip()), key=len, reverse=True):
             anywhere = re.escape(secret)

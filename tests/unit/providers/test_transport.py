@@ -42,7 +42,7 @@ async def test_the_openai_variables_go_only_to_the_provider_that_they_make(serve
     own, other = await serve(), await serve()
     (netrc := tmp_path / "netrc").write_text("default login private password private")
     environment = OPENAI | {"EVALUABLE_MODEL": "m", "OPENAI_BASE_URL": own.url, "NETRC": str(netrc)}
-    for toml in ("[default]\ntimeout = 5\n[other]\nbase_url = '{}'", "[default]\nbase_url = '{}'"):
+    for toml in ("[default]\nheaders.A = 'b'\n[other]\nbase_url = '{}'", "[default]\nbase_url = '{}'"):
         for provider in configure(toml.format(other.url), **environment).values():
             await ask(provider)
     [call] = own.calls
@@ -93,6 +93,11 @@ async def test_a_header_that_cannot_be_sent_is_named(serve, ask, monkeypatch, va
 def test_a_mistake_in_the_file_is_named(configure, toml, cause):
     with pytest.raises(Invalid, match=cause):
         configure(f"[a]\n{toml}")
+
+
+def test_a_default_that_is_no_table_is_named(configure):
+    with pytest.raises(Invalid, match="default"):
+        configure("default = 'openai'", EVALUABLE_MODEL="m")
 
 
 def test_the_manuals_recipes_load(configure):
@@ -168,6 +173,8 @@ async def test_a_compressed_reply_is_not_unpacked_past_the_limit(serve, ask):
         ("sk-1234", "Wrong key: sk-1234.", "Wrong key: …."),
         ("a-long-secret", "Wrong: Bearer%20a-long-secret", "Wrong: Bearer%20…"),
         ("x", "Wrong: team-token", "Wrong: …"),
+        ("x", "No access to /v1?code=in-the-url&sig=c2lnbmVk%2Bbg", "No access to /v1?code=…&sig=…"),
+        ("x", "Wrong: c2lnbmVk+bg", "Wrong: …"),
     ],
 )
 async def test_secrets_are_hidden_and_words_are_not(serve, ask, monkeypatch, key, said, shown):
@@ -175,5 +182,10 @@ async def test_secrets_are_hidden_and_words_are_not(serve, ask, monkeypatch, key
     monkeypatch.setenv("TEAM", "Bearer team-token")
     server = await serve(lambda call: refusal(401, said))
     with pytest.raises(ProviderRefused) as refused:
-        await ask(base_url=server.url, api_key_env="KEY", headers_env={"X-Team": "TEAM"})
+        await ask(
+            base_url=f"{server.url}?code=in-the-url",
+            query={"sig": "c2lnbmVk+bg"},
+            api_key_env="KEY",
+            headers_env={"X-Team": "TEAM"},
+        )
     assert str(refused.value).endswith(shown)
