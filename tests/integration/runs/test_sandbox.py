@@ -229,6 +229,7 @@ async def test_fetching_is_bounded_and_only_for_http(workspace):
     with website() as site:
         network = Network(allowed=[site.place])
         assert len((await network.fetch_url(FetchUrl(url=f"{site.url}/?times=500000"))).content) < 32_100
+        assert (await network.fetch_url(FetchUrl(url=f"{site.url}/?charset=utf8mb4"))).status == "ok"
         for url in (f"file://{workspace}/given", f"{site.url}/?to=file://{workspace}/given", "no url"):
             with pytest.raises(Invalid, match="could not be fetched"):
                 await network.fetch_url(FetchUrl(url=url))
