@@ -13,7 +13,7 @@ _FAILURES_SHOWN = 10
 _TAGS_SHOWN = 10
 _CONVERSATION_LINES = 12
 _DEFECTS = {
-    "cut_off": "cut off by the token limit",
+    "cut_off": "cut off by the token limit (raise max_tokens)",
     "empty": "empty answer",
     "turn_limit": "out of turns",
     "tool_call": "no answer",

@@ -9,6 +9,7 @@ from pydantic import Field, computed_field
 from domain.agents.definitions import ModelSettings
 from domain.agents.versions import PromptSource, Version, changed_field_names
 from domain.base import Record, replace
+from domain.evaluations.intervals import pass_rate
 from domain.monitoring.flags import Flag
 from domain.monitoring.totals import NO_VERSION, RunTotals
 from domain.verdicts.comparisons import FindingCounts, Part, Verdict
@@ -30,8 +31,7 @@ class Measurement(ModelSettings, Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def pass_rate(self) -> float | None:
-        graded = self.passed + self.failed
-        return self.passed / graded if graded else None
+        return pass_rate(self.passed, self.failed)
 
 
 class VersionVerdict(Record):

@@ -318,6 +318,9 @@ REWORDED = {
         "“must contain any line of” needs at least one line"
     ),
     "max_words needs a whole number above 0 as its value": phrase("a word limit is a whole number above 0"),
+    "The token limit cut the answer off. Raise max_tokens.": phrase(
+        "The token limit cut the answer off. Raise “Longest answer, in tokens”."
+    ),
     "max_latency_ms cannot be checked: the answer came with no latency.": phrase(
         "The time limit cannot be checked: the answer came with no latency."
     ),
