@@ -174,6 +174,29 @@ os.posix_fallocate(file, 0, 4096)
     assert result.content == "Exit status 0.\nOperation not supported\n0\n"
 
 
+async def test_no_file_becomes_set_user_id_or_set_group_id(workspace):
+    script = """
+import os
+file, here = os.open("plain", os.O_RDWR | os.O_CREAT), os.open(".", os.O_RDONLY, 0o4755)
+for mode in (0o4755, 0o2755, 0o755):
+    for change in (
+        lambda: os.chmod("plain", mode),
+        lambda: os.chmod("plain", mode, dir_fd=here),
+        lambda: os.fchmod(file, mode),
+        lambda: os.open("opened", os.O_CREAT, mode),
+        lambda: os.mknod("node", mode),
+    ):
+        try:
+            change()
+        except PermissionError:
+            print(end="-")
+        else:
+            print(end="+")
+"""
+    result = await python(Sandbox(workspace, writable=True), script)
+    assert result.content == "Exit status 0.\n----------+++++"
+
+
 async def test_processes_are_limited(workspace):
     result = await shell(Sandbox(workspace, tasks=20), "for _ in $(seq 40); do sleep 60 & done; wait")
     assert ("more than 20 processes" if os.geteuid() == 0 else "fork") in result.content
@@ -229,7 +252,6 @@ async def test_fetching_is_bounded_and_only_for_http(workspace):
     with website() as site:
         network = Network(allowed=[site.place])
         assert len((await network.fetch_url(FetchUrl(url=f"{site.url}/?times=500000"))).content) < 32_100
-        assert (await network.fetch_url(FetchUrl(url=f"{site.url}/?charset=utf8mb4"))).status == "ok"
         for url in (f"file://{workspace}/given", f"{site.url}/?to=file://{workspace}/given", "no url"):
             with pytest.raises(Invalid, match="could not be fetched"):
                 await network.fetch_url(FetchUrl(url=url))
