@@ -36,7 +36,6 @@ class _Page(BaseHTTPRequestHandler):
         self.server.visits.append(url.path)
         self.send_response(302 if "to" in query else 200)
         self.send_header("Location", query.get("to", ""))
-        self.send_header("Content-Type", f"text/plain; charset={query.get('charset', 'utf-8')}")
         self.end_headers()
         with suppress(ConnectionError):
             self.wfile.write(f"page {url.path} {sent.decode()}".encode() * int(query.get("times", 1)))

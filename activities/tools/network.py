@@ -32,7 +32,7 @@ class Network:
         try:
             async with self.session(_FETCH_SECONDS) as session, session.get(call.url) as response:
                 return await _page(response)
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError) as error:
             cause = f"{type(error).__name__} {error}".strip()
             raise Invalid("{url} could not be fetched: {cause}", url=call.url, cause=cause) from None
 
@@ -117,10 +117,7 @@ async def _page(response: aiohttp.ClientResponse) -> ToolResult:
         body = await response.content.readexactly(OUTPUT_CHARACTERS + 1)
     except asyncio.IncompleteReadError as short:
         body = short.partial
-    try:
-        text = body[:OUTPUT_CHARACTERS].decode(response.charset or "utf-8", "replace")
-    except LookupError:  # Servers also name charsets such as "utf8mb4" and "none".
-        text = body[:OUTPUT_CHARACTERS].decode(errors="replace")
+    text = body[:OUTPUT_CHARACTERS].decode(response.charset or "utf-8", "replace")
     rest = "\n[The rest was left out.]" if len(body) > OUTPUT_CHARACTERS else ""
     return ToolResult(
         status="ok" if response.ok else "error", content=f"HTTP {response.status}\n{text}{rest}"
