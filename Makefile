@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test pytest test-real lint bench browsers translations client-types
+.PHONY: install demo test pytest test-real lint bench accuracy browsers translations client-types
 
 install: $(BIN)/evaluable
 
@@ -55,8 +55,15 @@ pytest: .venv/dev-installed browsers
 test-real: .venv/dev-installed
 	$(BIN)/pytest tests/real --capture=no --verbose --durations=0
 
+# A missed target fails the whole, but only after the others have run.
+measure = missed=0; for each in $(1); do \
+	printf '\n== %s\n' "$$each"; $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
+
 bench: .venv/dev-installed
-	$(BIN)/python -m benchmarks.client
-	$(BIN)/python -m benchmarks.engine
-	$(BIN)/python -m benchmarks.traffic
-	$(BIN)/python -m benchmarks.journal
+	@$(call measure,api evolution pages runs imports interfaces suite_history journal client \
+	traffic 'traffic --search 1000000' engine \
+	'engine --tools evaluable-target --scenarios F-slow' \
+	'engine --tools evaluable --workers 3 --scenarios C rpm-bucket rpm-window')
+
+accuracy: .venv/dev-installed
+	@$(call measure,'verdicts 500' 'coverage 100' models production real_verdicts)

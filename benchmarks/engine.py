@@ -78,7 +78,7 @@ def table(results: dict[tuple[str, str], list[Figures]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def benchmark(tools: list[str], scenarios: dict[str, Scenario], runs: int, workers: int) -> None:
+def benchmark(tools: list[str], scenarios: dict[str, Scenario], workers: int) -> None:
     results: dict[tuple[str, str], list[Figures]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder, running_provider() as provider, ExitStack() as started:
         runners = {
@@ -88,7 +88,8 @@ def benchmark(tools: list[str], scenarios: dict[str, Scenario], runs: int, worke
             measure(run, WARM_UP, provider)  # a first run pays for migrations and cold files
         for name, scenario in scenarios.items():
             # Tools take turns, so that a slow spell of the machine falls on all of them.
-            for tool in [tool for tool in tools if tool not in VERSIONS or scenario.is_for(tool)] * runs:
+            taking_part = [tool for tool in tools if tool not in VERSIONS or scenario.is_for(tool)]
+            for tool in taking_part * scenario.runs:
                 figures = measure(runners[tool], scenario, provider)
                 results[name, tool].append(figures)
                 line = ", ".join(f"{column} {show(column, value)}" for column, value in figures.items())
@@ -107,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.engine", description=__doc__)
     parser.add_argument("--tools", nargs="+", choices=[*tools, THROUGH_A_TARGET], default=tools)
     parser.add_argument("--scenarios", nargs="+", choices=list(SCENARIOS), default=list(SCENARIOS))
-    parser.add_argument("--runs", type=positive, default=3)
+    parser.add_argument("--runs", type=positive, help="of each scenario; most have 3")
     parser.add_argument("--workers", type=positive, default=1, help="of Evaluable")
     parser.add_argument("--cases", type=positive, help="replaces each scenario's count, for a quick look")
     args = parser.parse_args()
@@ -123,10 +124,10 @@ def main() -> None:
 
     for peer in peers:
         print(peer, VERSIONS[peer], flush=True)
-    scenarios = {
-        name: replace(SCENARIOS[name], cases=args.cases or SCENARIOS[name].cases) for name in args.scenarios
-    }
-    benchmark(args.tools, scenarios, args.runs, args.workers)
+    changes = {name: value for name in ("cases", "runs") if (value := getattr(args, name))}
+    benchmark(
+        args.tools, {name: replace(SCENARIOS[name], **changes) for name in args.scenarios}, args.workers
+    )
 
 
 if __name__ == "__main__":

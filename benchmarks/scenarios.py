@@ -99,6 +99,8 @@ class Scenario:
     concurrency: int | None = None
     """None leaves each tool at its default."""
     peers: bool = False
+    runs: int = 3
+    """One is enough where a run takes minutes, or the provider alone sets the time."""
     tools: Literal["mocked", "workspace"] | None = None
     """What answers `CALLS` in Evaluable. Of the peers only Inspect AI takes part, with Python functions."""
 
@@ -144,9 +146,9 @@ SCENARIOS = {
     "cap-4": Scenario(Behaviour(latency=0.25, cap=4), cases=256),
     "cap-200": Scenario(Behaviour(latency=2, cap=200), cases=2000),
     "rpm-bucket": Scenario(Behaviour(latency=0.5, per_minute=3000)),
-    "rpm-window": Scenario(Behaviour(latency=0.5, per_minute=600, fixed_window=True)),
+    "rpm-window": Scenario(Behaviour(latency=0.5, per_minute=600, fixed_window=True), runs=1),
     "heavy-tail": Scenario(Behaviour(latency=0.5, sigma=1, cap=32)),
-    "serial": Scenario(Behaviour(latency=0.25, serial=True), cases=64),
+    "serial": Scenario(Behaviour(latency=0.25, serial=True), cases=64, runs=1),
     "10k": Scenario(Behaviour(), cases=10_000, concurrency=64),
-    "100k": Scenario(Behaviour(), cases=100_000, concurrency=64),
+    "100k": Scenario(Behaviour(), cases=100_000, concurrency=64, runs=1),
 }

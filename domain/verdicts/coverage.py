@@ -13,6 +13,7 @@ from domain.evaluations.usage import Usage
 from domain.jobs import WHOLE_SUITE, Activity, AgentWorkflowInput, Ending, Job, OutboxEntry
 from domain.messages import Message
 from domain.verdicts.comparisons import ROUND
+from domain.verdicts.wording import inert_text
 
 MEASURE_COVERAGE = "MeasureCoverage"
 
@@ -35,11 +36,6 @@ _EXPLANATIONS: dict[RuleStatus | Cause, Message] = {
     "errors": Message("Some cases could not be graded, and they may be the ones that test it.", "errors"),
     "stopped": Message("The measurement ended before this rule was measured.", "stopped"),
 }
-_INERT_RULES = (
-    "This list is revision {}.",
-    "These notes are no. {}.",
-    "(Copy {} of this briefing.)",
-)
 
 
 class Series(NamedTuple):
@@ -67,7 +63,7 @@ def edited(rules: list[str], left_out: str | None, wording: int) -> list[str]:
     """
     if rules and wording != EXACT:
         place = wording % (len(rules) + 1)
-        rules = [*rules[:place], _INERT_RULES[wording % len(_INERT_RULES)].format(wording), *rules[place:]]
+        rules = [*rules[:place], inert_text(wording), *rules[place:]]
     return [each for each in rules if each != left_out]
 
 
