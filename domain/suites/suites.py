@@ -70,6 +70,12 @@ def name_from_input(case: Case) -> str:
     return clip(" ".join(case.question[:400].split()), 60) or "case"
 
 
+def names_for(case: Case) -> list[str]:
+    """For one that has none: the usual name, and a spare. Both follow the content, so a repeat is noticed."""
+    usual = name_from_input(case)
+    return [usual, f"{usual} ({digest(stored_case(case).body)[:8]})"]
+
+
 def with_unique_names(cases: Sequence[Case]) -> list[Case]:
     given = Counter(case.name for case in cases if case.name)
     if repeated := next((name for name, count in given.items() if count > 1), None):

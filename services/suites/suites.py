@@ -3,7 +3,7 @@ from collections.abc import AsyncIterator, Sequence
 from domain import limits
 from domain.access.actors import Actor
 from domain.access.events import change
-from domain.base import clip, new_id, replace
+from domain.base import replace
 from domain.errors import Conflict, Invalid, NotFound
 from domain.paging import Page
 from domain.suites.cases import Case
@@ -14,7 +14,7 @@ from domain.suites.suites import (
     SuiteChange,
     SuiteSummary,
     check_size,
-    name_from_input,
+    names_for,
     prepare_edit,
     require_tools,
     stored_case,
@@ -104,14 +104,15 @@ async def put_case(
     ids = await suites.case_ids(tx, agent_id, suite.revision)
     position = len(ids) if replacing is None else await _position(tx, agent_id, ids, replacing)
     del ids[position : position + 1]
-    name = case.name or replacing or name_from_input(case)
-    if not (await suites.ids_named(tx, agent_id, name)).isdisjoint(ids):
-        if case.name:
-            raise Conflict("name: the suite already has a case “{name}”.", name=name)
-        name = f"{clip(name, 100)} ({new_id()[:4]})"
-    row = stored_case(replace(case, name=name))
-    ids.insert(position, row.id)
-    return await save(tx, actor, suite, ids, "edit", [row])
+    name = case.name or replacing
+    rows = [stored_case(replace(case, name=each)) for each in ([name] if name else names_for(case))]
+    if same := next((row for row in rows if row.id in ids), None):
+        raise Conflict("The suite already has this case, as “{name}”.", name=same.name, code="duplicate_case")
+    for row in rows:
+        if (await suites.ids_named(tx, agent_id, row.name)).isdisjoint(ids):
+            ids.insert(position, row.id)
+            return await save(tx, actor, suite, ids, "edit", [row])
+    raise Conflict("name: the suite already has a case “{name}”.", name=rows[-1].name)
 
 
 async def remove_case(

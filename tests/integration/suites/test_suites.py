@@ -42,6 +42,16 @@ def test_one_case_can_be_found_added_replaced_and_removed(api, route):
     ok(api.delete(f"{route}/cases/case-0"), 404)
 
 
+def test_a_case_that_is_added_again_is_refused_but_another_with_its_input_is_not(api, route):
+    def add(phrase, status):
+        return ok(api.post(f"{route}/cases", json={"input": "Hello", "must_contain": [phrase]}), status)
+
+    assert [add(phrase, 201)["size"] for phrase in "ab"] == [4, 5]
+    assert [add(phrase, 409)["code"] for phrase in "ab"] == ["duplicate_case"] * 2
+    ok(api.delete(f"{route}/cases/Hello"))
+    assert names(api, route)[-1] in add("b", 409)["error"]
+
+
 @pytest.mark.parametrize(
     ("bad", "said"),
     [
