@@ -93,9 +93,6 @@ class Problem(Model):
         cause = storable(clip(str(refusal), 600))
         return cls(place=place, cause=cause, code=refusal.code, refusal=refusal.with_traceback(None))
 
-    def __str__(self) -> str:
-        return f"{self.place}: {self.cause}" if self.place else self.cause
-
 
 def by_cause(problems: list[Problem]) -> str:
     """Each cause once, after all its places."""

@@ -10,7 +10,7 @@ import xlsxwriter
 from domain import limits
 from domain.errors import Invalid, TooLarge
 from domain.suites.cases import Case
-from domain.suites.imports.options import ImportOptions
+from domain.suites.imports.options import ImportOptions, by_cause
 from domain.suites.imports.reading import read_suite
 
 CSV = 'name,input,must_contain\ncapital,"Où est Paris,\nexactly?",France\nagent,Who is Bond?,007\n'
@@ -26,7 +26,7 @@ def read(data, format, **options):
 
 
 def problems(data, format, **options):
-    return [str(problem) for problem in read(data, format, dry_run=True, **options).problems]
+    return [by_cause([problem]) for problem in read(data, format, dry_run=True, **options).problems]
 
 
 def checks(case):
