@@ -17,7 +17,9 @@ from cli.output import plain, show, write
 from cli.suites.files import read_here, reading_options, suite_bytes
 from cli.suites.history import describe_change, named
 from cli.verdicts import comparisons
+from domain import limits
 from evaluable.errors import Refused
+from evaluable.targets import git
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _file_option = click.option(
@@ -34,7 +36,6 @@ _prune_option = click.option(
 
 
 def _edit(file: Path, agent_id: str, agent: Json | None) -> Json:
-    from domain import limits
     from domain.agents import files
 
     with file.open("rb") as opened:
@@ -116,6 +117,11 @@ def _describe_applied(applied: Json) -> Iterator[str]:
 @targets.both_target_options
 @sampling_options
 @budget_option
+@click.option(
+    "--branch",
+    envvar=["GITHUB_HEAD_REF", "CI_COMMIT_REF_NAME"],
+    help="Names the check in the list of comparisons. Default: the pipeline's branch, or --file's in git.",
+)
 @json_flag("The comparison's record, in the place of Markdown.")
 def check(agent_id: str, file: Path, suite: Path | None, prune: bool, **options: Any) -> None:
     """Compare a file with what is live, and print a summary in Markdown. Nothing is saved.
@@ -125,6 +131,8 @@ def check(agent_id: str, file: Path, suite: Path | None, prune: bool, **options:
     """
     client, route = Client(), path("agents", agent_id)
     request = {name: options.pop(name) for name in ("repeats", "concurrency", "budget")}
+    branch = options.pop("branch") or git.branch(file.parent)
+    request["branch"] = branch and branch[: limits.NAME_CHARACTERS]
     of_base, of_candidate = targets.pop_targets(options)
     edit, cases = _edit(file, agent_id, client.get(route)), _cases(suite, prune, options)
     preview = client.post(f"{route}/preview", edit)

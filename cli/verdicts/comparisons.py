@@ -50,9 +50,8 @@ def describe(comparison: Json, title: str = "Verdict") -> str:
     lines.append(comparison["verdict"] == "incomplete" and f"  {comparison['explanation']}")
     lines.append(comparison["outdated"] and f"  Changed since: {', '.join(comparison['changed'])}.")
     for side in ("base", "candidate"):
-        lines.append(
-            f"  {side}: {_title(comparison[side])}, pass rate {percent(comparison[side]['pass_rate'])}"
-        )
+        rate = f", pass rate {percent(comparison[side]['pass_rate'])}" * comparison["measured"]
+        lines.append(f"  {side}: {_title(comparison, side)}{rate}")
     if comparison["broadly"]:
         lines.append(f"  Taken together, the cases that flipped are {comparison['broadly']}.")
     for finding, count in comparison["counts"].items():
@@ -64,8 +63,9 @@ def describe(comparison: Json, title: str = "Verdict") -> str:
     return lines_of(*lines)
 
 
-def _title(side: Json) -> str:
-    text = f"version {side['version']}" if side["version"] else "an unsaved change"
+def _title(comparison: Json, name: str) -> str:
+    side, branch = comparison[name], name == "candidate" and comparison["branch"]
+    text = f"version {side['version']}" if side["version"] else branch or "an unsaved change"
     return text + answered_by(side)
 
 
@@ -113,8 +113,8 @@ def compare(agent_id: str, base: Json, candidate: Json, detach: bool, **options:
 
 
 _COLUMNS: Columns = {
-    "Base": lambda each: _title(each["base"]),
-    "Candidate": lambda each: _title(each["candidate"]),
+    "Base": lambda each: _title(each, "base"),
+    "Candidate": lambda each: _title(each, "candidate"),
     "Verdict": _headline,
     "Broken": lambda each: each["counts"]["broken"],
 }

@@ -263,6 +263,7 @@ class CompareVersionsInput(TypedDict):
     candidate: NotRequired[NewSide]
     suite: NotRequired[list[Case] | None]
     prune: NotRequired[bool]
+    branch: NotRequired[str | None]
     comparison_id: NotRequired[str | None]
 
 
@@ -318,6 +319,7 @@ class Comparison(TypedDict):
     proposal_id: str | None
     base: Side
     candidate: Side
+    branch: str | None
     suite_revision: str
     skipped_checks: int
     cases: int

@@ -16,7 +16,7 @@ from domain import limits
 from domain.agents.agents import AgentEdit
 from domain.agents.definitions import ModelSettings, PromptText
 from domain.agents.variants import Variant
-from domain.base import Model, Number, Record, Slug, replace
+from domain.base import Model, Name, Number, Record, Slug, replace
 from domain.errors import Invalid
 from domain.evaluations.targets import NewTarget, Target
 from domain.evaluations.usage import Usage
@@ -105,6 +105,8 @@ class NewComparison(ComparisonOptions):
     """Cases for both sides in the place of the agent's suite. They are not saved."""
     prune: bool = True
     """If false, both sides also face the saved cases that applying `suite` would keep."""
+    branch: Name | None = Field(default=None, exclude_if=not_)
+    """Where the candidate comes from. It only names it in lists."""
 
 
 class Side(ModelSettings, Record):
@@ -131,6 +133,7 @@ class Comparison(ComparisonOptions, Job):
     proposal_id: str | None
     base: Side
     candidate: Side
+    branch: str | None = None
     suite_revision: str
     skipped_checks: int
     cases: int
@@ -222,6 +225,7 @@ class Basis(Record):
     judge: ModelSettings = ModelSettings()
     suite_revision: str | None = None
     """The agent's suite at the time, of which it may have used a part. None if it brought its own."""
+    branch: str | None = None
 
 
 class Pinned(Record):

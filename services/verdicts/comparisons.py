@@ -103,6 +103,7 @@ async def _start(tx: Tx, actor: Actor, agent: Agent, new: NewComparison, identit
         candidate=new.candidate,
         judge=new.judge,
         suite_revision=None if new.suite else suite.revision,
+        branch=new.branch,
     )
     return await create(tx, identity, sides, suite, "version" if is_saved else "check", new, basis)
 

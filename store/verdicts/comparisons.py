@@ -52,6 +52,7 @@ _spent = (
 )
 _records = select(
     *(column for column in _c if not column.name.endswith(("_variant", "basis"))),
+    _c.basis["branch"].as_string().label("branch"),
     _spent.c.done.label("calls"),
     _spent.c.planned.label("planned_calls"),
     *usage.totals(usage.by_evaluation.c.evaluation_id == _e.id, _e.parent_id == _c.id),

@@ -1,7 +1,5 @@
 """Names the code that answers a job's calls."""
 
-import hashlib
-import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from evaluable.connection import Json, given
+from evaluable.targets import git
 
 Function = Callable[[Json], Any]
 """Takes a chat completions request, and returns the answer's text or a whole completion. It may be async."""
@@ -46,7 +45,7 @@ class Target:
         """A function object gets none: git cannot see what it closes over, or an edit since its import."""
         if self.revision or not isinstance(self.code, str):
             return self
-        return replace(self, revision=_revision(Path() if is_url(self.code) else Path(self.code).parent))
+        return replace(self, revision=git.revision(Path() if is_url(self.code) else Path(self.code).parent))
 
 
 TargetLike = Target | Function | str
@@ -83,23 +82,3 @@ def _name(code: Function | str) -> str:
         return code
     url = urlsplit(code)
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-
-
-def _revision(folder: Path) -> str | None:
-    """Uncommitted edits count, so that a command does not take over what other code began."""
-    import subprocess  # Not at the top: every CLI command loads this module.
-
-    def git(*arguments: str) -> bytes:
-        return subprocess.run(
-            ["git", *arguments], cwd=folder, capture_output=True, check=True, timeout=60
-        ).stdout
-
-    try:
-        commit, edits = git("rev-parse", "--short=12", "HEAD").decode().strip(), git("diff", "HEAD")
-        # Only code: reports and logs would change the revision at each run.
-        untracked = git("ls-files", "-z", "--others", "--exclude-standard", ":/*.py").split(b"\0")[:-1]
-        files = (folder / os.fsdecode(name) for name in untracked)
-        edits += b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files if file.is_file())
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return f"{commit}+{hashlib.sha256(edits).hexdigest()[:8]}" if edits else commit

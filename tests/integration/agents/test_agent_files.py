@@ -62,8 +62,11 @@ def test_a_check_is_against_the_release_and_is_incomplete_without_answers(stack,
     api.edit(agent_id, system_prompt="Skip word-0.")
     file = tmp_path / "agent.yaml"
     stack.cli("agent", "export", agent_id, "-o", file)
-    done = stack.cli("agent", "check", agent_id, "--file", file, "--json")
+    done = stack.cli("agent", "check", agent_id, "--file", file, "--json", "--branch", "fix/words")
     assert (done.returncode, json.loads(done.stdout)["broken"]) == (1, ["case-0"])
+    assert [each["branch"] for each in ok(api.get(f"/agents/{agent_id}/comparisons"))["comparisons"]] == [
+        "fix/words"
+    ]
 
     file.write_text("system_prompt: Greet {{who}}.\nvariables: [who]\n")
     done = stack.cli("agent", "check", agent_id, "--file", file)

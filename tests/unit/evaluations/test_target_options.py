@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from cli.evaluations.targets import pop_targets
 from cli.main import evaluable
+from evaluable.targets.git import branch
 
 
 @pytest.mark.parametrize(
@@ -36,8 +37,8 @@ def test_the_revision_is_the_commit_and_tells_uncommitted_edits_apart(tmp_path):
         )
         return target.revision
 
-    assert revision("1") is None
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "First"]):
+    assert (revision("1"), branch(tmp_path)) == (None, None)
+    for arguments in (["init", "-b", "fix/refunds"], ["add", "."], ["commit", "-m", "First"]):
         git(*arguments)
     assert git("rev-parse", "HEAD").startswith(revision("1"))
     assert len({revision(code) for code in "123"}) == 3
@@ -46,3 +47,6 @@ def test_the_revision_is_the_commit_and_tells_uncommitted_edits_apart(tmp_path):
     assert revision("1") == clean
     git("rm", "--cached", "shop.py")
     assert len({revision(code) for code in "123"}) == 3, "An untracked file's edits count too."
+    assert branch(tmp_path) == "fix/refunds"
+    git("checkout", "--detach")
+    assert branch(tmp_path) == revision("1")
