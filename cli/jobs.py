@@ -40,11 +40,22 @@ class Kind(ABC):
         with self.interruptible(job):
             return follow(client, self.route(job.get("agent_id"), job["id"]), job, self.progress)
 
+    def latest(self, client: Client, agent_id: str | None, limit: int, **query: Any) -> list[Json]:
+        return list(client.get(self.route(agent_id), limit=limit, **query)[self.key or self.collection])
+
     def exit_status(self, job: Json) -> ExitStatus:
         return ExitStatus.GOOD if job["status"] == "completed" else ExitStatus.INCOMPLETE
 
     def route(self, agent_id: str | None, *rest: object) -> str:
         return path(*(("agents", agent_id) if self.has_agent else ()), self.collection, *rest)
+
+    def route_or_latest(self, client: Client, agent_id: str | None, job_id: str | None, *rest: str) -> str:
+        if job_id is None:
+            if not (latest := self.latest(client, agent_id, 1)):
+                hint = self._how_to_start(agent_id)
+                raise NotFound("Nobody has started any {noun}s. {hint}", noun=self.noun, hint=hint)
+            job_id = latest[0]["id"]
+        return self.route(agent_id, job_id, *rest)
 
     def finish(self, client: Client, job: Json, detach: bool = False) -> None:
         """Ends a command: with the job's id if it is detached, and else with its result."""
@@ -77,11 +88,7 @@ class Kind(ABC):
     def show_command(self) -> click.Command:
         def run(job_id: str | None, agent_id: str | None = None) -> None:
             client = Client()
-            if job_id is None:
-                if not (latest := client.get(self.route(agent_id), limit=1)[self.key or self.collection]):
-                    raise NotFound("No {noun}s. {hint}", noun=self.noun, hint=self._how_to_start(agent_id))
-                job_id = latest[0]["id"]
-            self.finish(client, client.get(self.route(agent_id, job_id)))
+            self.finish(client, client.get(self.route_or_latest(client, agent_id, job_id)))
 
         about = f"Wait for the {self.noun}, by default the latest, and show its result."
         return self._command(self._name("show"), about, run, self._id_argument(required=False))

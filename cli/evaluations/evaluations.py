@@ -1,18 +1,20 @@
 """Evaluations."""
 
 import sys
+from typing import Any
 
 import click
 
 from cli.client import Client, Json, given
-from cli.evaluations import results, targets
+from cli.evaluations import targets
+from cli.evaluations.summaries import FOLLOW_UPS, summary
 from cli.jobs import Kind
-from cli.judges.agreement import agreement_lines, with_agreement
+from cli.judges.agreement import with_agreement
 from cli.options import detach_option, json_option, judge_options, output_option, pop_model, sampling_options
-from cli.output import Columns, ExitStatus, download, interval, lines_of, percent, show
+from cli.output import Columns, ExitStatus, download, percent, show
 from cli.verdicts import comparisons
 
-_FOLLOW_UPS = {"drift_check": "Against its last evaluation", "comparison": "Verdict"}
+REPORT_FORMATS = click.Choice(["json", "csv", "junit", "markdown"])
 
 
 class Evaluations(Kind):
@@ -27,63 +29,32 @@ class Evaluations(Kind):
     def wait(self, client: Client, job: Json) -> Json:
         """Also for the comparisons that it leads to."""
         job, compared = super().wait(client, job), comparisons.KIND
-        for each in _FOLLOW_UPS:
+        for each in FOLLOW_UPS:
             route = job[f"{each}_id"] and compared.route(job["agent_id"], job[f"{each}_id"])
             job[each] = route and compared.wait(client, client.poll(route))
         return with_agreement(client, self.collection, job)
 
     def show(self, client: Client, job: Json) -> None:
-        show(job, lambda: _summary(client, job))
+        show(job, lambda: summary(client, job))
+
+    def latest(self, client: Client, agent_id: str | None, limit: int, **query: Any) -> list[Json]:
+        return super().latest(client, agent_id, limit, standalone=True)
 
     def exit_status(self, job: Json) -> ExitStatus:
         """A confirmed regression counts before anything that is incomplete."""
-        statuses = [comparisons.KIND.exit_status(job[each]) for each in _FOLLOW_UPS if job[each]]
+        statuses = [comparisons.KIND.exit_status(job[each]) for each in FOLLOW_UPS if job[each]]
         return min(filter(None, [*statuses, super().exit_status(job)]), default=ExitStatus.GOOD)
 
 
 KIND = Evaluations()
 
 
-def _costs(run: Json) -> str:
-    if run["usage"]["cost"] is None:
-        return ""
-    from domain.evaluations.usage import Usage
-
-    own, judges = Usage(**run["agent_usage"]), Usage(**run["judge_usage"])
-    return f", the agent's cost {own.cost_text}" + (
-        f", the judge's {judges.cost_text}" if judges.calls else ""
-    )
-
-
-def _pass_k(run: Json) -> str:
-    chances = ", ".join(f"{percent(chance)} for {k}" for k, chance in enumerate(run["pass_k"], 1))
-    return f"  The chance that k tries of a case all pass: {chances}"
-
-
-def _summary(client: Client, run: Json) -> str:
-    usage, rate = run["usage"], percent(run["pass_rate"]) + interval(run, "95% interval ")
-    model = comparisons.answered_by(run)
-    return lines_of(
-        f"Evaluation {run['id']} of version {run['agent_version']}{model}: {run['status']}",
-        run["error"],
-        "  {passed} passed, {failed} failed, {errors} errors of {total}".format_map(run),
-        f"  Pass rate {rate}" + (" of the graded cases only" if run["errors"] else ""),
-        run["pass_k"] and _pass_k(run),
-        run["skipped_checks"] and f"  {run['skipped_checks']} checks were left out by the import",
-        f"  {usage['calls']} calls, {usage['input_tokens'] + usage['output_tokens']} tokens{_costs(run)}",
-        *results.tag_lines(client, run),
-        *agreement_lines(run),
-        *results.failure_lines(client, run),
-        *(comparisons.describe(run[each], title) for each, title in _FOLLOW_UPS.items() if run[each]),
-    )
-
-
 def _mention_others(client: Client, run: Json) -> None:
     """Whoever pressed Ctrl-C and starts again would wait behind their first evaluation, unaware."""
-    for other in client.get(KIND.route(run["agent_id"]), limit=5)["runs"]:
-        if other["status"] == "running" and other["id"] != run["id"]:
+    for other in KIND.latest(client, run["agent_id"], 5):
+        if other["status"] == "running" and other["author"] == run["author"] and other["id"] != run["id"]:
             stop = "evaluable agent eval-cancel {agent_id} {id}".format_map(other)
-            click.echo(f"Another evaluation is still running. To stop it: {stop}", err=True)
+            click.echo(f"Another evaluation of yours is still running. To stop it: {stop}", err=True)
 
 
 @click.command("eval-run")
@@ -103,7 +74,7 @@ def _mention_others(client: Client, run: Json) -> None:
 )
 @click.option("--min-pass-rate", type=click.FloatRange(0, 1), help="Exit with 1 below this share.")
 @detach_option
-@click.option("--report", type=results.REPORT_FORMATS, help="Write a report in this format.")
+@click.option("--report", type=REPORT_FORMATS, help="Write a report in this format.")
 @output_option
 @json_option
 def eval_run(

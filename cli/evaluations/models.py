@@ -34,7 +34,8 @@ def _show_table(comparison: Json) -> None:
         "Median /\np95 ms": _latency,
         "Verdict": _verdict,
     }
-    show_table("models", rows, columns)
+    if any(row["passed"] + row["failed"] for row in rows):
+        show_table("models", rows, columns)
     tell(
         comparison["error"],
         *(

@@ -138,6 +138,8 @@ class Evaluation(EvaluationOptions, Job):
 
 class EvaluationQuery(Paging):
     version: Number | None = None
+    standalone: bool = False
+    """Leave out those that a comparison of versions or of models made."""
 
 
 def comparable_key(suite_revision: str, variant: Variant, repeats: int, judge: ModelSettings) -> str:

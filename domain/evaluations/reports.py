@@ -258,19 +258,18 @@ def _markdown(evaluation: Evaluation, by_tag: TagBreakdown) -> Parts:
     source = "Answers produced elsewhere, model" if evaluation.kind == "external" else "Model"
     parts: Parts = [
         f"# Evaluation of {code_span(evaluation.agent_id)}, {subject}\n\n"
-        f"{source}: {code_span(evaluation.model or 'unknown')}. Evaluation: {code_span(evaluation.id)}.\n\n"
+        f"{source}: {code_span(evaluation.model or 'unknown')}. Evaluation: {code_span(evaluation.id)}.\n\n",
+        f"{code_span(stopped)}\n\n" if (stopped := _stopped(evaluation)) else "",
         "| Status | Pass rate (95% interval) | Passed | Failed | Errors | Skipped checks |\n"
         "|---|---|---|---|---|---|\n"
         f"| {evaluation.status} | {rate} | {evaluation.passed} | {evaluation.failed} | {evaluation.errors} "
-        f"| {evaluation.skipped_checks} |\n"
+        f"| {evaluation.skipped_checks} |\n",
     ]
     if chances := [f"{chance:.1%} for {k}" for k, chance in enumerate(evaluation.pass_k or [], 1)]:
         parts.append(f"\nThe chance that k tries of a case all pass (pass^k): {', '.join(chances)}.\n")
     if evaluation.usage.cost is not None:
         own, judges = evaluation.agent_usage.cost_text, evaluation.judge_usage.cost_text
         parts.append(f"\nThe agent's cost: {own}. The judge's cost: {judges}.\n")
-    if stopped := _stopped(evaluation):
-        parts.append(f"\n{code_span(stopped)}\n")
     if by_tag.tags:
         parts.append(_markdown_tags(by_tag))
     if evaluation.failed:

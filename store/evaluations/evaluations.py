@@ -76,6 +76,8 @@ async def page(tx: Tx, agent_id: str, query: EvaluationQuery) -> Page[Evaluation
     found = records.where(_c.agent_id == agent_id, _c.kind.in_(LISTED_KINDS), _c.deleted_at.is_(None))
     if query.version:
         found = found.where(_c.agent_version == query.version)
+    if query.standalone:
+        found = found.where(_c.parent_id.is_(None))
     return await fetch_page(tx, Evaluation, found, _c.seq, query)
 
 

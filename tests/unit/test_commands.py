@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from cli.client import Client
+from cli.evaluations.summaries import summary
 from cli.main import evaluable
 from evaluable.errors import Refused, Unavailable
 
@@ -18,10 +19,11 @@ def replies(monkeypatch):
     """Each request takes the next: a body, or an error to raise. `replies.sent` has the requests."""
 
     class Replies(list):
-        sent = ()
+        sent = queries = ()
 
     def answer(_client, method, route, body=None, headers=None, /, **query):
         due.sent += ((body, headers),)
+        due.queries += (query,)
         if isinstance(reply := due.pop(0), BaseException):
             raise reply
         return io.BytesIO(json.dumps(reply).encode())
@@ -85,5 +87,12 @@ def test_a_command_without_its_group_is_pointed_to():
 def test_results_are_of_the_latest_evaluation_unless_one_is_named(replies):
     replies += [page("runs", {"id": "e"}), page("cases"), page("cases"), page("runs")]
     assert run("agent eval-cases a --text").output == "No results.\n"
+    assert replies.queries[0] == {"limit": 1, "standalone": True}
     assert run("agent eval-cases a e --text").output == "No results.\n"
     assert "To start one: evaluable agent eval-run a" in str(run("agent eval-cases a").exception)
+
+
+def test_an_evaluation_that_got_no_answer_shows_only_its_cause():
+    failed = {"id": "e", "agent_version": 1, "model": "m", "status": "failed", "error": "The key is refused."}
+    failed |= {"passed": 0, "failed": 0, "errors": 0}
+    assert summary(None, failed) == "Evaluation e of version 1 on m: failed\nThe key is refused."

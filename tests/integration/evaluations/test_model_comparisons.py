@@ -137,6 +137,7 @@ async def test_all_face_one_judge_where_each_would_judge_itself(stack, api):
     found = compare(api, agent_id, "nowhere=x", "narrow=first", "narrow=second")
     judges = [each["judge"] for each in ok(api.get(f"/agents/{agent_id}/evaluations"))["runs"]]
     assert judges == [found["judge"]] * 3
+    assert ok(api.get(f"/agents/{agent_id}/evaluations?standalone=true"))["runs"] == []
 
     # Workers with no default model, so none of their own to judge with.
     async with connected(stack) as backend, backend.reading() as tx:

@@ -45,8 +45,8 @@ def test_the_revision_is_the_commit_and_tells_uncommitted_edits_apart(tmp_path):
     clean = revision("1")
     (tmp_path / "summary.md").write_text("Not code.")
     assert revision("1") == clean
-    git("rm", "--cached", "shop.py")
-    assert len({revision(code) for code in "123"}) == 3, "An untracked file's edits count too."
     assert branch(tmp_path) == "fix/refunds"
     git("checkout", "--detach")
     assert branch(tmp_path) == revision("1")
+    git("rm", "--cached", "shop.py")
+    assert len({revision(code) for code in "123"}) == 3, "An untracked file's edits count too."
