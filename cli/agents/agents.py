@@ -120,6 +120,18 @@ def show_agent(record: Json) -> None:
     show(record, lines_of(describe_agent(title, *parts), settings and f"  {'Settings':<18}{settings}"))
 
 
+def create_agent(fields: Json, route: str = "/agents") -> Json:
+    """Shows it, and says so if a command that was repeated has made a second one."""
+    record = Client().post(route, fields)
+    show_agent(record)
+    if "id" not in fields and not wants_json():
+        from domain.agents.agents import id_from_name
+
+        if (usual := id_from_name(record["name"])) != record["id"]:
+            tell(f"The id {usual} is taken, so this is another agent, with the id {record['id']}.")
+    return record
+
+
 @click.command("list")
 @click.option("--search")
 @click.option("--label", metavar="KEY[=VALUE]")
@@ -147,13 +159,7 @@ def show_one(agent_id: str) -> None:
 @json_option
 def create(**options: Any) -> None:
     """Create an agent."""
-    record = Client().post("/agents", _fields({}, **options))
-    show_agent(record)
-    if not options["id"] and not wants_json():
-        from domain.agents.agents import id_from_name
-
-        if (usual := id_from_name(record["name"])) != record["id"]:
-            tell(f"The id {usual} is taken, so this is another agent, with the id {record['id']}.")
+    create_agent(_fields({}, **options))
 
 
 @click.command()

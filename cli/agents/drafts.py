@@ -1,6 +1,6 @@
 import click
 
-from cli.agents.agents import describe_agent, show_agent
+from cli.agents.agents import create_agent, describe_agent, show_agent
 from cli.client import Client, Json, given, path
 from cli.jobs import follow
 from cli.options import json_option, model_options
@@ -39,14 +39,13 @@ def _finished_draft(client: Client, request: Json) -> Json:
 @json_option
 def draft(save: bool, agent_id: str | None, answers: list[tuple[str, str]], **request: object) -> None:
     """Have a model turn a DESCRIPTION into a definition."""
-    client = Client()
     answered = [{"question": question, "answer": answer} for question, answer in answers]
-    drafted = _finished_draft(client, given(**request, answers=answered or None))
+    drafted = _finished_draft(Client(), given(**request, answers=answered or None))
     if save:
         definition = {key: drafted[key] for key in ("capabilities", "constraints", "completion")}
         fields = {key: drafted[key] for key in ("name", "description")}
         new = given(**fields, id=agent_id, definition=definition, draft_id=drafted["id"])
-        show_agent(agent := client.post("/agents", new))
+        agent = create_agent(new)
         tell(f"To have a model write its cases: evaluable suite generate {agent['id']}")
         return
     summary = describe_agent(drafted["name"], drafted["description"], drafted["capabilities"], drafted)

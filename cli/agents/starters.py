@@ -1,6 +1,6 @@
 import click
 
-from cli.agents.agents import show_agent
+from cli.agents.agents import create_agent, show_agent
 from cli.client import Client, given, path
 from cli.options import json_option, model_options
 from cli.output import show_table
@@ -23,7 +23,7 @@ def templates() -> None:
 @json_option
 def from_template(template: str, **options: str | None) -> None:
     """Create an agent, with a small model-written suite, from a TEMPLATE."""
-    show_agent(Client().post(path("agents", "builtins", template), given(**options)))
+    create_agent(given(**options), path("agents", "builtins", template))
 
 
 @click.command()

@@ -9,7 +9,7 @@ import click
 
 from cli.client import Client, Json, path
 from cli.options import combined, json_option, output_option
-from cli.output import ExitStatus, download, show
+from cli.output import ExitStatus, counted, download, show
 from cli.suites.history import named, revision_option, suite_path
 from domain import limits
 from domain.errors import TooLarge
@@ -33,14 +33,14 @@ grade_option = click.option(
 
 def _import_summary(report: Json) -> str:
     problems = [": ".join(filter(None, (each["place"], each["cause"]))) for each in report["problems"]]
-    counts = f"{report['size']} cases"
+    counts = counted(report["size"], "case")
     if report["skipped_checks"]:
         counts += f", with {report['skipped_checks']} unsupported checks left out"
     change = f"{report['added']} added, {report['changed']} changed, {report['removed']} removed"
     if report["saved"]:
         outcome = f"Imported {counts} (revision {report['revision']}): {change}."
     elif problems:
-        outcome = f"Read {counts} and found {len(problems)} problems. Nothing was saved."
+        outcome = f"Read {counts} and found {counted(len(problems), 'problem')}. Nothing was saved."
     else:
         outcome = f"Read {counts} and found 0 problems. Nothing was saved. There would be {change}."
     dropped = named("Removed" if report["saved"] else "Would remove", report, "removed")

@@ -8,7 +8,7 @@ import click
 from cli.client import Client, Json, given, path
 from cli.jobs import Kind
 from cli.options import combined, detach_option, json_option, limit_option, model_options, pairs
-from cli.output import lines_of, show, show_list
+from cli.output import counted, lines_of, show, show_list
 
 
 def _rubrics(case: Json) -> list[Json]:
@@ -37,9 +37,8 @@ def _progress(generation: Json) -> str:
 
 def _outcome(decided: Json, verb: str) -> str:
     already = [f"{each} was already {status}." for each, status in decided["already"].items()]
-    return "\n".join(
-        [*already, f"{verb} {len(decided['ids'])}. The suite has {decided['suite']['size']} cases."]
-    )
+    size = counted(decided["suite"]["size"], "case")
+    return lines_of(*already, f"{verb} {len(decided['ids'])}. The suite has {size}.")
 
 
 def _summary(generation: Json) -> str:
