@@ -126,6 +126,9 @@ def test_a_form_that_is_sent_again_creates_nothing_twice(visit, api):
     box(tab, "Input").fill("Is it new?")
     box(tab, "Must contain").fill("yes")
     press(tab, "Save")
+    sees(tab, "The suite already has this case")
+    box(tab, "Must contain").fill("no")
+    press(tab, "Save")
     sees(tab, "2 cases")
 
 
