@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic_core import from_json, to_json
 
 from api.web.differences import marked
+from api.web.forms import rubrics
 from api.web.forms.posted import as_json
 from api.web.i18n import vocabulary
 from api.web.i18n.languages import LANGUAGES, translations
@@ -86,6 +87,7 @@ def environment(language: str) -> Environment:
         "excerpt": excerpt,
         "json": as_json,
         "marked": marked,
+        "rubric": rubrics.split,
         "side_by_side": side_by_side,
     }
     env.globals |= {

@@ -46,10 +46,12 @@ def test_a_complaint_is_found_rated_saved_and_cited(visit, api):
 
     tab = visit(f"{home}/runs/{run_id}/case")
     expect(tab.get_by_role("checkbox")).not_to_be_checked()
+    expect(tab.get_by_label("Quotation")).to_have_value(COMPLAINT)
     press(tab, "Save")
     sees(tab, "The case is saved.")
+    expect(tab.get_by_label("Quotation")).to_have_value(COMPLAINT)
     (case,) = ok(api.get(f"{home}/evaluation-suite"))["cases"]
-    assert (COMPLAINT in case["checks"][0]["value"], case["calls"]) == (True, None)
+    assert (case["checks"][0]["value"].endswith(f"[quotation] {COMPLAINT}"), case["calls"]) == (True, None)
     follow(tab, "Propose a change")
     sees(tab, "Cite this run as evidence", COMPLAINT)
     tab.goto(f"{home}/runs/{run_id}")

@@ -1,11 +1,12 @@
 """Converts between a case and its form, where every value is text and lists are rows of texts."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import from_json
 
-from api.web.forms import conversation_form, trajectory_form
+from api.web.forms import conversation_form, rubrics, trajectory_form
 from api.web.forms.posted import Form, Values, as_json, as_more, read_more, rebuilt, split_up
 from domain.agents.functions import Function
 from domain.errors import Invalid
@@ -14,7 +15,7 @@ from domain.suites.cases import Case, as_messages
 from domain.suites.checks import OF_THE_EXPECTED, Check
 
 CheckRow = tuple[str, ...]
-"""Its sense, type, value, letter case and tolerance."""
+"""Its sense, type, value, letter case, tolerance and quotation."""
 
 # With what separates the items that are typed into one box.
 _LISTS = {"must_contain": "\n", "must_not_contain": "\n", "tags": ",\n"}
@@ -40,7 +41,7 @@ def shown(case: Case) -> Values:
 
 
 def typed(form: Form) -> Values:
-    cells = ("checks.sense", "checks.type", "checks", "checks.case", "checks.tolerance")
+    cells = ("checks.sense", "checks.type", "checks", "checks.case", "checks.tolerance", "checks.quotation")
     checks = [tuple(map(row.text, cells)) for row in form.groups("checks.sense")]
     messages = [(row.text("input.role"), *row.cells("input", "more")) for row in form.groups("input.role")]
     return (
@@ -90,26 +91,30 @@ def _message(row: tuple[str, str, str]) -> Values:
 
 
 def _check_row(check: Check) -> CheckRow:
-    if check.value is None:
-        text = ""
-    else:
+    text = quotation = ""
+    if check.type == "judge":
+        text, quotation = rubrics.split(check.value)
+    elif check.value is not None:
         text = as_json(check.value) if check.type == "json" else "\n".join(map(str, check.alternatives))
     sense, case = "must_not" if check.negate else "must", "any" if check.ignore_case else "exact"
-    return sense, check.type, text, case, str(check.tolerance or "")
+    return sense, check.type, text, case, str(check.tolerance or ""), quotation
 
 
 def _checks(rows: Sequence[CheckRow], before: Sequence[Check]) -> list[Values]:
     """A value whose text was left alone stays as it was: a box cannot tell two references from two lines."""
-    values = {_check_row(check)[1:3]: {"value": check.value} for check in before}
-    return rebuilt(rows, before, _check_row, lambda row: _check(row) | values.get(row[1:3], {}))
+    of_value = itemgetter(1, 2, 5)
+    values = {of_value(_check_row(check)): {"value": check.value} for check in before}
+    return rebuilt(rows, before, _check_row, lambda row: _check(row) | values.get(of_value(row), {}))
 
 
 def _check(row: CheckRow) -> Values:
-    sense, kind, text, case, tolerance = row
+    sense, kind, text, case, tolerance, quotation = row
     # Enter after a value adds a line break that nobody sees.
     value: Any = text.strip("\n")
     if kind in (*OF_THE_EXPECTED, "json") and not text.strip():
         value = None
+    elif kind == "judge":
+        value = rubrics.joined(value, quotation)
     elif kind == "contains_any":
         value = [line for line in text.split("\n") if line.strip()]
     elif kind == "json":

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 from starlette.datastructures import FormData
 
 from api.web.context import Context, PageContext, TheAgent
+from api.web.forms import rubrics
 from api.web.forms.edits import as_seen, merged
 from api.web.forms.posted import Form
 from api.web.rendering import agent_url
@@ -123,7 +124,8 @@ async def save_page(ctx: Context, agent: TheAgent, run_id: str) -> Response:
 @router.post(_OF_AGENT + "/{run_id}/case")
 async def save_run(ctx: Context, agent_id: str, run_id: str) -> Response:
     confirmed, phrases = ctx.form.each("expect_tools"), ctx.form.filled("must_contain")
-    checks = [Check(type="judge", value=each) for each in ctx.form.filled("rubrics")]
+    rows = [row.cells("rubrics", "quotation") for row in ctx.form.groups("rubrics") if row.filled("rubrics")]
+    checks = [Check(type="judge", value=rubrics.joined(*row)) for row in rows]
     given = SaveRun(
         expect_tools=confirmed,
         must_contain=phrases,

@@ -27,6 +27,15 @@ def test_enter_ends_a_phrase_and_a_comma_ends_a_tag():
     assert case.checks[0].value == "sorry"
 
 
+def test_a_quotation_has_its_own_box():
+    case = Case(input="Where?", checks=[{"type": "judge", "value": "Unlike this.\n[quotation]\nToo curt."}])
+    [(*row, quotation)] = case_form.shown(case)["checks"]
+    assert (row[2], quotation) == ("Unlike this.", "Too curt.")
+    assert [
+        case_form.edited(case, {"checks": [(*row, typed)]}).checks[0].value for typed in (quotation, "Rude.", " ")
+    ] == [case.checks[0].value, "Unlike this. [quotation] Rude.", "Unlike this."]
+
+
 def test_the_new_checks_are_typed_without_json():
     source = "def check(answer):\n    return True"
     rows = [*check("number", "", "0,5"), *check("max_cost", "0", "1"), *check("python", source)]
@@ -54,7 +63,7 @@ def test_an_edit_keeps_what_it_did_not_touch():
     changes = {
         "must_contain": ["two\nlines", "new"],
         "tags": ["red,large", "x,y"],
-        "checks": [*case_form.shown(case)["checks"], ("must", "max_words", "5", "exact", "")],
+        "checks": [*case_form.shown(case)["checks"], ("must", "max_words", "5", "exact", "", "")],
     }
     assert case_form.edited(case, changes) == Case(
         **kept,
