@@ -1,6 +1,7 @@
 """An agent's evolution, and what the list of agents shows beside each row."""
 
 from collections.abc import Collection, Sequence
+from datetime import timedelta
 
 from domain.access.actors import Actor
 from domain.agents.agents import Agent
@@ -15,11 +16,13 @@ from services.runtime.backend import Tx
 from services.verdicts import freshness
 from store.monitoring import totals
 from store.proposals import proposals
+from store.runs import search
 from store.verdicts import evolution as queries
 
 pending_proposals = proposals.pending
 
 _TREND = 12
+_RECENT = timedelta(days=7)
 
 
 async def evolution_of(tx: Tx, actor: Actor, agent_id: str, only: Sequence[Version] = ()) -> Evolution:
@@ -51,6 +54,10 @@ async def trend(tx: Tx, actor: Actor, agent: Agent) -> list[Standing]:
 
 async def trends(tx: Tx, actor: Actor, listed: Sequence[Agent]) -> dict[str, list[Standing]]:
     return {agent.id: await trend(tx, actor, agent) for agent in listed}
+
+
+async def complaints(tx: Tx, actor: Actor, listed: Sequence[Agent]) -> dict[str, int]:
+    return await search.complaints(tx, actor, [agent.id for agent in listed], _RECENT)
 
 
 async def agent_of_run(tx: Tx, actor: Actor, run_id: str) -> str:

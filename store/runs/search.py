@@ -5,6 +5,8 @@ matches in no order, and sorting a common word's would take seconds. So one face
 consecutive runs, and blocks are searched from the newest until the page is full.
 """
 
+from collections.abc import Sequence
+from datetime import timedelta
 from hashlib import md5
 from heapq import nlargest
 from operator import attrgetter
@@ -37,6 +39,18 @@ async def page(tx: Tx, actor: Actor, agent_id: str, query: RunQuery) -> Page[Run
     else:
         found = (runs.c.agent_id == agent_id) & runs.c.listed & visible(runs.c.org_unit_id, actor)
     return await fetch_page(tx, Run, records(Run).where(found), runs.c.seq, query)
+
+
+async def complaints(tx: Tx, actor: Actor, agent_ids: Sequence[str], age: timedelta) -> dict[str, int]:
+    """By agent, how many runs of recent traffic are rated bad. By their facets, so that no other is read."""
+    query = sa.select(runs.c.agent_id, sa.func.count()).where(
+        runs.c.listed,
+        _facets.contains(_facets_of(RunQuery(source="traffic", good=False))),
+        _facets.overlap([f"agent={each}" for each in agent_ids]),
+        runs.c.arrived_at > sa.func.now() - age,
+        visible(runs.c.org_unit_id, actor),
+    )
+    return {row[0]: row[1] for row in await tx.execute(query.group_by(runs.c.agent_id))}
 
 
 def _facets_of(query: RunQuery) -> list[str]:

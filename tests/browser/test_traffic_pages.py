@@ -32,7 +32,11 @@ def test_a_complaint_is_found_rated_saved_and_cited(visit, api):
     tab.goto(f"{home}/runs?version=1&good=true")
     sees(tab, "No run matches")
 
-    tab.goto(f"{home}/runs/{run_id}")
+    tab.goto(f"/?search={ok(api.get(home))['name']}")
+    sees(tab, "1 complaint in the last 7 days")
+    tab.goto(home)
+    follow(tab, "See the complaints")
+    follow(tab, QUESTION)
     follow(tab, "Propose a change")
     for label in ("Problem", "Change", "Expected effect", "Prompt"):
         box(tab, label).fill("Listen first.")
@@ -43,6 +47,8 @@ def test_a_complaint_is_found_rated_saved_and_cited(visit, api):
     sees(owner, "A run that belongs to another org unit")
     assert "refund" not in owner.content()
     assert "ignored" not in owner.content()
+    owner.goto(home)
+    assert "1 complaint" not in owner.content()
 
     tab = visit(f"{home}/runs/{run_id}/case")
     expect(tab.get_by_role("checkbox")).not_to_be_checked()

@@ -32,8 +32,13 @@ router = APIRouter()
 @router.get("/agents")
 async def agent_list(ctx: Context, search: Text = "", cursor: Cursor | None = None) -> Response:
     found = await ctx.read(agents.page, AgentQuery(search=search.strip(), cursor=cursor, limit=25))
-    trends = await ctx.read(overview.trends, found.items)
-    return await ctx.page("agents/agents.html", found=found, trends=trends, search=search)
+    return await ctx.page(
+        "agents/agents.html",
+        found=found,
+        trends=await ctx.read(overview.trends, found.items),
+        complaints=await ctx.read(overview.complaints, found.items),
+        search=search,
+    )
 
 
 @router.get("/templates")
@@ -55,6 +60,7 @@ async def card(ctx: Context, agent: TheAgent) -> Response:
         agent=agent,
         suite=await ctx.read(suites.summary, agent.id),
         trend=await ctx.read(overview.trend, agent),
+        complaints=await ctx.read(overview.complaints, [agent]),
         live=await ctx.read(variants.served, agent.id),
         advice=lint(agent),
         standing=await ctx.read(coverage.standing, agent.id),
