@@ -137,7 +137,10 @@ class PageContext(Caller):
         return Origin(key=digest(once, request) if once else None)
 
     async def page(self, template: str, status: int = 200, /, **values: object) -> Response:
-        return self.fragment(template, status, pending=await self.read(overview.pending_proposals), **values)
+        async with self.backend.reading() as tx:
+            pending = await overview.pending_proposals(tx, self.actor)
+            defaults = await overview.model_defaults(tx)
+        return self.fragment(template, status, pending=pending, defaults=defaults, **values)
 
     def fragment(self, template: str, status: int = 200, /, **values: object) -> Response:
         return self.browser.render(template, status, ctx=self, **values)

@@ -68,14 +68,17 @@ class ModelDefaults(Record):
     prices: dict[str, Price] = Field(default_factory=dict)
     """By model, from all providers, for traffic: the API does not read the providers' configuration."""
 
+    def model_of(self, provider: str | None = None) -> str | None:
+        return self.models.get(provider or DEFAULT_PROVIDER)
+
     def resolve(self, settings: SettingsT) -> SettingsT:
         provider = settings.provider or DEFAULT_PROVIDER
-        return replace(settings, provider=provider, model=settings.model or self.models.get(provider))
+        return replace(settings, provider=provider, model=settings.model or self.model_of(provider))
 
     def resolve_judge(self, asked: ModelSettings, judged: ModelSettings) -> ModelSettings:
         """The default judge does not follow the judged model, so that two models face the same one."""
         if not (asked.provider or asked.model):
-            has_default = self.judge.provider or self.judge.model or self.models.get(DEFAULT_PROVIDER)
+            has_default = self.judge.provider or self.judge.model or self.model_of()
             named = self.judge if has_default else judged
             asked = replace(asked, provider=named.provider, model=named.model)
         return self.resolve(asked)

@@ -14,12 +14,14 @@ from services.agents import agents
 from services.runs import runs
 from services.runtime.backend import Tx
 from services.verdicts import freshness
+from store import workers
 from store.monitoring import totals
 from store.proposals import proposals
 from store.runs import search
 from store.verdicts import evolution as queries
 
 pending_proposals = proposals.pending
+model_defaults = workers.defaults
 
 _TREND = 12
 _RECENT = timedelta(days=7)

@@ -7,7 +7,7 @@ import threading
 from playwright.sync_api import expect
 
 from tests.browser.steps import box, confirm, drafted, follow, press, sees
-from tests.scripted_model import refusal
+from tests.scripted_model import DEFAULT_MODEL, refusal
 from tests.stack import eventually, ok
 
 NO_EFFECT = "No effect: the sandbox profile forbids it."
@@ -172,6 +172,7 @@ def test_rebuild_reset_and_restore_say_what_they_will_do(visit, api, model):
 def test_a_prompt_is_brought_in_word_for_word(visit, api):
     tab, prompt = visit("/new"), "You are a helpdesk.\n\n  Answer in one sentence."
     follow(tab, "Bring your own prompt")
+    expect(box(tab, "Model")).to_have_attribute("placeholder", f"{DEFAULT_MODEL} (the default)")
     box(tab, "Name").fill("Brought in")
     press(tab, "Create the agent")
     sees(tab, "Paste the agent's prompt first.")
