@@ -208,6 +208,10 @@ def test_errors_are_shown_as_such_and_retried(api, model, visit):
     sees(tab, "4 of 4")
     assert len(model.calls[name]) == 5
 
+    tab.goto(f"/agents/{agent}/evaluations/{api.evaluate(agent, model='absent')['id']}?language=en")
+    sees(tab, "A retry asks the same model", "Evaluate with another model", "No case was answered")
+    expect(tab.get_by_role("button", name="Retry the rest")).not_to_have_class("primary")
+
 
 def test_a_tool_call_in_an_ordinary_case_is_shown(visit, api, model):
     name = model.script(lambda call: tool_calls(("refund", {"order": "A-1001"})))
