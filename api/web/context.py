@@ -126,11 +126,6 @@ class PageContext(Caller):
     browser: Browser
     form: Form
 
-    @property
-    def service_url(self) -> str:
-        """Where a program reaches this service."""
-        return (self.backend.settings.url or str(self.browser.request.base_url)).rstrip("/")
-
     def origin(self, request: object) -> Origin:
         """An idempotency key, so that submitting the same form twice starts one job."""
         once = self.form.text("once")

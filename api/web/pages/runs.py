@@ -52,7 +52,7 @@ async def _traffic(ctx: PageContext, agent_id: str) -> dict[str, object]:
         "has_come": bool((await ctx.read(runs.page, agent_id, RunQuery(source="traffic", limit=1))).items),
         "unmatched": (await ctx.read(traces.report)).unmatched,
         "exporter": [
-            f"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT={ctx.service_url}{TRACES_PATH}",
+            f"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT={ctx.browser.home}{TRACES_PATH}",
             "OTEL_EXPORTER_OTLP_TRACES_HEADERS=Authorization=Bearer%20TOKEN",
             f"OTEL_RESOURCE_ATTRIBUTES=gen_ai.agent.id={agent_id}",
         ],
