@@ -10,7 +10,7 @@ from pydantic_core import PydanticUseDefault
 
 from domain import limits
 from domain.agents import own_words
-from domain.agents.agents import MeaningField
+from domain.agents.agents import AgentFields, MeaningField
 from domain.agents.definitions import CAPABILITIES, Capabilities, Capability, Rules, SandboxProfile
 from domain.agents.draft_examples import ENGLISH, RUSSIAN
 from domain.agents.drafts import MEANING_FIELDS, Answer, DraftContent, Provenance, Question, Suggested
@@ -19,6 +19,7 @@ from domain.errors import Invalid
 
 _PROFILES: tuple[SandboxProfile, ...] = get_args(SandboxProfile)
 _DRAFTED_CAPABILITIES = [name for name in CAPABILITIES if name != "delegation"]
+_RISKY: tuple[Capability, ...] = ("modify_files", "run_commands", "network")
 _INSTRUCTIONS = """\
 Turn the user's description of an AI agent into its definition. Write in the language of the description, \
 and keep to its words.
@@ -117,9 +118,7 @@ class DraftReply(Record):
         return description
 
     def tidied(self, brief: str, final: bool, model: str, answers: Sequence[Answer] = ()) -> DraftContent:
-        description = "\n\n".join(
-            [brief, *(own_words.of_answer(each.question, each.answer) for each in answers)]
-        )
+        description = _users_words(brief, answers)
         # A rule may take its words from a question, though a question forbids and asks for nothing.
         exchange = "\n".join([description, *(each.question for each in answers)])
         asked = [
@@ -147,6 +146,17 @@ class DraftReply(Record):
             generator_model=model,
         )
         return replace(content, provenance=_provenance(content, description))
+
+
+def cautious(agent: AgentFields, brief: str = "", answers: Sequence[Answer] = ()) -> AgentFields:
+    """Writes, runs commands and uses the network only if the user plainly asked: a model's word is not enough."""
+    wanted = own_words.asked_for(_users_words(brief, answers))
+    switches = {name: name in wanted for name in _RISKY}
+    return agent.edited({"definition": {"capabilities": switches}, "sandbox_profile": _PROFILES[_width(wanted)]})
+
+
+def _users_words(brief: str, answers: Sequence[Answer]) -> str:
+    return "\n\n".join([brief, *(own_words.of_answer(each.question, each.answer) for each in answers)])
 
 
 def _copied(rule: str, description: str) -> bool:

@@ -65,7 +65,7 @@ def test_the_wizard_keeps_answers_and_edits_until_it_creates_one_agent(visit, ap
     press(tab, "Update the draft")
     sees(tab, "The model is working your answers in")
     go_on.set()
-    sees(tab, "Review the draft", NO_EFFECT)
+    sees(tab, "Review the draft", NO_EFFECT, "The model also suggested: Modify files.")
     assert len(model.calls[name]) == 3
     assert rules_on(tab) == ["Never promise a refund.", "Quote only list prices.", "Be brief."]
 
@@ -78,7 +78,7 @@ def test_the_wizard_keeps_answers_and_edits_until_it_creates_one_agent(visit, ap
     sees(tab, "The agent is created.")
     [agent] = ok(api.get("/agents", params={"search": f"My own {name}"}))["agents"]
     assert agent["hand_edited"] == ["capabilities", "constraints", "description", "name"]
-    assert agent["effective_capabilities"]["modify_files"]
+    assert (agent["sandbox_profile"], agent["definition"]["capabilities"]["modify_files"]) == ("restricted", False)
     assert ok(api.get(f"/agents/{agent['id']}/versions/1"))["generator_model"] == name
 
 
@@ -99,6 +99,7 @@ def test_a_form_that_is_sent_again_creates_nothing_twice(visit, api):
     press(tab, "Create the agent")
     sees(tab, "This form has already created the agent")
     [agent] = api.every("/agents", "agents", search=name)
+    assert agent["sandbox_profile"] == "restricted"
     press(tab, "Create the agent")
     sees(tab, "The agent is created.")
     assert len(api.every("/agents", "agents", search=name)) == 2
@@ -180,6 +181,7 @@ def test_a_prompt_is_brought_in_word_for_word(visit, api):
     press(tab, "Create the agent")
     sees(tab, "Import a file")
     home = tab.url.removeprefix(api.url).removesuffix("/evaluation-suite")
-    assert ok(api.get(home))["system_prompt"] == prompt
+    agent = ok(api.get(home))
+    assert (agent["system_prompt"], agent["effective_capabilities"]["run_commands"]) == (prompt, False)
     tab.goto(f"{home}/comparisons")
     sees(tab, f"evaluable agent check {home.removeprefix('/agents/')} --file prompt.txt")

@@ -11,6 +11,7 @@ from api.web.forms.edits import as_seen, combined, touched
 from api.web.forms.posted import Values
 from api.web.rendering import agent_url, url
 from domain.agents.agents import AgentFields, NewAgent
+from domain.agents.drafting import cautious
 from domain.agents.drafts import Draft, HandEdits, NewDraft
 from domain.agents.overruling import Overruled, overruled
 from domain.agents.rebuilds import Acceptance, overruled_in
@@ -23,7 +24,7 @@ from services.runtime.repeats import create_once
 
 router = APIRouter()
 
-_BLANK = AgentFields(name="unnamed")
+_BLANK = cautious(AgentFields(name="unnamed"))
 
 
 @router.get("/new")
@@ -49,7 +50,8 @@ async def create_from_prompt(ctx: Context) -> Response:
     ctx.actor.require_role("writer")
     if not ctx.form.text("system_prompt").strip():
         raise Invalid("Paste the agent's prompt first.")
-    new = NewAgent.model_validate(agent_form.typed(ctx.form, ("name", "system_prompt", "model")))
+    typed = agent_form.typed(ctx.form, ("name", "system_prompt", "model"))
+    new = NewAgent.model_validate(_BLANK.model_dump(include={"definition", "sandbox_profile"}) | typed)
     agent = await ctx.write(create_once, ctx.form.text("once"), new, partial(agents.create, new=new))
     return ctx.go(agent_url(agent.id, "evaluation-suite"), phrase("The agent is created."))
 
@@ -94,8 +96,8 @@ async def review(ctx: Context, draft_id: str) -> Response:
 
 
 def _drafted(draft: Draft) -> Values:
-    suggested = {"sandbox_profile": draft.suggested.sandbox or "standard", "model": draft.request.model}
-    return agent_form.shown(draft.fields()) | suggested
+    asked = draft.request
+    return agent_form.shown(cautious(draft.fields(), asked.description, asked.answers)) | {"model": asked.model}
 
 
 def _for_the_user(clash: Clash) -> Choice:

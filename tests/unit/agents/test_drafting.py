@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from domain.agents.draft_examples import ENGLISH, RUSSIAN
-from domain.agents.drafting import SCHEMA, DraftReply, messages
+from domain.agents.drafting import SCHEMA, DraftReply, cautious, messages
 from domain.agents.drafts import Answer
 from domain.agents.lint import lint
 from domain.agents.own_words import asked_for, cleaned, ruled_out
@@ -25,6 +25,20 @@ def test_each_example_fits_the_schema_and_passes_the_lint(description, draft):
     for field in "name", "description", "constraints", "completion":
         assert getattr(content, field) == draft[field]
     assert lint(content.fields().edited({"sandbox_profile": draft["sandbox"]})) == []
+
+
+@pytest.mark.parametrize(
+    ("brief", "answers", "granted", "sandbox"),
+    [
+        ("Answers questions for a bookshop.", [], [], "restricted"),
+        ("An agent that fixes our code.", [], ["modify_files"], "standard"),
+        ("Finds books.", [Answer(question="Where?", answer="Search the web.")], ["network"], "privileged"),
+    ],
+)
+def test_a_cautious_agent_gets_only_what_was_plainly_asked_for(brief, answers, granted, sandbox):
+    agent = cautious(tidied(brief, sandbox="privileged").fields(), brief, answers)
+    risky = [name for name in ("modify_files", "run_commands", "network") if agent.allowed.allows(name)]
+    assert (risky, agent.sandbox_profile, agent.allowed.read_files) == (granted, sandbox, True)
 
 
 def test_examples_are_in_the_descriptions_language_and_ask_nothing_when_final():
