@@ -10,9 +10,11 @@ from starlette.datastructures import FormData
 import api.web
 from api.web.i18n import extraction, numbers, vocabulary
 from api.web.i18n.translator import translator
+from api.web.rendering import environment
 from domain.agents.drafts import NewDraft
 from domain.errors import Invalid, invalid_fields
 from domain.suites.cases import Case
+from domain.suites.history import changes_between
 
 
 @pytest.mark.parametrize(
@@ -95,6 +97,25 @@ def test_the_field_that_a_message_starts_with_gets_its_label():
     with pytest.raises(ValidationError) as invalid:
         NewDraft()
     assert russian.problems(invalid_fields(invalid.value.errors()))[0][1].startswith("Назначение: укажите")
+
+
+def test_a_suites_history_words_mocks_calls_and_quotations():
+    parts = environment("en").get_template("suites/history_parts.html").module
+    plain = Case(name="a", input="b", must_contain=["c"])
+    case = Case(
+        **plain.model_dump(exclude_defaults=True),
+        checks=[{"type": "judge", "value": "Unlike it. [quotation] <b>Curt.</b>"}],
+        mocks=[{"tool": "find", "arguments": {"id": 7}, "result": "Sent"}, {"tool": "find", "error": "Down"}],
+        calls={"expect": [{"tool": "find"}], "never": ["refund"], "ordered": True},
+    )
+    fewer = Case(**case.model_dump(exclude={"calls"}), calls={"only": ["find"]})
+    added, removed = changes_between(plain, case), changes_between(case, plain)
+    for html in (parts.fields(case), parts.changes(added), parts.changes(removed)):
+        text = html.striptags()
+        for words in ("find(id: 7) → Sent", "find() → Error: Down", "Expected calls find()", "it. <b>Curt."):
+            assert words in text
+        assert not re.search(r"[{\[]", text)
+    assert not re.search(r"[{\[]", parts.changes(changes_between(case, fewer)).striptags())
 
 
 def test_a_choice_is_shown_by_its_label():
