@@ -45,6 +45,11 @@ class Browser:
         return (self.backend.settings.url or str(self.request.base_url)).rstrip("/")
 
     @property
+    def exports(self) -> str:
+        """The shell's line that points the command line at this service."""
+        return f"export EVALUABLE_URL={self.home} EVALUABLE_TOKEN=TOKEN"
+
+    @property
     def language(self) -> str:
         request = self.request
         return choose_language(

@@ -149,10 +149,12 @@ class DraftReply(Record):
 
 
 def cautious(agent: AgentFields, brief: str = "", answers: Sequence[Answer] = ()) -> AgentFields:
-    """Writes, runs commands and uses the network only if the user plainly asked: a model's word is not enough."""
+    """May write, run commands or use the network only if the user plainly asked, whatever a model said."""
     wanted = own_words.asked_for(_users_words(brief, answers))
     switches = {name: name in wanted for name in _RISKY}
-    return agent.edited({"definition": {"capabilities": switches}, "sandbox_profile": _PROFILES[_width(wanted)]})
+    return agent.edited(
+        {"definition": {"capabilities": switches}, "sandbox_profile": _PROFILES[_width(wanted)]}
+    )
 
 
 def _users_words(brief: str, answers: Sequence[Answer]) -> str:

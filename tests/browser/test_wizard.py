@@ -78,7 +78,10 @@ def test_the_wizard_keeps_answers_and_edits_until_it_creates_one_agent(visit, ap
     sees(tab, "The agent is created.")
     [agent] = ok(api.get("/agents", params={"search": f"My own {name}"}))["agents"]
     assert agent["hand_edited"] == ["capabilities", "constraints", "description", "name"]
-    assert (agent["sandbox_profile"], agent["definition"]["capabilities"]["modify_files"]) == ("restricted", False)
+    assert (agent["sandbox_profile"], agent["definition"]["capabilities"]["modify_files"]) == (
+        "restricted",
+        False,
+    )
     assert ok(api.get(f"/agents/{agent['id']}/versions/1"))["generator_model"] == name
 
 

@@ -16,10 +16,7 @@ router = APIRouter(prefix="/agents/{agent_id}/comparisons")
 @router.get("")
 async def history(ctx: Context, agent: TheAgent, cursor: Cursor | None = None) -> Response:
     found = await ctx.read(comparisons.page, agent.id, Paging(cursor=cursor, limit=25))
-    commands = [
-        f"export EVALUABLE_URL={ctx.browser.home} EVALUABLE_TOKEN=TOKEN",
-        f"evaluable agent check {agent.id} --file prompt.txt",
-    ]
+    commands = [ctx.browser.exports, f"evaluable agent check {agent.id} --file prompt.txt"]
     return await ctx.page("verdicts/comparisons.html", agent=agent, found=found, commands=commands)
 
 

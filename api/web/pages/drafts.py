@@ -97,7 +97,9 @@ async def review(ctx: Context, draft_id: str) -> Response:
 
 def _drafted(draft: Draft) -> Values:
     asked = draft.request
-    return agent_form.shown(cautious(draft.fields(), asked.description, asked.answers)) | {"model": asked.model}
+    return agent_form.shown(cautious(draft.fields(), asked.description, asked.answers)) | {
+        "model": asked.model
+    }
 
 
 def _for_the_user(clash: Clash) -> Choice:

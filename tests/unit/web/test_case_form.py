@@ -32,7 +32,8 @@ def test_a_quotation_has_its_own_box():
     [(*row, quotation)] = case_form.shown(case)["checks"]
     assert (row[2], quotation) == ("Unlike this.", "Too curt.")
     assert [
-        case_form.edited(case, {"checks": [(*row, typed)]}).checks[0].value for typed in (quotation, "Rude.", " ")
+        case_form.edited(case, {"checks": [(*row, typed)]}).checks[0].value
+        for typed in (quotation, "Rude.", " ")
     ] == [case.checks[0].value, "Unlike this. [quotation] Rude.", "Unlike this."]
 
 
