@@ -123,7 +123,7 @@ def test_what_a_form_has_no_field_for_survives_an_edit_next_to_it(visit, api):
         "y",
     )
     assert (ok(api.get(routes[0]))["functions"], ok(api.get(routes[1]))["cases"]) == (functions, [case])
-    sees(visit(f"{routes[1]}/case?name=odd", api.new_user("reader")), "Leave.", '"id": "17", "n": 17')
+    sees(visit(f"{routes[1]}/case?name=odd", api.new_user("reader")), "Leave.", 'id: "17", n: 17')
 
 
 def test_a_wrong_refund_is_shown_beside_the_right_one(visit, api, model):
