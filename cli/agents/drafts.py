@@ -37,15 +37,19 @@ def _finished_draft(client: Client, request: Json) -> Json:
 @click.option("--save", is_flag=True, help="Create the agent from the draft.")
 @click.option("--id", "agent_id", help="With --save. Default: made from the name.")
 @json_option
-def draft(save: bool, agent_id: str | None, answers: list[tuple[str, str]], **request: object) -> None:
+def draft(
+    description: str, save: bool, agent_id: str | None, answers: list[tuple[str, str]], **request: object
+) -> None:
     """Have a model turn a DESCRIPTION into a definition."""
     answered = [{"question": question, "answer": answer} for question, answer in answers]
-    drafted = _finished_draft(Client(), given(**request, answers=answered or None))
+    drafted = _finished_draft(Client(), given(**request, description=description, answers=answered or None))
     if save:
-        definition = {key: drafted[key] for key in ("capabilities", "constraints", "completion")}
-        fields = {key: drafted[key] for key in ("name", "description")}
-        new = given(**fields, id=agent_id, definition=definition, draft_id=drafted["id"])
-        agent = create_agent(new)
+        from domain.agents.drafting import cautious
+        from domain.agents.drafts import Answer, Draft
+
+        said = [Answer(**each) for each in answered]
+        fields = cautious(Draft(**drafted).fields(), description, said).model_dump(mode="json")
+        agent = create_agent(fields | given(id=agent_id, draft_id=drafted["id"]))
         tell(f"To have a model write its cases: evaluable suite generate {agent['id']}")
         return
     summary = describe_agent(drafted["name"], drafted["description"], drafted["capabilities"], drafted)

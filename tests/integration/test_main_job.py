@@ -19,7 +19,12 @@ def test_the_main_job_through_the_cli_and_the_temporal_command_line(stack, api, 
 
     drafter = model.script(lambda call: json.dumps(DRAFT))
     obedient = model.script(lambda call: call.input if "Repeat the request." in call.system else "No.")
-    agent_id = cli("agent", "draft", "Review pull requests", "--model", drafter, "--save")["id"]
+    saved = cli("agent", "draft", "Review pull requests", "--model", drafter, "--save")
+    assert (saved["sandbox_profile"], saved["definition"]["capabilities"]["run_commands"]) == (
+        "restricted",
+        False,
+    )
+    agent_id = saved["id"]
     cli("agent", "edit", agent_id, "--model", obedient)
     ok(api.put(f"/agents/{agent_id}/evaluation-suite", json={"cases": cases(3)}))
     assert cli("agent", "eval-run", agent_id)["pass_rate"] == 0
