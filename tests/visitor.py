@@ -14,9 +14,7 @@ class Visitor(httpx2.Client):
         super().__init__(base_url=api.url, trust_env=False, timeout=60, verify=TLS)
 
     def hidden(self, page):
-        return dict(
-            re.findall(r'type="hidden" name="(csrf|code|next|once)" value="([^"]*)"', self.get(page).text)
-        )
+        return hidden_fields(self.get(page).text)
 
     def sign_in(self, link, **typed):
         return self.post("/sign-in", data=self.hidden(link) | typed)
@@ -26,6 +24,10 @@ class Visitor(httpx2.Client):
         """None unless it is signed in."""
         found = re.search(r"<p><strong>(.*?)</strong>", self.get("/tokens").text)
         return found and found[1]
+
+
+def hidden_fields(html):
+    return dict(re.findall(r'type="hidden" name="(csrf|code|next|once)" value="([^"]*)"', html))
 
 
 def new_link(user, **options):

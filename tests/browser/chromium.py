@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.stack import ok
+from tests.visitor import hidden_fields, new_link
 
 # The headless shell is the same engine, without the cost of a window for each tab.
 _NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
@@ -35,13 +35,17 @@ def chromium():
 
 
 def new_tab(browser, url, **options):
-    context = browser.new_context(**{"base_url": url, "viewport": DESKTOP, "locale": "en-GB"} | options)
+    # A page that waits for a job would draw its badge 60 times a second.
+    usual = {"base_url": url, "viewport": DESKTOP, "locale": "en-GB", "reduced_motion": "reduce"}
+    context = browser.new_context(**usual | options)
     context.set_default_timeout(_PATIENCE_MS)
     return context.new_page()
 
 
 def sign_in(tab, user, page="/"):
-    tab.goto(ok(user.post("/sign-in-links", json={"page": page}))["path"])
-    tab.locator("main button").click()
+    """With the tab's cookies, but without drawing the form."""
+    form = hidden_fields(tab.request.get(new_link(user)).text())
+    assert tab.request.post("/sign-in", form=form, max_redirects=0).status == 303
+    tab.goto(page)
     tab.wait_for_url(page)
     return tab

@@ -1,8 +1,8 @@
 """Functions, mocks and expected calls: edited without JSON, and shown in results."""
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.browser.accessibility import serious_faults
 from tests.browser.chromium import PHONE
 from tests.browser.steps import box, follow, press, sees
 from tests.shop import FUNCTIONS, REFUND, clerk
@@ -28,8 +28,7 @@ def add_call(place, button, tool, **arguments):
 
 
 def assert_usable(tab):
-    found = Axe().run(tab, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
-    assert not [each["id"] for each in found if each["impact"] in ("serious", "critical")]
+    assert not serious_faults(tab)
     assert not tab.evaluate("document.documentElement.scrollWidth > innerWidth")
     assert not tab.locator("[data-m]").count()
 

@@ -1,11 +1,12 @@
 """What must hold on all pages. Every text in the scene has markup in it."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browser import scene
+from tests.browser.accessibility import serious_faults
 from tests.browser.chromium import DESKTOP, PHONE
+from tests.visitor import new_link
 
 MARKUP = " \"'></textarea></title><b data-m>"
 
@@ -34,16 +35,16 @@ def test_markup_shows_as_text(visit, pages):
     [({"viewport": DESKTOP}, 1), ({"viewport": PHONE, "locale": "ru-RU", "color_scheme": "dark"}, 4)],
     ids=["light English desktop", "dark Russian phone"],
 )
-def test_pages_hold_no_markup_are_accessible_and_fit_the_screen(visit, pages, look, audit_every):
-    axe, faults = Axe(), []
+def test_pages_hold_no_markup_are_accessible_and_fit_the_screen(visit, api, pages, look, audit_every):
+    faults = []
 
     def audit(tab, name):
-        found = axe.run(tab, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
-        serious = [each for each in found if each["impact"] in ("serious", "critical")]
-        faults.extend((name, each["id"], each["nodes"][0]["html"]) for each in serious)
+        faults.extend((name, *each) for each in serious_faults(tab))
 
-    audit(visit("/sign-in", None, **look), "sign-in")
-    tab = visit("/", **look)
+    audit(tab := visit("/sign-in", None, **look), "sign-in")
+    tab.goto(new_link(api))
+    tab.locator("main button").click()
+    tab.wait_for_url("/")
     for number, (name, page) in enumerate(pages.items()):
         assert tab.goto(page).status == (404 if name == "missing" else 200), name
         assert not tab.locator("b, [data-m]").count(), name
