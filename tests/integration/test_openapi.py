@@ -18,6 +18,10 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 # Kept apart and last, so that no run can start a made-up command or reach a made-up address or folder,
 # and nothing that another request needs is erased. A retention is at least a day, so it expires nothing.
 LAST = "^POST .*/(mcp-servers|workspaces|erasures)$"
+# With the collector set as in conftest.py.
+SCHEMATHESIS = (
+    "import gc; gc.set_threshold(20_000, 20, 20); from schemathesis.cli import schemathesis; schemathesis()"
+)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +65,7 @@ def test_no_server_error_and_no_reply_outside_the_document(stack, tmp_path):
 
     for selection in "--exclude-name-regex", "--include-name-regex":
         command = [
-            *(sys.executable, "-m", "schemathesis.cli", "run", f"{admin.url}/openapi.json"),
+            *(sys.executable, "-c", SCHEMATHESIS, "run", f"{admin.url}/openapi.json"),
             *(selection, LAST, "--header", f"Authorization: Bearer {admin.token}"),
             *("--checks", CHECKS, "--phases", os.environ.get("FUZZ_PHASES", "fuzzing")),
             *(
