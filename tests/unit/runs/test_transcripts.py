@@ -56,7 +56,7 @@ def test_a_skill_file_is_read():
     ("url", "hosts"),
     [
         ("postgresql://u:p@db/name", ["[db]:5432"]),
-        ("postgresql://u@one:1,[::1]:2/name", ["one:1", "[::1]:2"]),
+        ("postgresql://u@[::1]:2,one:1/name", ["[::1]:2", "one:1"]),
         ("postgresql://[::1]/name?port=7", ["[::1]:7"]),
         ("postgresql://u@/name?host=/run/sockets&port=5432", ["/run/sockets"]),
         ("postgresql://%2Frun%2Fsockets/name", ["/run/sockets"]),
