@@ -6,6 +6,7 @@ from domain.base import replace
 from domain.evaluations.replies import CUT_OFF, Reply, ToolCall
 from domain.evaluations.usage import Usage
 from domain.jobs import Origin
+from domain.messages import Message
 from domain.runs.runs import CALLS_IN_A_TURN, CallSlot, RunState
 from domain.runs.tools import Tool, ToolResult
 from domain.runs.transcripts import NewEntry

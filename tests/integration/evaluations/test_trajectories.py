@@ -132,7 +132,8 @@ def test_running_out_of_turns_fails_and_a_providers_fault_is_an_error(api, model
 def test_a_run_is_not_graded_on_a_part_of_its_calls(api, model):
     agent_id = api.new_agent(model=model.script(playing([READ] * 64 + [FIX])))
     [result] = graded(api, agent_id, task(tools_not_used=["write_file"]))
-    assert (result["status"], "65 tool calls" in str(result["error"])) == ("error", True)
+    assert result["status"] == "error"
+    assert "65 tool calls" in str(result["error"])
 
 
 def test_a_bad_key_stops_the_evaluation(api, model):
