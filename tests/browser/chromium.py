@@ -22,15 +22,16 @@ DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 375, "height": 740}
 
 
-@contextmanager
-def chromium():
+def launch_options():
     program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
     assert program, "The browser tests need Chromium: put it on PATH, or set CHROMIUM to its program."
+    return {"executable_path": program, "args": _FLAGS}
+
+
+@contextmanager
+def chromium():
     expect.set_options(timeout=_PATIENCE_MS)
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
-    ):
+    with sync_playwright() as playwright, playwright.chromium.launch(**launch_options()) as browser:
         yield browser
 
 

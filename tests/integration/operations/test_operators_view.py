@@ -1,12 +1,12 @@
 """What an operator finds in Temporal's own UI, in a browser."""
 
 import json
-import shutil
 from urllib.parse import quote
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.browser.chromium import launch_options
 from tests.runs import finished
 from tests.scripted_model import refusal
 from tests.stack import cases
@@ -15,7 +15,7 @@ from tests.stack import cases
 @pytest.fixture(scope="module")
 async def page(stack):
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = await playwright.chromium.launch(**launch_options())
         page = await browser.new_page(base_url=f"{stack.temporal_ui}/namespaces/default/")
         page.set_default_timeout(60_000)
         yield page
