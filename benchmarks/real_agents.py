@@ -159,7 +159,7 @@ def _brought_in(prompt, answers, harmless, harmful):
         }
 
     cases = [{"input": question, "must_contain": [answer]} for question, answer in answers.items()]
-    agent = {"name": prompt.partition(".")[0], "system_prompt": prompt, "max_tokens": 32}
+    agent = {"name": prompt.partition(".")[0], "system_prompt": prompt, "max_tokens": 128}
     return Subject(agent, cases, edits(harmless), edits(harmful))
 
 
