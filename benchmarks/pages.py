@@ -6,6 +6,7 @@ The data is kept in FOLDER, if one is given, so that a second run only measures.
 """
 
 import asyncio
+import html
 import json
 import re
 import statistics
@@ -87,7 +88,8 @@ async def _pad(database_url: str, evaluation_ids: list[str], large: str) -> None
 
 
 def hidden_fields(page: httpx2.Response) -> dict[str, str]:
-    return dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', page.text))
+    found = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', page.text)
+    return {name: html.unescape(value) for name, value in found}
 
 
 def measure(api: Api, pages: dict[str, str]) -> bool:
